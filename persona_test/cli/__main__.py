@@ -1,0 +1,5 @@
+import sys
+
+from persona_test.cli import main
+
+sys.exit(main())
