@@ -18,6 +18,7 @@ OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_answer", "error", "skipped"
 class CaseResult:
     id: str
     persona: str
+    persona_name: str = ""
     # What counts as one independent draw: the persona, unless the case names a `unit`, such as a discussion.
     unit: str
     # The same for all personas that get the same question.
