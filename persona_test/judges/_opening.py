@@ -1,0 +1,35 @@
+"""From the string of `--persona-judge` to a judge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from persona_test.judges._judge import Judge
+from persona_test.judges._stored import DEFAULT_DIR
+
+if TYPE_CHECKING:
+    from persona_test.models import Model
+
+FITTED = "fitted:"
+DEFAULT_JUDGE = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def open_judge(
+    name: str, open_model: Callable[[str], Model], *, calibration_dir: str | Path | None = DEFAULT_DIR
+) -> Judge:
+    """`name` is a model's string, or `fitted:FILE`, or `fitted:FILE+MODEL`.
+
+    A fitted judge leaves the rubrics that it was not fitted to, and all picks and ranks, to MODEL or the default.
+    """
+    if not name.startswith(FITTED):
+        return Judge(open_model(name), calibration_dir=calibration_dir)
+
+    from persona_test.judges._fitted import FittedJudge
+
+    file, other = name.removeprefix(FITTED), ""
+    if not Path(file).is_file():
+        stem, plus, other = file.partition(".json+")
+        file = f"{stem}.json" if plus else file
+    return FittedJudge(Path(file), open_model(other or DEFAULT_JUDGE), calibration_dir=calibration_dir)

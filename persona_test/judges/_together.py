@@ -1,0 +1,64 @@
+"""Calls that overlap in time, and leave the same trace as if they had been made in order."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from persona_test._trace import Trace, current_trace, tracing
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def together(work: Callable[[Item], Result], items: Sequence[Item], *, most: int = 16) -> list[Result]:
+    """`work` on each item, on up to `most` threads. After a failure no further item starts."""
+    if len(items) <= 1:
+        return [work(item) for item in items]
+    parent = current_trace()
+    # Each item counts its samples from here, so the order in which threads run cannot change what is drawn.
+    traces = [Trace(seed=parent.seed, repeat=parent.repeat, requests=Counter(parent.requests)) for _ in items]
+    results: list[Any] = [None] * len(items)
+    errors: dict[int, BaseException] = {}
+    waiting = iter(range(len(items)))
+    lock = threading.Lock()
+
+    def serve() -> None:
+        while not errors:
+            with lock:
+                index = next(waiting, None)
+            if index is None:
+                return
+            try:
+                with tracing(traces[index]):
+                    results[index] = work(items[index])
+            except BaseException as error:
+                errors[index] = error
+
+    # Daemons, so that an interrupted run need not wait for a slow call.
+    threads = [
+        threading.Thread(target=contextvars.copy_context().run, args=(serve,), daemon=True)
+        for _ in range(min(most, len(items)))
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for trace in traces:
+        _merge(parent, trace)
+    if errors:
+        raise errors[min(errors)]
+    return results
+
+
+def _merge(parent: Trace, child: Trace) -> None:
+    parent.transcript.extend(child.transcript)
+    for key, value in child.notes.items():
+        old = parent.notes.get(key)
+        parent.notes[key] = {**old, **value} if isinstance(old, dict) and isinstance(value, dict) else value
+    parent.no_answer |= child.no_answer
+    parent.failed_call = parent.failed_call or child.failed_call
+    parent.requests |= child.requests
