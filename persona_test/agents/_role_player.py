@@ -1,0 +1,134 @@
+"""The built-in agents: a profile, optionally with recalled memories and a step of private thought."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from persona_test._errors import InputError
+from persona_test._trace import current_trace, note
+from persona_test.agents._prompts import AgentPrompts
+from persona_test.agents._turn import Message, current_turn
+from persona_test.models._backend import PromptTooLong
+
+if TYPE_CHECKING:
+    from persona_test.models import Model
+    from persona_test.suites._records import Memory, Persona
+
+T = TypeVar("T")
+DEFAULT_MEMORIES = 5
+DEFAULT_PROMPTS = AgentPrompts()
+
+
+def agent_factory(
+    name: str = "profile", *, prompts: AgentPrompts = DEFAULT_PROMPTS, thought_tokens: int = 128
+) -> Callable[[Persona, Model], RolePlayer]:
+    """A factory for `make_agent`. `name` joins parts with "+": profile, memory (or memory:K), cot, bdi."""
+    steps = {"cot": prompts.chain_of_thought, "bdi": prompts.belief_desire_intention}
+    memories, thinking = 0, []
+    for part in (part.strip().lower() for part in name.split("+")):
+        if match := re.fullmatch(r"memory(?::([1-9]\d{0,3}))?", part):
+            memories = int(match[1] or DEFAULT_MEMORIES)
+        elif part in steps:
+            thinking.append(steps[part])
+        elif part != "profile":
+            raise InputError(
+                f"There is no agent {part!r}. Choose profile, memory, memory:K, cot or bdi, or join them as in "
+                "memory+cot. A role-play model or adapter goes in --persona-model."
+            )
+    return functools.partial(
+        RolePlayer, memories=memories, thinking=tuple(thinking), prompts=prompts, thought_tokens=thought_tokens
+    )
+
+
+class RolePlayer:
+    """A function from chat messages to text, like a user's agent, that can also weigh letters."""
+
+    def __init__(
+        self,
+        persona: Persona,
+        model: Model,
+        *,
+        memories: int,
+        thinking: Sequence[str],
+        prompts: AgentPrompts,
+        thought_tokens: int,
+    ) -> None:
+        self.prompts = prompts
+        self._persona = persona
+        self._model = model
+        self._memories = memories
+        self._thinking = thinking
+        self._thought_tokens = thought_tokens
+
+    @property
+    def can_weigh(self) -> bool:
+        return self._model.can_weigh
+
+    def __call__(self, messages: Sequence[Message]) -> str:
+        return self._within_window(messages, lambda preface: self._model(self._prompt(messages, preface)))
+
+    def weigh_labels(self, variants: Sequence[Sequence[Message]], labels: Sequence[str]) -> list[list[float]]:
+        """The labels' log-probabilities after each variant of one question. It recalls and thinks once for all."""
+        lead = [{"role": "assistant", "content": self.prompts.choice_lead}] if self.prompts.choice_lead else []
+
+        def weigh(preface: list[str]) -> list[list[float]]:
+            return self._model.weigh([[*self._prompt(messages, preface), *lead] for messages in variants], labels)
+
+        return self._within_window(variants[0], weigh)
+
+    def _within_window(self, messages: Sequence[Message], answer: Callable[[list[str]], T]) -> T:
+        recalled = self._recall(messages)
+        found = len(recalled)
+        history_length = sum(len(turn["content"]) for turn in messages[:-1] if turn["role"] != "system")
+        while True:
+            lines = [f"- {memory.date}: {memory.text}" if memory.date else f"- {memory.text}" for memory in recalled]
+            preface = [self.prompts.memories.format(memories="\n".join(lines))] if lines else []
+            try:
+                result = answer(self._with_thoughts(messages, preface))
+            except PromptTooLong:
+                # When the history is the larger part, the caller drops its oldest turns.
+                if not recalled or history_length > sum(map(len, lines)):
+                    raise
+                recalled.pop()
+                continue
+            if self._memories:
+                note(memories=[memory.text for memory in recalled])
+            if len(recalled) < found:
+                note(dropped_memories=found - len(recalled))
+            return result
+
+    def _recall(self, messages: Sequence[Message]) -> list[Memory]:
+        if not self._memories:
+            return []
+        from persona_test.agents._recall import recall
+
+        turn = current_turn()
+        # Sorted, so that the order in which options are shown cannot change what is recalled.
+        query = " ".join([turn.subject or messages[-1]["content"], *sorted(turn.options)])
+        return recall(self._persona.memories, query, limit=self._memories, before=turn.date)
+
+    def _with_thoughts(self, messages: Sequence[Message], preface: list[str]) -> list[str]:
+        turn = current_turn()
+        # The options have no letters here, because the letters change from one order to the next.
+        subject = "\n".join([turn.subject or messages[-1]["content"], *(f"- {option}" for option in turn.options)])
+        for step in self._thinking:
+            request = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
+            limits: dict[str, Any] = {"max_tokens": self._thought_tokens, "allow_cut_off": True}
+            thought = self._model.with_defaults(**limits)(self._prompt(request, preface))
+            current_trace().notes.setdefault("thoughts", []).append(thought)
+            preface = [*preface, self.prompts.thoughts.format(thoughts=thought)]
+        return preface
+
+    def _prompt(self, messages: Sequence[Message], preface: list[str]) -> list[Message]:
+        """The persona and history lead and what was recalled comes last, so successive prompts share a prefix."""
+        persona = self.prompts.persona.format(name=self._persona.name, profile=self._persona.profile)
+        system = "\n\n".join([persona, *(turn["content"] for turn in messages if turn["role"] == "system")])
+        turns = [turn for turn in messages if turn["role"] != "system"]
+        if preface and turns and turns[-1]["role"] == "user":
+            turns[-1] = {"role": "user", "content": "\n\n".join([*preface, turns[-1]["content"]])}
+        elif preface:
+            system = "\n\n".join([system, *preface])
+        return [{"role": "system", "content": system}, *turns]

@@ -1,0 +1,81 @@
+"""What an agent is being asked right now. It travels beside the messages, so it passes through a user's wrapper."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from persona_test._trace import Trace, current_trace, tracing
+
+if TYPE_CHECKING:
+    from persona_test.models import Model
+    from persona_test.models._backend import Messages
+
+Message = dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    # The question without the instructions on format. Empty means the last message.
+    subject: str = ""
+    options: Sequence[str] = ()
+    # Only earlier memories may be recalled.
+    date: datetime.date | None = None
+    # Soft defaults for the model calls that answer it.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    trace: Trace = field(default_factory=current_trace)
+
+
+_current: ContextVar[Turn | None] = ContextVar("persona_test_turn", default=None)
+
+
+def current_turn() -> Turn:
+    return _current.get() or Turn()
+
+
+@contextmanager
+def taking(turn: Turn) -> Iterator[None]:
+    token = _current.set(turn)
+    try:
+        with tracing(turn.trace):
+            yield
+    finally:
+        _current.reset(token)
+
+
+class AgentModel:
+    """The model as one agent's factory gets it: its calls take the settings of the check that is asking."""
+
+    def __init__(self, model: Model, root: AgentModel | None = None, defaults: Mapping[str, Any] | None = None) -> None:
+        self._model = model
+        self._root = root or self
+        self._defaults = dict(defaults or {})
+        # For calls from the agent's own threads, which inherit no context.
+        self.latest_turn: Turn | None = None
+
+    def __call__(self, messages: Messages, **settings: Any) -> str:
+        with self._in_turn() as model:
+            return model(messages, **settings)
+
+    def complete(self, messages: Messages, **settings: Any) -> Any:
+        with self._in_turn() as model:
+            return model.complete(messages, **settings)
+
+    def with_defaults(self, **settings: Any) -> AgentModel:
+        return AgentModel(self._model, self._root, {**self._defaults, **settings})
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._model, name)
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[Model]:
+        turn = _current.get() or self._root.latest_turn or Turn()
+        defaults = {**turn.settings, **self._defaults}
+        with tracing(turn.trace):
+            yield self._model.with_defaults(**defaults) if defaults else self._model
