@@ -1,0 +1,104 @@
+"""The back end behind `hf:` names. It imports torch only when a call has to be made."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from persona_test._errors import FatalModelError, InputError, PersonaTestError
+from persona_test.models._backend import Backend, Messages, Reply, Request
+from persona_test.models._extras import require
+from persona_test.models._local._files import ModelFiles, fetch_files, find_files
+
+if TYPE_CHECKING:
+    from persona_test.models._local._session import Session
+
+_DEFAULT_OPTIONS = {"device": "auto", "precision": "auto", "revision": "main"}
+_PRECISIONS = ("auto", "float32", "float16", "bfloat16", "int8")
+
+
+class LocalBackend(Backend):
+    """`name` is a hub name or a folder, with any options after commas, as in `OWNER/NAME,device=cpu`."""
+
+    can_weigh = True
+
+    def __init__(self, name: str) -> None:
+        self._name, self._options = _split_options(name)
+        self._lock = threading.Lock()
+        self._files: ModelFiles | None = None
+        self._session: Session | None = None
+        self._failure: PersonaTestError | None = None
+        self._closed = False
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        # The device is left out, so that a cache filled on a GPU replays anywhere.
+        return {"route": "hf", "name": self._name, "precision": self._options["precision"]}
+
+    def revision(self, *, fetch: bool) -> str | None:
+        if fetch:
+            with self._lock:
+                return self._fetch().revision
+        self._files = self._files or find_files(self._name, self._options["revision"])
+        return self._files.revision if self._files else None
+
+    def generate(self, request: Request) -> Reply:
+        return self._open().generate(request)
+
+    def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
+        return self._open().weigh(prompts, labels)
+
+    def highest_cost(self, request: Request) -> float:
+        return 0.0
+
+    def close(self) -> None:
+        # Takes no lock: a download or a load may hold it for minutes.
+        self._closed = True
+        session, self._session = self._session, None
+        if session:
+            session.close()
+
+    def _fetch(self) -> ModelFiles:
+        if self._failure:
+            raise type(self._failure)(str(self._failure))
+        try:
+            self._files = self._files or fetch_files(self._name, self._options["revision"])
+        except PersonaTestError as error:
+            self._failure = error
+            raise
+        return self._files
+
+    def _open(self) -> Session:
+        with self._lock:
+            if self._session is None and not self._closed:
+                self._session = self._load(self._fetch())
+            session = self._session
+            if session is None or self._closed:
+                self.close()
+                raise FatalModelError(f"The model {self._name} was closed.")
+            return session
+
+    def _load(self, files: ModelFiles) -> Session:
+        try:
+            require("torch", extra="local")
+            require("transformers", extra="local")
+            from persona_test.models._local._session import Session
+
+            return Session(self._name, files, device=self._options["device"], precision=self._options["precision"])
+        except PersonaTestError as error:
+            self._failure = error
+            raise
+
+
+def _split_options(text: str) -> tuple[str, dict[str, str]]:
+    name, options = text, dict(_DEFAULT_OPTIONS)
+    while "," in name and "=" in name.rpartition(",")[2]:
+        name, _, option = name.rpartition(",")
+        key, _, value = (part.strip() for part in option.partition("="))
+        if key not in options or not value:
+            raise InputError(f"hf:{text} has the option {option!r}. Give a value to one of: {', '.join(options)}.")
+        options[key] = value
+    if options["precision"] not in _PRECISIONS:
+        raise InputError(f"hf:{text} has an unknown precision. Choose from: {', '.join(_PRECISIONS)}.")
+    return name, options
