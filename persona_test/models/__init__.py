@@ -1,0 +1,24 @@
+"""Routes to language models, and the cache, retries and cost limit that all routes share."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from persona_test.models._backend import Backend, PromptTooLong, Reply, Request, TryAgain
+    from persona_test.models._embedder import Embedder
+    from persona_test.models._model import Model
+    from persona_test.models._pool import ModelPool as ModelPool
+    from persona_test.models._pool import open_model
+
+__all__ = ["Backend", "Embedder", "Model", "PromptTooLong", "Reply", "Request", "TryAgain", "open_model"]
+
+# Every pytest run imports this package for its hook, so its names load on first use.
+_HOMES = {"Embedder": "_embedder", "Model": "_model", "ModelPool": "_pool", "open_model": "_pool"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__ and name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, '_backend')}"), name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from persona_test._errors import ModelError
 
@@ -14,6 +14,22 @@ Messages = Sequence[Mapping[str, str]]
 
 class PromptTooLong(ModelError):
     """The prompt and the room for its reply exceed the model's window. The caller may shorten it and ask again."""
+
+
+class TryAgain(ModelError):
+    """A call failed in a way that may pass. One policy retries it, whichever back end raised it."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        cause: Literal["failed", "rate limit", "unreachable", "timeout", "garbled"] = "failed",
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.cause = cause
+        # The seconds that the server asked us to wait.
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +63,8 @@ class Backend(ABC):
 
     # Whether `weigh` works.
     can_weigh: bool = False
+    # The model runs in this process: its calls are free, and are not held to the limit on concurrent calls.
+    in_process: bool = False
 
     @property
     @abstractmethod

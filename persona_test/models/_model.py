@@ -1,0 +1,248 @@
+"""The model as checks and agents see it: a function from chat messages to text."""
+
+from __future__ import annotations
+
+import copy
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from persona_test._errors import InputError, ModelError, PersonaTestError
+from persona_test._seeding import digest
+from persona_test._trace import Trace, _current, current_trace
+from persona_test.models._backend import Messages, PromptTooLong, Reply, Request
+from persona_test.models._cache import Entry
+from persona_test.models._reasoning import final_answer
+
+if TYPE_CHECKING:
+    from persona_test.models._pool import ModelPool
+    from persona_test.models._source import Source
+
+T = TypeVar("T")
+
+_DEFAULTS = {"temperature": 0, "max_tokens": 512}
+# These would change the reply's shape, or send the call somewhere that the cache key does not name.
+_RESERVED = frozenset({"model", "messages", "stream", "n", "api_key", "api_base", "base_url"})
+
+
+class Model:
+    """Call it with chat messages to get the reply's text. It is safe to share between threads."""
+
+    def __init__(self, pool: ModelPool, source: Source, *, role: str, settings: Mapping[str, Any]) -> None:
+        self._pool, self._source, self._role = pool, source, role
+        self._defaults: dict[str, Any] = dict(_DEFAULTS)
+        self._chosen = settings
+        self._requests_outside_cases: Counter[str] = Counter()
+
+    @property
+    def name(self) -> str:
+        return self._source.caller.name
+
+    @property
+    def seed(self) -> int:
+        return self._pool.seed
+
+    @property
+    def can_weigh(self) -> bool:
+        return self._source.caller.backend.can_weigh
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r})"
+
+    def __enter__(self) -> Model:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._pool.close()
+
+    def with_defaults(self, **settings: Any) -> Model:
+        """The same model with other defaults. Any setting that is given beats them, and a server may refuse them."""
+        model = copy.copy(self)
+        model._defaults = {**self._defaults, **settings}
+        return model
+
+    def __call__(self, messages: Messages, **settings: Any) -> str:
+        return self.complete(messages, **settings).text
+
+    def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
+        """The reply without its reasoning. With `keep`, only a reply that it accepts is cached."""
+        messages = _copied(messages)
+        exchange: dict[str, Any] = {"by": self._role, "messages": messages, "reply": ""}
+        return _traced(exchange, lambda: self._complete(messages, {**self._chosen, **settings}, keep, exchange))
+
+    def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
+        """For each prompt, the log-probability that the reply starts with each label."""
+        if not self.can_weigh:
+            raise InputError(f"{self.name} gives no token probabilities. Check `model.can_weigh` first.")
+        if not prompts or not labels:
+            return [[] for _ in prompts]
+        prompts, labels = [_copied(prompt) for prompt in prompts], list(labels)
+        exchange: dict[str, Any] = {"by": self._role, "messages": prompts[0], "reply": "", "prompts": len(prompts)}
+
+        def weigh() -> list[list[float]]:
+            entry = self._source.answer(
+                digest("weights", prompts, labels),
+                lambda: Entry(kind="weights", value=self._source.caller.weigh(prompts, labels)),
+                lambda entry: entry.kind == "weights" and list(map(len, entry.value)) == [len(labels)] * len(prompts),
+            )
+            shares = (math.exp(min(value, 0)) for value in entry.value[0])
+            exchange["reply"] = ", ".join(f"P({label}) = {p:.3f}" for label, p in zip(labels, shares, strict=True))
+            return [list(row) for row in entry.value]
+
+        return _traced(exchange, weigh)
+
+    def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
+        """Cache any JSON value. `key_parts` must hold all that decides it, such as a version and the input."""
+
+        def compute_json() -> Any:
+            value = compute()
+            try:
+                return json.loads(json.dumps(value, allow_nan=False))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"model.remember keeps only JSON values: {error}.") from None
+
+        try:
+            return copy.deepcopy(self._source.remember(key_parts, compute_json))
+        except ModelError as error:
+            current_trace().failed_call = error
+            raise
+
+    def _complete(
+        self,
+        messages: Messages,
+        chosen: dict[str, Any],
+        keep: Callable[[Reply], object] | None,
+        exchange: dict[str, Any],
+    ) -> Reply:
+        settings = {name: value for name, value in {**self._defaults, **chosen}.items() if value is not None}
+        allow_cut_off, sample = settings.pop("allow_cut_off", False), settings.pop("sample", None)
+        allow_empty = settings.pop("allow_empty", False)
+        _normalise(settings)
+        if "max_tokens" in settings:
+            settings["max_tokens"] += self._pool.reasoning_tokens
+        request_digest = self._with_sample(digest("reply", messages, settings), settings, sample)
+
+        def call() -> Entry:
+            request = Request(
+                messages=messages,
+                settings=settings,
+                defaults=frozenset(settings.keys() - chosen.keys()),
+                seed=int(request_digest[:8], 16) >> 1,
+            )
+            return Entry(kind="reply", value=_stored(self._source.caller.generate(request)))
+
+        def is_usable(reply: Reply, entry: Entry) -> bool:
+            if reply.text:
+                return allow_cut_off or not reply.cut_off
+            return allow_empty and not reply.cut_off and final_answer(entry.value["text"]) is not None
+
+        def is_kept(entry: Entry) -> bool:
+            # A reply made without a default of ours does not answer for the same value chosen by the user.
+            if entry.kind != "reply" or not chosen.keys().isdisjoint(entry.value.get("dropped", ())):
+                return False
+            reply = _restored(entry)
+            return is_usable(reply, entry) and (keep is None or bool(keep(reply)))
+
+        entry = self._source.answer(request_digest, call, is_kept)
+        reply = _restored(entry)
+        exchange["reply"] = reply.text or entry.value["text"]
+        if reply.text and reply.text != entry.value["text"].strip():
+            exchange["with_reasoning"] = entry.value["text"]
+        if reply.dropped_settings:
+            exchange["dropped_settings"] = list(reply.dropped_settings)
+        if reply.cut_off:
+            exchange["cut_off"] = True
+        if not is_usable(reply, entry):
+            raise ModelError(self._why_unusable(reply, entry.value["text"], settings.get("max_tokens")))
+        return reply
+
+    def _with_sample(self, request_digest: str, settings: Mapping[str, Any], sample: int | None) -> str:
+        # With no temperature at all, servers sample.
+        if settings.get("temperature", 1) == 0:
+            return digest(request_digest, sample) if sample else request_digest
+        trace = _current.get() or Trace(requests=self._requests_outside_cases)
+        if sample is None:
+            counted = f"{self.name} {request_digest}"
+            with self._pool.lock:
+                sample = trace.requests[counted]
+                trace.requests[counted] += 1
+        return digest(request_digest, self.seed, trace.repeat, sample)
+
+    def _why_unusable(self, reply: Reply, raw_text: str, limit: int | None) -> str:
+        if not reply.cut_off and final_answer(raw_text) is not None:
+            return f"{self.name} gave an empty reply."
+        limit_text = "the server's token limit" if limit is None else f"the token limit (max_tokens={limit})"
+        if reply.text:
+            return (
+                f"The reply of {self.name} was cut off at {limit_text}. Raise it with --persona-setting max_tokens=N."
+            )
+        return (
+            f"The reply of {self.name} was cut off before its answer, within {limit_text}. "
+            "Give a reasoning model room to think with --persona-reasoning-tokens N."
+        )
+
+
+def _traced(exchange: dict[str, Any], call: Callable[[], T]) -> T:
+    __tracebackhide__ = True
+    trace = current_trace()
+    try:
+        result = call()
+    except PersonaTestError as error:
+        trace.failed_call = error
+        # The shortened prompt follows, and the long one would only swell the record.
+        if not isinstance(error, PromptTooLong):
+            trace.transcript.append({**exchange, "error": str(error)})
+        raise
+    trace.failed_call = None
+    trace.transcript.append(exchange)
+    return result
+
+
+def _copied(messages: Messages) -> list[dict[str, str]]:
+    """The caller may go on to change its list, and the transcript must keep what was sent."""
+    try:
+        copies = [dict(message) for message in messages]
+        if copies and all(isinstance(m["role"], str) and isinstance(m["content"], str) for m in copies):
+            return copies
+    except (TypeError, ValueError, KeyError):
+        pass
+    raise InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
+
+
+def _normalise(settings: dict[str, Any]) -> None:
+    if not _RESERVED.isdisjoint(settings):
+        raise InputError(f"These cannot be model settings: {', '.join(sorted(_RESERVED & settings.keys()))}.")
+    if "max_completion_tokens" in settings:
+        settings["max_tokens"] = settings.pop("max_completion_tokens")
+    limit, temperature = settings.get("max_tokens", 1), settings.get("temperature", 0)
+    if type(limit) is not int or limit < 1:
+        raise InputError(f"max_tokens is {limit!r}. Give a whole number from 1 up.")
+    if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
+        raise InputError(f"temperature is {temperature!r}. Give a number from 0 up.")
+    if "temperature" in settings:
+        settings["temperature"] = float(temperature)
+
+
+def _stored(reply: Reply) -> dict[str, Any]:
+    fields = {
+        "cut_off": reply.cut_off,
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "cost": reply.cost,
+        "dropped": list(reply.dropped_settings),
+    }
+    return {"text": reply.text} | {name: value for name, value in fields.items() if value}
+
+
+def _restored(entry: Entry) -> Reply:
+    value = entry.value
+    return Reply(
+        text=final_answer(value["text"]) or "",
+        cut_off=bool(value.get("cut_off")),
+        input_tokens=value.get("input_tokens", 0),
+        output_tokens=value.get("output_tokens", 0),
+        cost=value.get("cost"),
+        dropped_settings=tuple(value.get("dropped", ())),
+    )

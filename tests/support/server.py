@@ -1,0 +1,127 @@
+"""A loopback server that speaks OpenAI's and Anthropic's chat protocols and answers by a Python function."""
+
+import json
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass(kw_only=True)
+class Raw:
+    """An HTTP response, sent as it is. A body that is not bytes is sent as JSON."""
+
+    status: int = 200
+    body: object = b""
+    headers: dict = field(default_factory=dict)
+    # Seconds of silence before the response, and between the bytes of its body.
+    stall: float = 0
+    trickle: float = 0
+    # Close the connection after this many bytes of the body; at 0, before the headers.
+    drop_after: int | None = None
+
+
+def error(status, message="scripted failure", *, code=None, headers=None):
+    return Raw(status=status, body={"error": {"message": message, "code": code}}, headers=headers or {})
+
+
+def completion(text, *, finish_reason="stop", input_tokens=10, output_tokens=2, **message):
+    choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": text, **message}}
+    usage = {
+        "prompt_tokens": input_tokens,
+        "completion_tokens": output_tokens,
+        "total_tokens": input_tokens + output_tokens,
+    }
+    fields = {"id": "scripted", "object": "chat.completion", "created": 0, "model": "scripted"}
+    return Raw(body={**fields, "choices": [choice], "usage": usage})
+
+
+def anthropic_message(text, *, stop_reason="end_turn"):
+    fields = {"id": "scripted", "type": "message", "role": "assistant", "model": "scripted", "stop_sequence": None}
+    content, usage = [{"type": "text", "text": text}], {"input_tokens": 10, "output_tokens": 2}
+    return Raw(body={**fields, "content": content, "stop_reason": stop_reason, "usage": usage})
+
+
+class ScriptedServer:
+    """`reply(messages)` gives text or a Raw. `respond(body)` does the same from the request's whole body.
+
+    `.requests` holds the bodies, `.headers` their headers, and `.peak` the most requests that were open at once.
+    """
+
+    def __init__(self, reply=lambda messages: "A", latency=0, *, respond=None):
+        self.reply, self.latency = reply, latency
+        self.respond = respond or (lambda body: self.reply(body["messages"]))
+        self.requests, self.headers, self.paths = [], [], []
+        self.open = self.peak = 0
+        self.lock, self.closing = threading.Lock(), threading.Event()
+        self.connections = []
+        self._http = _Server(("127.0.0.1", 0), _Handler)
+        self._http.script = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self.model = f"scripted@{self.url}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.closing.set()
+        self._http.shutdown()
+        self._http.server_close()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        self.server.script.connections.append(self.connection)
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_POST(self):
+        script, size = self.server.script, int(self.headers["Content-Length"])
+        data = self.rfile.read(size)
+        if len(data) < size:
+            self.close_connection = True
+            return
+        body = json.loads(data)
+        with script.lock:
+            script.requests.append(body)
+            script.headers.append(self.headers)
+            script.paths.append(self.path)
+            script.open += 1
+            script.peak = max(script.peak, script.open)
+        try:
+            response = script.respond(body)
+            if not isinstance(response, Raw):
+                response = anthropic_message(response) if self.path.endswith("/messages") else completion(response)
+            script.closing.wait(script.latency + response.stall)
+        finally:
+            with script.lock:
+                script.open -= 1
+        self._send(response)
+
+    def _send(self, response):
+        self.close_connection = response.drop_after is not None
+        if response.drop_after == 0:
+            return
+        data = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": len(data), **response.headers}
+        lines = [f"HTTP/1.1 {response.status} Scripted", *(f"{name}: {value}" for name, value in headers.items())]
+        head, data = "\r\n".join([*lines, "", ""]).encode(), data[: response.drop_after]
+        if not response.trickle:
+            self.wfile.write(head + data)
+            return
+        self.wfile.write(head)
+        for byte in data:
+            self.wfile.write(bytes([byte]))
+            self.server.script.closing.wait(response.trickle)
