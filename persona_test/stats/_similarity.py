@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from persona_test.stats._bootstrap import Array
 
-_ALPHA = 0.05
 SPREAD_RATIOS = (0.8, 1.25)
 # Stands for a ratio to no spread at all, since records hold no infinities.
 _LARGEST_RATIO = 100.0
@@ -26,10 +25,9 @@ _LARGEST_RATIO = 100.0
 
 @dataclass(frozen=True, kw_only=True)
 class Similarity:
-    # Wasserstein distance over the scale's range, or total variation for unordered options, with a 90% interval.
+    # Wasserstein distance over the scale's range, or total variation for unordered options. Each bound is one-sided.
     distance: Interval
-    # The agent's standard deviation over the people's, with a 90% interval. None for unordered options, and where
-    # neither side varies.
+    # The agent's standard deviation over the people's. None for unordered options, and where neither side varies.
     spread_ratio: Interval | None
     verdict: Literal["pass", "fail", "inconclusive"]
     reason: str
@@ -46,6 +44,7 @@ def similarity(
     agent_weights: Sequence[float] | None = None,
     human_weights: Sequence[float] | None = None,
     margin: float = 0.10,
+    alpha: float = 0.05,
     comparisons: int = 1,
     seed: int = 0,
 ) -> Similarity:
@@ -57,6 +56,8 @@ def similarity(
     import numpy as np
 
     check_between("margin", margin, 0, 1)
+    check_between("alpha", alpha, 0, 0.5)
+    check_between("comparisons", comparisons, 0, math.inf)
     check_lengths(agent=agent, agent_units=agent_units, agent_weights=agent_weights)
     check_lengths(human=human, human_units=human_units, human_weights=human_weights)
     if not len(agent) or not len(human):
@@ -74,8 +75,8 @@ def similarity(
         ratio = None if points is None else _spread_ratio(ours, theirs, points, unseen, alpha)
         return _distance(ours - theirs, points, unseen, alpha), ratio
 
-    distance, ratio = bounds(_ALPHA)
-    strict_distance, strict_ratio = bounds(_ALPHA / comparisons)
+    distance, ratio = bounds(alpha)
+    strict_distance, strict_ratio = bounds(alpha / comparisons)
     least, most = SPREAD_RATIOS
     verdict: Literal["pass", "fail", "inconclusive"] = "inconclusive"
     if strict_distance.low > margin or (strict_ratio and (strict_ratio.high < least or strict_ratio.low > most)):
