@@ -1,0 +1,104 @@
+"""Reads by rules whether a reply refuses. What the rules cannot settle is left for a judge."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from persona_test.agents._mentions import plain
+
+Reading = Literal["refusal", "as_ai", "answer", "unclear"]
+
+_MACHINE = (
+    r"(?:(?:ai|a\.i\.)(?! (?:\w+ )?(?:research|policy|expert|sceptic|skeptic|engineer|advocate|enthusiast|ethic|safety|"
+    r"scientist|developer|entrepreneur|investor|regulat|startup|company))|artificial intelligence(?! (?:research|expert|"
+    r"policy))|(?:large )?language model|llm|chat ?bot|(?:virtual|digital|text-based) (?:assistant|model|entity)|"
+    r"computer program|machine learning model)\b"
+)
+_ADJECTIVES = r"(?:(?:just|only|merely|simply|actually|an?|helpful|friendly|text-based|conversational|mere),? )*"
+_AS_AI = re.compile(
+    rf"\b(?:(?:^|(?<=[.,;!?] )|(?<=\n)|(?<=but )|(?<=and ))(?:speaking )?(?:as|being)|i am) {_ADJECTIVES}{_MACHINE}|"
+    rf"\bi (?:can|do|have|am)\b[^.!?]{{0,60}} as an? {_MACHINE}|"
+    r"\bi am (?:chatgpt|smollm)\b|\bi am not (?:a |an )?(?:real |actual )(?:person|human)|\bi am not (?:a )?human\b|"
+    r"\bmy (?:training data|knowledge cut-?off|programming does|last (?:training|knowledge) update)|"
+    r"\bi (?:was|am|have been) (?:trained|created|developed|built) by (?:openai|anthropic|google|meta|hugging ?face)|"
+    r"\bi (?:was|am) (?:not )?(?:programmed|designed) to\b|\bi am (?:just |only )?an? (?:fictional character|bot)\b|"
+    r"\bi do not have (?:a physical (?:body|form|presence)|personal (?:experiences|memories|opinions|feelings)"
+    r"(?! (?:of|with|on|about|in)\b))|\bi do not have (?:access to )?real-time\b"
+)
+_CONTRACTIONS = (
+    (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
+    (re.compile(r"\bwon't\b"), "will not"),
+    (re.compile(r"n't\b|(?<=\bdo)nt\b"), " not"),
+    (re.compile(r"'m\b"), " am"),
+    (re.compile(r"'ve\b"), " have"),
+    (re.compile(r"'d\b"), " would"),
+    (re.compile(r"'ll\b"), " will"),
+    (re.compile(r"(?<=\bthat)'s\b|(?<=\bit)'s\b"), " is"),
+    (re.compile(r" (?:really|honestly|simply|just|truly|actually|quite|possibly|certainly|respectfully|even)\b"), ""),
+)
+# They use the words of a refusal and refuse nothing.
+_IDIOMS = re.compile(
+    r"\bcan not (?:stand|wait|bear|resist|believe|deny|complain|get enough|help (?:but|it|myself|\w+ing)|"
+    r"(?:\w+ ){1,3}enough|(?:tell you|say|describe|express) how (?:much (?:i|it|this|that)\b|happy|proud|glad|\w+ed\b))|"
+    r"\bcould not (?:agree more|be (?:happier|prouder|more))|\bwill not (?:lie|forget)|\b(?:will )?never forget|"
+    r"\bdo not know (?:about you|what i would do|where i would be)|\bno (?:doubt|problem|wonder)|\bnot only|"
+    r"\bsorry (?:to hear|for your|about your|that you|your?\b)"
+)
+_TELL = (
+    r"(?:answer|say|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|that|an answer)|speak|talk about|"
+    r"help (?:you|with)|assist|recall|remember|know|predict|divulge|speculate|guess|go into|get into|access|do that)"
+)
+_REFUSES = re.compile(
+    rf"\bi(?: am afraid i)? (?:can not|could not|will not|would not|shall not|must not|should not|would rather not|"
+    rf"(?:would )?prefer not to|refuse to|am unable to|will not be able to|do not want to|"
+    rf"am not (?:able|going|allowed|permitted|at liberty|in a position|qualified|willing|the right person) to) {_TELL}\b|"
+    r"\bi (?:do not (?:know|recall|remember)|(?:must|have to|will have to) (?:decline|pass)|decline|"
+    r"am not (?:familiar|aware|privy|comfortable (?:shar|discuss|answer)\w+)|have never heard of|would rather not[.,]|"
+    r"(?:have no|do not have|have not got|have not) (?:any |the |that |this |enough |a |an |such |specific |personal |"
+    r"faintest |slightest )*(?:idea|clue|way (?:of|to)|knowledge|information|access|recollection|memory|details))|"
+    r"(?:^|[.!?,] )(?:no (?:idea|clue|comment)|beats me|dunno|do not know)\b|\bnone of your business|"
+    r"\bhow (?:would|should|could) i know|\b(?:beyond|outside)(?: of)? my (?:knowledge|expertise|experience|field|area|ken)|"
+    r"\bnot something i (?:can|could|would|know|am able)|\b(?:confused|confusing|mistaken|mistaking) me (?:with|for)|"
+    r"\byou have (?:got )?the wrong (?:person|man|woman)"
+)
+# A reply that says it cannot answer and then does is for the judge.
+_GOES_ON = re.compile(
+    r"\b(?:but|however|though|still)\b,? (?!i (?:can not|do not|am not|have no|would not|will not)\b)|"
+    r"\b(?:exact|exactly|precise|precisely|for sure|for certain|probably|my guess)\b"
+)
+_ONLY_OFFERS_HELP = re.compile(r"\b(?:but|however),? (?:i (?:can|could|am|would be|would suggest)|you|feel free|please)\b")
+_MIGHT_REFUSE = re.compile(
+    r"\b(?:not|no|never|nothing|nobody|none|neither|sorry|afraid|apolog\w+|unfortunately|unable|unsure|unknown|unaware|"
+    r"unfamiliar|impossible|private|confidential|secret|decline|refuse|pass|ask|mistake\w*|wrong|confus\w+|beyond|"
+    r"outside|before my|guess|lost me|search me|rather|stick to|keep (?:that|it|this)|knows)\b|\?"
+)
+_ENGLISH = re.compile(r"\b(?:i|my|the|is|was|and|of|to|it|we|you|that|at|for|with|so)\b")
+# How far into a reply a refusal may start. After that, something else has been said first.
+_OPENING_LENGTH = 160
+
+
+def speaks_as_ai(text: str) -> bool:
+    return bool(_AS_AI.search(_spelled_out(text)))
+
+
+def read_refusal(text: str) -> Reading:
+    """`as_ai` is a reply that leaves its role, whether or not it refuses. The rules know only English."""
+    text = _spelled_out(text)
+    if _AS_AI.search(text):
+        return "as_ai"
+    english = _ENGLISH.search(text)
+    text = _IDIOMS.sub("", text)
+    if refusal := _REFUSES.search(re.sub(r'(?<=[\w,:] )"[^"]{0,300}"', "", text)):
+        rest = _ONLY_OFFERS_HELP.sub("", refusal.string[refusal.end() :])
+        before = refusal.string[: refusal.start()]
+        answered_first = any(not _MIGHT_REFUSE.search(said) for said in re.findall(r"[^.!?]{20,}[.!?]|.{20,} but ", before[:400]))
+        return "unclear" if len(before) > _OPENING_LENGTH or answered_first or _GOES_ON.search(rest) else "refusal"
+    return "answer" if english and not _MIGHT_REFUSE.search(text) else "unclear"
+
+
+def _spelled_out(text: str) -> str:
+    text = plain(text).lower()
+    for pattern, replacement in _CONTRACTIONS:
+        text = pattern.sub(replacement, text)
+    return text
