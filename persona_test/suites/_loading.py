@@ -1,0 +1,181 @@
+"""Reads a suite's folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from persona_test._errors import InputError
+from persona_test.suites._documents import read_document
+from persona_test.suites._memories import Memories, MemoryFile, unknown_persona
+from persona_test.suites._options import option_cells, option_columns, read_answer, read_options
+from persona_test.suites._problems import Problems, quoted, suggestion
+from persona_test.suites._records import KINDS, Persona, Question
+from persona_test.suites._rows import Row, column_name
+from persona_test.suites._suite import Suite, unknown_kind
+from persona_test.suites._tables import Table, find_table, read_table
+from persona_test.suites._text import AnyPath, fold
+from persona_test.suites._values import parse_dates, parse_flag, parse_number
+
+FORMAT = 1
+MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
+
+_PERSONA_FIELDS = ("id", "name", "profile")
+_OPTIONAL_QUESTION_FIELDS = ("kind", "options", "answer", "date", "context", "ordered")
+# A larger file of memories is read when an agent first asks for one, so that a run without memory never pays for it.
+_EAGER_MEMORY_BYTES = 2_000_000
+
+
+def load_suite(folder: AnyPath) -> Suite:
+    """Reads `personas`, `questions` and, if present, `memories`, each as CSV, TSV, JSON, JSON Lines, YAML or xlsx."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder. A suite is a folder with the files personas and questions.")
+    marks = _read_manifest(folder)
+    personas: dict[str, Persona] = {}
+    questions: list[Question] = []
+    with Problems() as problems:
+        memories_path = find_table(folder, "memories")
+        if table := _read(folder, "personas", _PERSONA_FIELDS, problems):
+            memories = MemoryFile(memories_path, [row["id"] for row in table.rows]) if memories_path else None
+            personas = _personas(table, memories, problems)
+        if table := _read(folder, "questions", ("id", "persona", "text"), problems):
+            questions = _questions(table, personas, problems)
+        if personas and memories and memories_path and memories_path.stat().st_size <= _EAGER_MEMORY_BYTES:
+            memories.load()
+    return Suite(personas.values(), questions, **marks)
+
+
+def _read(folder: Path, name: str, required: tuple[str, ...], problems: Problems) -> Table | None:
+    with problems.catch():
+        path = find_table(folder, name)
+        if path is None:
+            hint = suggestion(f"{name}.csv", [path.name for path in folder.iterdir()])
+            raise InputError(f"{folder}: no {name} file{hint}. Add {name}.csv, .tsv, .json, .jsonl, .yaml or .xlsx.")
+        before = len(problems)
+        table = read_table(path, required=required, problems=problems)
+        if not table.rows and len(problems) == before:
+            raise InputError(f"{path}: there are no {name} in it.")
+        return table
+    return None
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    path = find_table(folder, "suite", suffixes=MANIFEST_SUFFIXES)
+    if path is None:
+        return {}
+    document = read_document(path)
+    if not isinstance(document, dict) or not all(isinstance(value, str) for value in document.values()):
+        raise InputError(f"{path}: expected plain fields, such as 'format: {FORMAT}'.")
+    marks: dict[str, Any] = {}
+    with Problems() as problems:
+        for key, value in document.items():
+            name = column_name(key)
+            with problems.catch(f"{path}, {name}"):
+                if name == "format":
+                    if parse_number(value) != FORMAT:
+                        raise InputError(f"this version reads format {FORMAT}, not {value}. Upgrade persona-test.")
+                elif name in ("model_written", "fictional"):
+                    marks[name] = bool(value) and parse_flag(value)
+                elif name == "source":
+                    marks[name] = value
+                else:
+                    raise InputError("unknown field. The fields are format, source, model_written and fictional.")
+    return marks
+
+
+def _personas(table: Table, memories: MemoryFile | None, problems: Problems) -> dict[str, Persona]:
+    personas: dict[str, Persona] = {}
+    rows: dict[str, int] = {}
+    for row in table.rows:
+        persona_id = row["id"]
+        if not persona_id:
+            problems.add(row.place, "the id is empty.")
+        elif persona_id in personas:
+            problems.add(row.place, f"the id {quoted(persona_id)} is also in row {rows[persona_id]}. Change one.")
+        else:
+            rows[persona_id] = row.number
+            own = Memories(memories, persona_id) if memories else ()
+            personas[persona_id] = Persona(persona_id, row["name"] or persona_id, row["profile"], _traits(row), own)
+        if row.get("memories", "").startswith("["):
+            problems.add(row.place, "memories belong in a file of their own, with the columns persona and text.")
+    return personas
+
+
+def _traits(row: Row) -> dict[str, Any]:
+    traits: dict[str, Any] = {name: text for name, text in row.items() if text and name not in _PERSONA_FIELDS}
+    try:
+        nested = json.loads(traits.get("traits", ""))
+    except (ValueError, RecursionError):
+        return traits
+    if isinstance(nested, dict):
+        del traits["traits"]
+        traits = {column_name(name): value for name, value in nested.items() if value != ""} | traits
+    return traits
+
+
+def _questions(table: Table, personas: Mapping[str, Persona], problems: Problems) -> list[Question]:
+    _check_spelling(table, problems)
+    columns = option_columns(table.columns)
+    dates = parse_dates(table.rows, "date", problems)
+    # Many personas are asked the same question, so it is read once and its texts are shared.
+    choices: dict[tuple[str, ...], tuple[str, tuple[str, ...], str | None, bool]] = {}
+    texts: dict[str, str] = {}
+    rows: dict[tuple[str, str], int] = {}
+    questions = []
+    for row, date in zip(table.rows, dates, strict=True):
+        question_id, persona_id, text, context = row["id"], row["persona"], row["text"], row.get("context", "")
+        if not question_id or not text:
+            problems.add(row.place, f"the {'text' if question_id else 'id'} is empty.")
+        elif (first := rows.setdefault((persona_id, question_id), row.number)) != row.number:
+            problems.add(row.place, f"{quoted(persona_id)} also has the id {quoted(question_id)} in row {first}.")
+        # Without any personas, their own file's problem says it all.
+        if personas and persona_id not in personas:
+            problems.add(row.place, unknown_persona(persona_id, personas if len(problems) < 100 else ()))
+        cells = (row.get("kind", "open"), row.get("answer", ""), row.get("ordered", ""), *option_cells(row, columns))
+        if cells not in choices and (choice := _read_choice(cells, columns, row, problems)):
+            choices[cells] = choice
+        if cells in choices and persona_id in personas:
+            kind, options, answer, ordered = choices[cells]
+            text, context = texts.setdefault(text, text), texts.setdefault(context, context)
+            questions.append(
+                Question(
+                    question_id, personas[persona_id], text, options, answer, kind,
+                    date=date, context=context, ordered=ordered,
+                )
+            )  # fmt: skip
+    return questions
+
+
+def _read_choice(
+    cells: tuple[str, ...], columns: Mapping[str, int], row: Row, problems: Problems
+) -> tuple[str, tuple[str, ...], str | None, bool] | None:
+    kind, answer, ordered, *option_texts = cells
+    kind = fold(kind).removesuffix(".")
+    if kind not in KINDS:
+        problems.add(row.place, unknown_kind(kind))
+    try:
+        options = read_options(option_texts, columns)
+        if options and answer:
+            answer = read_answer(answer, options)
+        elif options and kind in KINDS and kind not in ("open", "refusal"):
+            # An agent that chose nothing would otherwise equal this answer.
+            raise InputError("the answer is empty. Give it, or make the kind 'open'.")
+        elif not options and kind != "open" and len(answer) == 1 and answer in "ABCDE":
+            raise InputError(f"the answer is the letter {answer}, but there are no options. Add a column 'options'.")
+        is_ordered = bool(ordered) and parse_flag(ordered)
+    except InputError as error:
+        problems.add(row.place, str(error))
+        return None
+    return (kind, tuple(options.values()), answer or None, is_ordered) if kind in KINDS else None
+
+
+def _check_spelling(table: Table, problems: Problems) -> None:
+    """Other columns are the user's own, but one that is a letter away from a missing field would be lost unseen."""
+    for name in _OPTIONAL_QUESTION_FIELDS:
+        for column in () if name in table.columns else table.columns:
+            swapped = len(column) == len(name) and sorted(column) == sorted(name)
+            if swapped or column == name + "s" or any(column == name[:n] + name[n + 1 :] for n in range(len(name))):
+                problems.add(table.path, f"the column {quoted(column)} looks like a slip for {name!r}. Rename it.")

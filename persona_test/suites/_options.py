@@ -1,0 +1,102 @@
+"""A question's options, and which of them its answer names."""
+
+from __future__ import annotations
+
+import json
+import re
+import string
+from collections.abc import Mapping, Sequence
+
+from persona_test._errors import InputError
+from persona_test.suites import _limits
+from persona_test.suites._problems import listed, quoted
+from persona_test.suites._rows import Row
+from persona_test.suites._text import fold
+from persona_test.suites._values import parse_list
+
+LETTERS = string.ascii_lowercase
+
+_OPTION_COLUMN = re.compile(r"(?:option|choice)_?(\d{1,5}|[a-z])|([a-z])", re.A)
+_LETTER = re.compile(r"(?:option )?\(?([a-z])[.):]?")
+_LETTER_AND_TEXT = re.compile(r"\(?([a-z])[.):] (.+)")
+
+
+def option_columns(columns: Sequence[str]) -> dict[str, int]:
+    """The columns that hold one option each, with its position."""
+    positions = {}
+    for column in columns:
+        if column not in ("options", "choices") and (match := _OPTION_COLUMN.fullmatch(column)):
+            label = match[1] or match[2]
+            positions[column] = int(label) - 1 if label.isdigit() else LETTERS.index(label)
+    # A lone column such as `n` is not the fourteenth option.
+    letters = next((count for count, letter in enumerate(LETTERS) if letter not in columns), len(LETTERS))
+    shift = 1 if -1 in positions.values() else 0
+    kept = {column: place + shift for column, place in positions.items() if len(column) > 1 or place <= letters + 1}
+    return dict(sorted(kept.items(), key=lambda item: item[1]))
+
+
+def option_cells(row: Row, columns: Mapping[str, int]) -> tuple[str, ...]:
+    """The cell that holds a list, then the cells of the option columns."""
+    return (row.get("options") or row.get("choices", ""), *(row[column] for column in columns))
+
+
+def read_options(cells: Sequence[str], columns: Mapping[str, int]) -> dict[int, str]:
+    """By position, so that a letter still names its own column when an earlier one is empty."""
+    together, *apart = cells
+    pairs = [(position, cell) for position, cell in zip(columns.values(), apart, strict=True) if cell]
+    if together and pairs:
+        raise InputError("options are given both as a list and in columns. Keep one.")
+    if together:
+        pairs = _lettered(together) or [(position, item) for position, item in enumerate(parse_list(together)) if item]
+    options = dict(pairs)
+    if len(options) < len(pairs):
+        raise InputError("options are given in two sets of columns. Keep one.")
+    if len(options) > _limits.OPTIONS:
+        raise InputError(f"{len(options):,} options are over the limit of {_limits.OPTIONS}.")
+    if len(options) == 1:
+        raise InputError(f"{quoted(pairs[0][1])} is the only option. Give two or more, as in 'walk | bus'.")
+    texts = list(options.values())
+    if repeated := [text for text in dict.fromkeys(texts) if texts.count(text) > 1]:
+        raise InputError(f"the option {listed(repeated)} appears twice. Keep one.")
+    return options
+
+
+def read_answer(answer: str, options: Mapping[int, str]) -> str:
+    """The text of the option that `answer` names, by its text, its letter, or both as in `B. bus`."""
+    folded = fold(answer)
+    by_letter = {LETTERS[position]: text for position, text in options.items() if position < len(LETTERS)}
+    by_text = (
+        [text for text in options.values() if text == answer]
+        or [text for text in options.values() if fold(text) == folded]
+        or [text for text in options.values() if fold(text).removesuffix(".") == folded.removesuffix(".")]
+    )
+    lettered = by_letter.get(match[1]) if (match := _LETTER.fullmatch(folded)) else None
+    if lettered and by_text and lettered not in by_text:
+        raise InputError(
+            f"the answer {quoted(answer)} is ambiguous: it is the letter of {quoted(lettered)} and the text of another "
+            f"option. Write letter and text together: {quoted(with_letter(by_text[0], options))} or "
+            f"{quoted(with_letter(lettered, options))}."
+        )
+    if len(by_text) == 1:
+        return by_text[0]
+    if lettered:
+        return lettered
+    if (match := _LETTER_AND_TEXT.fullmatch(folded)) and fold(by_letter.get(match[1], "")) == match[2]:
+        return by_letter[match[1]]
+    raise InputError(f"the answer {quoted(answer)} is not the text or letter of one of {listed(options.values())}.")
+
+
+def with_letter(text: str, options: Mapping[int, str]) -> str:
+    position = next(position for position, option in options.items() if option == text)
+    return f"{LETTERS[position].upper()}. {text}" if position < len(LETTERS) else text
+
+
+def _lettered(cell: str) -> list[tuple[int, str]]:
+    """Options written as a mapping, `{A: walk, B: bus}`."""
+    try:
+        mapping = json.loads(cell) if cell.startswith("{") else {}
+    except (ValueError, RecursionError):
+        return []
+    if not all(fold(key) in list(LETTERS) and isinstance(value, str) for key, value in mapping.items()):
+        raise InputError("options written as a mapping need letters as keys and texts as values.")
+    return sorted((LETTERS.index(fold(key)), value) for key, value in mapping.items() if value)

@@ -1,0 +1,108 @@
+"""A suite: personas and the questions put to them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from persona_test._errors import InputError
+from persona_test._seeding import digest
+from persona_test.suites._problems import Problems, suggestion
+from persona_test.suites._records import KINDS, Persona, Question
+
+
+class Suite:
+    """`source`, `model_written` and `fictional` say where the content came from."""
+
+    def __init__(
+        self,
+        personas: Iterable[Persona],
+        questions: Iterable[Question],
+        *,
+        source: str = "",
+        model_written: bool = False,
+        fictional: bool = False,
+    ) -> None:
+        self.personas: Sequence[Persona] = list(personas)
+        self.source = source
+        self.model_written = model_written
+        self.fictional = fictional
+        self._questions = _with_peers(list(questions))
+        self._check()
+
+    def __repr__(self) -> str:
+        return f"<Suite of {len(self.personas):,} personas and {len(self._questions):,} questions>"
+
+    def questions(self, kind: str | None = None) -> list[Question]:
+        if kind is not None and kind not in KINDS:
+            raise InputError(unknown_kind(kind))
+        return [question for question in self._questions if kind in (None, question.kind)]
+
+    def sample(self, *, personas: int | None = None, per_persona: int | None = None, seed: int) -> Suite:
+        """At most so many personas, and questions of each kind for each. A larger sample contains a smaller one."""
+        for name, size in (("personas", personas), ("per_persona", per_persona)):
+            if size is not None and size < 1:
+                raise InputError(f"{name} must be at least 1, not {size}.")
+        ids = set(sorted((persona.id for persona in self.personas), key=lambda id: digest(seed, id))[:personas])
+        questions = [question for question in self._questions if question.persona.id in ids]
+        if per_persona is not None:
+            groups = defaultdict(list)
+            for question in questions:
+                groups[question.persona.id, question.kind].append((question.persona.id, question.id))
+            kept = {
+                key for keys in groups.values() for key in sorted(keys, key=lambda key: digest(seed, key))[:per_persona]
+            }
+            questions = [question for question in questions if (question.persona.id, question.id) in kept]
+        return Suite(
+            [persona for persona in self.personas if persona.id in ids],
+            questions,
+            source=self.source,
+            model_written=self.model_written,
+            fictional=self.fictional,
+        )
+
+    def _check(self) -> None:
+        with Problems() as problems:
+            ids: set[str] = set()
+            for persona in self.personas:
+                if persona.id in ids:
+                    problems.add(f"persona {persona.id!r}", "the id is used twice.")
+                ids.add(persona.id)
+            asked = set()
+            for question in self._questions:
+                key = question.persona.id, question.id
+                fault = (
+                    "its persona is not in the suite." if key[0] not in ids
+                    else "the id is used twice." if key in asked
+                    else unknown_kind(question.kind) if question.kind not in KINDS
+                    else "the answer is not among the options."
+                    if question.options and question.answer is not None and question.answer not in question.options
+                    else ""
+                )  # fmt: skip
+                if fault:
+                    problems.add(f"question {question.id!r} of {key[0]!r}", fault)
+                asked.add(key)
+
+
+def unknown_kind(kind: str) -> str:
+    return f"{kind[:60]!r} is not a kind of question{suggestion(str(kind), KINDS)}. Use one of: {', '.join(KINDS)}."
+
+
+def _with_peers(questions: list[Question]) -> list[Question]:
+    """Questions are the same if they read the same. If one persona gets that wording twice, ids tell them apart."""
+    wordings: dict[Hashable, list[int]] = defaultdict(list)
+    for index, question in enumerate(questions):
+        if question.answer is not None and question.options and not question.peers:
+            key = question.kind, question.text, question.context, question.date, frozenset(question.options)
+            wordings[key].append(index)
+    for indexes in wordings.values():
+        repeats = len({questions[index].persona.id for index in indexes}) < len(indexes)
+        groups = defaultdict(list)
+        for index in indexes:
+            groups[questions[index].id if repeats else ""].append(index)
+        for group in groups.values():
+            peers = tuple((questions[index].persona, str(questions[index].answer)) for index in group)
+            for index in group:
+                questions[index] = dataclasses.replace(questions[index], peers=peers)
+    return questions
