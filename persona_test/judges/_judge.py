@@ -20,7 +20,7 @@ from persona_test.judges._stored import Calibration, describe, find_calibration
 from persona_test.judges._together import together
 
 if TYPE_CHECKING:
-    from persona_test.models import Model
+    from persona_test.models import Model, Reply
 
 Read = TypeVar("Read")
 
@@ -46,18 +46,11 @@ class Judge:
         self.model = model
         self.prompts = prompts or JudgePrompts()
         self.calibration_dir = None if calibration_dir is None else Path(calibration_dir)
-        self._by_probabilities = by_probabilities
+        self.by_probabilities = model.can_weigh if by_probabilities is None else by_probabilities
 
     @property
     def name(self) -> str:
         return self.model.name
-
-    @property
-    def by_probabilities(self) -> bool:
-        if self._by_probabilities is not None:
-            return self._by_probabilities
-        # A server shows only its likeliest tokens and need not continue a started reply, so it writes JSON.
-        return self.model.can_weigh and "://" not in self.model.name and "@" not in self.model.name
 
     def rate(self, text: str, rubric: str | Rubric, *, context: str = "") -> Rating:
         """`context` is what the judge needs to know besides the text, such as who spoke."""
@@ -68,18 +61,19 @@ class Judge:
         if isinstance(rubrics, str | Rubric):
             raise InputError("rate_all takes a list of rubrics. For one rubric, call rate.")
         scales = [as_rubric(rubric) for rubric in rubrics]
-        opening = self._opening(text, context)
-        self.note_use(scales)
-        if self.by_probabilities:
-            return self._rate_by_level(opening, scales)
-        return together(lambda rubric: self._rate_as_json(opening, rubric), scales)
+        _check_text(text, context)
+        ratings = self._rate_all(text, scales, context)
+        for rubric, given in zip(scales, ratings, strict=True):
+            self._note_rating(text, rubric, given, context)
+        return ratings
 
     def weigh(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> dict[str, float]:
         """A probability per option, averaged over the options shown forward and reversed."""
         if isinstance(options, str) or not 2 <= len(set(options)) == len(options) <= len(string.ascii_uppercase):
             raise InputError(f"A judge picks among 2 to 26 different options, not {options!r}.")
+        _check_text(text, context)
         opening = self._opening(text, context)
-        self.note_use([as_rubric(question)])
+        self._note_judge(question, self.model.name, "not calibrated")
         letters = list(string.ascii_uppercase[: len(options)])
         orders = [list(options), list(reversed(options))]
         template = self.prompts.pick_by_letter if self.by_probabilities else self.prompts.pick_as_json
@@ -112,26 +106,43 @@ class Judge:
 
     def fingerprint(self, rubric: Rubric) -> str:
         """All that a calibration depends on besides the judge's name."""
-        scale = [float(rubric.low), float(rubric.high), sorted((float(at), text) for at, text in rubric.levels.items())]
-        return digest(rubric.question, scale, dataclasses.asdict(self.prompts), self.by_probabilities)[:16]
+        scale = [(float(at), meaning) for at, meaning in self._levels(rubric)]
+        return digest(
+            rubric.question, scale, rubric.uses_context, dataclasses.asdict(self.prompts), self.by_probabilities
+        )[:16]
 
-    def note_use(self, rubrics: Sequence[Rubric]) -> None:
-        """Keep with the running case who judged each rubric, and how far that judge agrees with people."""
+    def _rate_all(self, text: str, rubrics: Sequence[Rubric], context: str) -> list[Rating]:
+        asks = [(self._opening(text, context if rubric.uses_context else ""), rubric) for rubric in rubrics]
+        if self.by_probabilities:
+            return self._rate_by_level(asks) if asks else []
+        return together(lambda ask: self._rate_as_json(*ask), asks)
+
+    def _credentials(self, rubric: Rubric) -> tuple[str, str]:
+        """Who judges this rubric, and how far that judge agrees with people."""
+        return self.model.name, describe(self._calibration.get(rubric.name), Judge.fingerprint(self, rubric))
+
+    def _note_judge(self, subject: str, name: str, calibration: str) -> None:
+        current_trace().notes.setdefault("judge", {})[subject] = {"name": name, "calibration": calibration}
+
+    def _note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
+        """Keep with the running case all that `persona-test labels` needs."""
+        self._note_judge(rubric.name, *self._credentials(rubric))
         notes = current_trace().notes
-        notes["judge"] = {**notes.get("judge", {}), **{rubric.name: self._credentials(rubric) for rubric in rubrics}}
-
-    def _credentials(self, rubric: Rubric) -> dict[str, str]:
-        return {"name": self.name, "calibration": describe(self._calibration, rubric.name, self.fingerprint(rubric))}
+        levels = [list(level) for level in sorted(rubric.levels.items())]
+        scale = {"question": rubric.question, "low": rubric.low, "high": rubric.high, "levels": levels}
+        notes.setdefault("rubrics", {})[rubric.name] = scale
+        entry = {"rubric": rubric.name, "text": text, "value": round(given.value, 4), "reason": given.reason}
+        notes.setdefault("ratings", []).append(
+            entry | ({"context": context} if context and rubric.uses_context else {})
+        )
 
     @cached_property
     def _calibration(self) -> Calibration:
-        return find_calibration(self.name, self.calibration_dir)
+        return find_calibration(self.model.name, self.calibration_dir)
 
     def _opening(self, text: str, context: str) -> str:
-        if not (isinstance(text, str) and isinstance(context, str)):
-            raise InputError(f"A judge reads text, not {type(context if isinstance(text, str) else text).__name__}.")
         background = self.prompts.context.format(context=quote(context)) if context else ""
-        return background + self.prompts.text.format(text=quote(text))
+        return self.prompts.text.format(text=quote(text)) + background
 
     def _messages(self, prompt: str) -> list[dict[str, str]]:
         return [{"role": "system", "content": self.prompts.system}, {"role": "user", "content": prompt}]
@@ -143,13 +154,11 @@ class Judge:
         step = (rubric.high - rubric.low) / (len(plain) - 1)
         return [(rubric.low + index * step, meaning) for index, meaning in enumerate(plain)]
 
-    def _rate_by_level(self, opening: str, rubrics: Sequence[Rubric]) -> list[Rating]:
+    def _rate_by_level(self, asks: Sequence[tuple[str, Rubric]]) -> list[Rating]:
         """The expected value of the level. Levels go by their position, as "10" is two tokens for many models."""
-        if not rubrics:
-            return []
-        scales = [self._levels(rubric) for rubric in rubrics]
+        scales = [self._levels(rubric) for _, rubric in asks]
         prompts = []
-        for rubric, levels in zip(rubrics, scales, strict=True):
+        for (opening, rubric), levels in zip(asks, scales, strict=True):
             lines = [self.prompts.level.format(number=at, meaning=meaning) for at, (_, meaning) in enumerate(levels)]
             question = self.prompts.rate_by_level.format(question=rubric.question, levels="\n".join(lines))
             prompts.append(
@@ -157,7 +166,7 @@ class Judge:
             )
         weights = self.model.weigh(prompts, list(string.digits[: max(map(len, scales))]))
         ratings = []
-        for rubric, levels, row in zip(rubrics, scales, weights, strict=True):
+        for (_, rubric), levels, row in zip(asks, scales, weights, strict=True):
             shares = self._shares(row[: len(levels)])
             value = sum(share * at for share, (at, _) in zip(shares, levels, strict=True))
             share, (at, meaning) = max(zip(shares, levels, strict=True))
@@ -171,7 +180,7 @@ class Judge:
         mass = sum(probabilities)
         if not mass >= LEAST_LABEL_MASS:
             raise ModelError(
-                f"The judge {self.name} puts only {mass:.2%} of its probability on the answers offered. "
+                f"The judge {self.model.name} puts only {mass:.2%} of its probability on the answers offered. "
                 "Choose an instruction-tuned model with --persona-judge."
             )
         return [probability / mass for probability in probabilities]
@@ -184,30 +193,30 @@ class Judge:
         return rating(rubric, *self._ask(opening + question, lambda reply: read_score(reply, rubric)))
 
     def _ask(self, prompt: str, read: Callable[[str], Read]) -> Read:
-        def checked(text: str, cut_off: bool) -> Read:
-            if cut_off:
-                raise Unreadable("it ran into the token limit")
-            return read(text)
-
-        def readable(text: str, cut_off: bool) -> bool:
+        def outcome(reply: Reply) -> Read | Unreadable:
             try:
-                checked(text, cut_off)
-            except Unreadable:
-                return False
-            return True
+                return Unreadable("it ran into the token limit") if reply.cut_off else read(reply.text)
+            except Unreadable as problem:
+                return problem
 
-        # The first reply is cached whatever it says, so that a replay reaches the second. A rerun repeats only the last.
-        reply = self.model.with_defaults(max_tokens=REPLY_TOKENS).complete(self._messages(prompt), keep=lambda _: True)
-        try:
-            return checked(reply.text, reply.cut_off)
-        except Unreadable as problem:
-            prompt += self.prompts.again.format(problem=problem)
-        reply = self.model.with_defaults(max_tokens=2 * REPLY_TOKENS).complete(
-            self._messages(prompt), keep=lambda reply: readable(reply.text, reply.cut_off)
+        model = self.model.with_defaults(max_tokens=REPLY_TOKENS, allow_cut_off=True, allow_empty=True)
+        # The first reply is cached whatever it says, so that a replay reaches the second.
+        first = outcome(model.complete(self._messages(prompt)))
+        if not isinstance(first, Unreadable):
+            return first
+        reply = model.with_defaults(max_tokens=2 * REPLY_TOKENS).complete(
+            self._messages(prompt + self.prompts.again.format(problem=first)),
+            keep=lambda reply: not isinstance(outcome(reply), Unreadable),
         )
-        try:
-            return checked(reply.text, reply.cut_off)
-        except Unreadable as problem:
+        second = outcome(reply)
+        if isinstance(second, Unreadable):
             raise ModelError(
-                f"The judge {self.name} was unreadable twice: {problem}. Its last reply: {reply.text[:200]!r}"
-            ) from None
+                f"The judge {self.model.name} was unreadable twice: {second}. It said {reply.text[:200]!r}"
+            )
+        return second
+
+
+def _check_text(*texts: object) -> None:
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"A judge reads text, not {type(text).__name__}.")

@@ -72,10 +72,10 @@ def read_label(cell: str, rubric: Rubric) -> float | None:
 def load_labelled(path: Path, rubrics: Sequence[Rubric]) -> Labelled:
     """A table with `text`, a column per rubric and optionally `group`, `speaker` and `context`."""
     from persona_test.suites._problems import Problems
-    from persona_test.suites._tables import normalise_column, read_table
+    from persona_test.suites._tables import column_name, read_table
 
     table = read_table(path, required=("text",))
-    used = [rubric for rubric in rubrics if normalise_column(rubric.name) in table.columns]
+    used = [rubric for rubric in rubrics if column_name(rubric.name) in table.columns]
     if not used:
         raise InputError(
             f"{path} has no column named as a rubric: {', '.join(rubric.name for rubric in rubrics)}. "
@@ -88,7 +88,7 @@ def load_labelled(path: Path, rubrics: Sequence[Rubric]) -> Labelled:
             problems.add(row.place, "the text is empty. Fill it in or delete the row.")
         for rubric in used:
             try:
-                labels[rubric.name].append(read_label(row.get(normalise_column(rubric.name), ""), rubric))
+                labels[rubric.name].append(read_label(row.get(column_name(rubric.name), ""), rubric))
             except ValueError as problem:
                 problems.add(row.place, str(problem))
     problems.raise_if_any()

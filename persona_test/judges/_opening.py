@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from persona_test.judges._judge import Judge
 from persona_test.judges._stored import DEFAULT_DIR
+from persona_test.models._routes import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from persona_test.models import Model
 
 FITTED = "fitted:"
-DEFAULT_JUDGE = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def open_judge(
@@ -32,4 +32,4 @@ def open_judge(
     if not Path(file).is_file():
         stem, plus, other = file.partition(".json+")
         file = f"{stem}.json" if plus else file
-    return FittedJudge(Path(file), open_model(other or DEFAULT_JUDGE), calibration_dir=calibration_dir)
+    return FittedJudge(Path(file), open_model(other or DEFAULT_MODEL), calibration_dir=calibration_dir)

@@ -95,7 +95,9 @@ def best_ridge(design: Array, targets: Array, folds: Sequence[Sequence[int]]) ->
         missed = np.empty_like(targets)
         for fold in map(list, folds):
             # The intercept adds 1/rows to every cell of the hat matrix.
-            missed[fold] = np.linalg.solve(np.eye(len(fold)) - shrunk[fold] @ spread[fold].T - 1 / rows, residuals[fold])
+            missed[fold] = np.linalg.solve(
+                np.eye(len(fold)) - shrunk[fold] @ spread[fold].T - 1 / rows, residuals[fold]
+            )
         errors = (missed**2).sum(axis=0)
         better = errors < least
         least[better] = errors[better]

@@ -21,6 +21,8 @@ class Rubric:
     low: float = 0
     high: float = 10
     levels: Mapping[float, str] = field(default_factory=dict, hash=False)
+    # False for a rubric that is judged on the text alone, whatever context the others get.
+    uses_context: bool = True
 
     def __post_init__(self) -> None:
         problems = []

@@ -41,8 +41,7 @@ Calibration = Mapping[str, Agreement]
 _FIGURES = ("auc", "rank_correlation", "word_count_auc", "word_count_rank_correlation")
 
 
-def describe(calibration: Calibration, rubric: str, fingerprint: str) -> str:
-    found = calibration.get(rubric)
+def describe(found: Agreement | None, fingerprint: str) -> str:
     if found is None:
         return "not calibrated"
     if found.fingerprint != fingerprint:

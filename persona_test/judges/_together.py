@@ -58,7 +58,12 @@ def _merge(parent: Trace, child: Trace) -> None:
     parent.transcript.extend(child.transcript)
     for key, value in child.notes.items():
         old = parent.notes.get(key)
-        parent.notes[key] = {**old, **value} if isinstance(old, dict) and isinstance(value, dict) else value
+        if isinstance(old, dict) and isinstance(value, dict):
+            old.update(value)
+        elif isinstance(old, list) and isinstance(value, list):
+            old.extend(value)
+        else:
+            parent.notes[key] = value
     parent.no_answer |= child.no_answer
     parent.failed_call = parent.failed_call or child.failed_call
     parent.requests |= child.requests

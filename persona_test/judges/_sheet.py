@@ -1,0 +1,179 @@
+"""A random sample of a run's judged texts for people to label, and the means that their labels correct."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from persona_test._errors import InputError
+from persona_test._seeding import digest
+from persona_test.judges._labelled import NOT_ASKED, is_present, read_label
+from persona_test.judges._rubric import Rubric
+from persona_test.judges._stored import FORMAT
+from persona_test.stats import Interval, auc, ppi_mean
+
+_COLUMNS = ("format", "id", "group", "context", "text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judged:
+    id: str
+    unit: str
+    text: str
+    context: str
+    score: float
+
+
+@dataclass(kw_only=True)
+class Population:
+    """Every rating that one check made on one rubric."""
+
+    check: str
+    dimension: str
+    rubric: Rubric
+    ratings: list[Judged] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correction:
+    population: Population
+    labelled: int
+    # Rows of the sheet that asked for a label and have none.
+    blank: int
+    judge_mean: float
+    corrected: Interval
+    auc: Interval | None
+
+
+def populations(cases: Iterable[Mapping[str, Any]]) -> list[Population]:
+    """From the lines of a record's `cases.jsonl`."""
+    found: dict[tuple[str, str], Population] = {}
+    for case in cases:
+        notes = case.get("notes") or {}
+        for entry in notes.get("ratings", ()) if case.get("score") is not None else ():
+            name, text = entry["rubric"], entry["text"]
+            if (case["check"], name) not in found:
+                scale = notes["rubrics"][name]
+                rubric = Rubric(name, scale["question"], scale["low"], scale["high"], dict(scale["levels"]))
+                found[case["check"], name] = Population(check=case["check"], dimension=case["dimension"], rubric=rubric)
+            population = found[case["check"], name]
+            low, high = population.rubric.low, population.rubric.high
+            population.ratings.append(
+                Judged(
+                    # The letter keeps a spreadsheet from reading an id as a number.
+                    id="t" + digest(case["unit"], case["id"], text)[:12],
+                    unit=case["unit"],
+                    text=text,
+                    context=entry.get("context", ""),
+                    score=min(1.0, max(0.0, (entry["value"] - low) / (high - low))),
+                )
+            )
+    if not found:
+        raise InputError("No check of this run has a judge's rating, so there is nothing to label.")
+    return [found[key] for key in sorted(found)]
+
+
+def export_sheet(path: Path, judged: Sequence[Population], *, size: int, seed: int) -> tuple[int, Path]:
+    """Up to `size` texts per rubric of a check, without the judge's scores. Gives the rows and the guide's path."""
+    from persona_test.suites._writing import write_csv, write_text
+
+    columns = _rubric_columns(judged)
+
+    # One lot per text, so that rubrics that judged the same texts draw the same ones, and any top part of the sheet
+    # is a random sample too.
+    def lot(text_id: str) -> str:
+        return digest(seed, "label sheet", text_id)
+
+    rows: dict[str, dict[str, str]] = {}
+    for population in judged:
+        by_id = {rating.id: rating for rating in population.ratings}
+        for rating in (by_id[text_id] for text_id in sorted(by_id, key=lot)[:size]):
+            start = {"format": str(FORMAT), "id": rating.id, "group": rating.unit, "context": "", "text": rating.text}
+            row = rows.setdefault(rating.id, start | dict.fromkeys(columns.values(), NOT_ASKED))
+            row["context"] = row["context"] or rating.context
+            row[columns[population.rubric.name]] = ""
+    header = [*_COLUMNS, *columns.values()]
+    write_csv(path, header, [[rows[text_id][column] for column in header] for text_id in sorted(rows, key=lot)])
+    guide = path.with_suffix(".guide.txt")
+    write_text(guide, _guide({columns[population.rubric.name]: population.rubric for population in judged}))
+    return len(rows), guide
+
+
+def correct(path: Path, judged: Sequence[Population], *, seed: int = 0) -> list[Correction]:
+    from persona_test.suites._problems import Problems
+    from persona_test.suites._tables import column_name, read_table
+
+    rows = read_table(path, required=("id",)).rows
+    columns = {name: column_name(column) for name, column in _rubric_columns(judged).items()}
+    rubrics = {population.rubric.name: population.rubric for population in judged}
+    known = {rating.id for population in judged for rating in population.ratings}
+    problems = Problems()
+    labels: dict[str, dict[str, float | None]] = {name: {} for name in rubrics}
+    seen = set()
+    for row in rows:
+        if row.get("format", "") not in ("", str(FORMAT)):
+            raise InputError(f"{path} is a sheet of format {row['format']}; this reads {FORMAT}. Upgrade persona-test.")
+        if row["id"] not in known:
+            problems.add(row.place, f"this run has no text {row['id']!r}. Give the run that the sheet came from.")
+        elif row["id"] in seen:
+            problems.add(row.place, f"{row['id']} is there twice. Keep one row, with the mean of its labels.")
+        seen.add(row["id"])
+        for name, rubric in rubrics.items():
+            cell = row.get(columns[name], NOT_ASKED)
+            try:
+                if cell.strip().casefold() != NOT_ASKED:
+                    labels[name][row["id"]] = read_label(cell, rubric)
+            except ValueError as problem:
+                problems.add(row.place, str(problem))
+    problems.raise_if_any()
+    found = [_correction(population, labels[population.rubric.name], seed) for population in judged]
+    if not any(found):
+        raise InputError(f"{path} holds no label yet. Fill in its empty cells.")
+    return [correction for correction in found if correction]
+
+
+def _correction(population: Population, labels: Mapping[str, float | None], seed: int) -> Correction | None:
+    ratings = population.ratings
+    given = [(rating, label) for rating in ratings if (label := labels.get(rating.id)) is not None]
+    if not given:
+        return None
+    scores, units = [rating.score for rating in ratings], [rating.unit for rating in ratings]
+    return Correction(
+        population=population,
+        labelled=len(given),
+        blank=sum(rating.id in labels for rating in ratings) - len(given),
+        judge_mean=sum(scores) / len(scores),
+        corrected=ppi_mean(scores, [labels.get(rating.id) for rating in ratings], units),
+        auc=auc(
+            [rating.score for rating, _ in given],
+            [is_present(label) for _, label in given],
+            [rating.unit for rating, _ in given],
+            seed=seed,
+        ),
+    )
+
+
+def _rubric_columns(judged: Sequence[Population]) -> dict[str, str]:
+    """A column for each rubric's name, distinct from all others as a table's reader sees them."""
+    from persona_test.suites._tables import column_name
+
+    rubrics: dict[str, Rubric] = {}
+    columns: dict[str, str] = {}
+    for rubric in (population.rubric for population in judged):
+        if rubrics.setdefault(rubric.name, rubric) != rubric:
+            raise InputError(f"Two different rubrics are named {rubric.name!r}. Choose one check with --check.")
+        column = rubric.name
+        while rubric.name not in columns and column_name(column) in map(column_name, [*_COLUMNS, *columns.values()]):
+            column += " label"
+        columns.setdefault(rubric.name, column)
+    return columns
+
+
+def _guide(rubrics: Mapping[str, Rubric]) -> str:
+    lines = [f"Fill in the empty cells from the top down, skipping no row. Leave {NOT_ASKED} as it is."]
+    for column, rubric in rubrics.items():
+        lines += ["", f"{column} ({rubric.low:g} to {rubric.high:g}): {rubric.question}"]
+        lines += [f"  {at:g}: {meaning}" for at, meaning in sorted(rubric.levels.items())]
+    return "\n".join(lines) + "\n"
