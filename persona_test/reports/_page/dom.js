@@ -1,0 +1,35 @@
+"use strict";
+
+// Everything from the record enters the page through here, as text nodes: never as markup.
+function element(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat()) if (child || child === 0) node.append(child);
+  return node;
+}
+
+const byId = (id) => document.getElementById(id);
+const embedded = (id) => JSON.parse(byId(id).textContent);
+const percent = (share) => `${(share * 100).toFixed(1).replace(/\.0$/, "")}%`;
+const badge = (outcome, text) => element("span", { class: `badge ${outcome}` }, text ?? outcome.replace("_", " "));
+
+function shown(value) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "number") return String(Math.abs(value) >= 100 ? Math.round(value) : +value.toPrecision(3));
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+function table(name, columns, rows) {
+  const head = element("tr", {}, columns.map((column) => element("th", { scope: "col" }, shown(column))));
+  const cell = (value) => element("td", {}, value instanceof Node ? value : shown(value));
+  const body = rows.map((row) => element("tr", {}, row.map(cell)));
+  const grid = element("table", {}, element("thead", {}, head), element("tbody", {}, body));
+  return element("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": name }, grid);
+}
+
+// Its content is built when it is first opened.
+function folded(title, build) {
+  const details = element("details", {}, element("summary", {}, title));
+  details.addEventListener("toggle", () => details.append(build()), { once: true });
+  return details;
+}
