@@ -40,6 +40,7 @@ def write_report(folder: str | Path) -> Path:
 def _page(record: Record) -> str:
     summary = record.summary
     checks = _overview.checks_of(summary)
+    numbers = {id(check): number for number, check in enumerate(checks)}
     labels = [_overview.label(check, summary) for check in checks]
     exhibits = _exhibits_that_fit(checks)
     lowest = [sorted((check.get("personas") or {}).items(), key=lambda pair: pair[1]) for check in checks]
@@ -59,7 +60,7 @@ def _page(record: Record) -> str:
         summary=summary,
         answer=_overview.can_ship(summary),
         checks=checks,
-        numbers={id(check): number for number, check in enumerate(checks)},
+        anchor=lambda check: f"#check-{numbers[id(check)]}",
         rows=_overview.in_tree_order(summary),
         facts=_overview.run_facts(summary),
         exhibits=exhibits,
@@ -98,7 +99,7 @@ def _render(**values: Any) -> str:
         number=_number,
         along=lambda share: f"{min(max(float(share), 0), 1):.2%}",
     )
-    return environment.get_template("page.html").render(values, id=id)
+    return environment.get_template("page.html").render(values)
 
 
 def _number(value: float | None) -> str:
