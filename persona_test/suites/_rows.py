@@ -26,6 +26,7 @@ class Layout:
     # The start of a row's place, such as "personas.csv, row".
     prefix: str
     required: Sequence[str] = ()
+    codes: bool = False
     positions: dict[str, int] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)

@@ -21,7 +21,8 @@ def spss_rows(layout: Layout) -> Iterator[Row]:
         labels = {_text(code): clean(label) for code, label in meta.variable_value_labels.get(header, {}).items()}
         layout.positions[name], layout.headers[name], layout.value_labels[name] = position, header, labels
         layout.labels[name] = clean(meta.column_names_to_labels.get(header) or "")
-        shown = {value: labels.get(text := _text(value), text) for value in set(columns[header])}
+        names = {} if layout.codes else labels
+        shown = {value: names.get(text := _text(value), text) for value in set(columns[header])}
         texts.append([shown[value] for value in columns[header]])
     for number, cells in enumerate(zip(*texts, strict=True), 1):
         yield Row(layout, number, cells)
@@ -37,7 +38,9 @@ def _read(layout: Layout) -> tuple[dict[str, list[Any]], Any]:
         most = min(_limits.TABLE_CELLS // max(meta.number_columns, 1), _limits.TABLE_ROWS)
         if (meta.number_rows or 0) <= most:
             # A file need not declare its length.
-            columns, meta = pyreadstat.read_sav(str(layout.path), output_format="dict", row_limit=most + 1)
+            columns, meta = pyreadstat.read_sav(
+                str(layout.path), output_format="dict", row_limit=most + 1, user_missing=layout.codes
+            )
             if meta.number_rows <= most:
                 return {name: list(values) for name, values in columns.items()}, meta
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:

@@ -34,12 +34,16 @@ class Table:
     value_labels: Mapping[str, Mapping[str, str]] = field(repr=False)
 
 
-def read_table(path: AnyPath, *, required: Iterable[str] = (), problems: Problems | None = None) -> Table:
+def read_table(
+    path: AnyPath, *, required: Iterable[str] = (), problems: Problems | None = None, codes: bool = False
+) -> Table:
     """Naming the `required` columns also finds the header and the sheet more surely.
 
     Given `problems`, unreadable rows are added to it and left out, so that the caller can list its own beside them.
+    With `codes`, an SPSS file's cells are its raw codes, those that it declares missing included.
     """
     layout = _layout(path, required)
+    layout.codes = codes
     check_file(layout.path, _limits.TABLE_BYTES)
     rows: list[Row] = []
     with Problems() as own:
