@@ -127,12 +127,12 @@ def _histograms(
     import numpy as np
 
     labels: Units = [(side, row) for row in range(len(columns))] if units is None else units
-    rows = numbered(labels)
-    table = np.zeros((max(rows) + 1, width))
+    rows = np.array(numbered(labels))
+    table = np.zeros((rows.max() + 1, width))
     np.add.at(table, (rows, columns), 1.0 if weights is None else check_values(f"{side}_weights", weights, 0))
     if not table.any():
         raise InputError(f"`{side}_weights` are all zero.")
-    kept = table.any(axis=1)
+    kept = table.sum(axis=1) > 0
     return {label: row for label, row, keep in zip(dict.fromkeys(labels), table, kept, strict=True) if keep}
 
 

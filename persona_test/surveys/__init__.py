@@ -1,8 +1,21 @@
 """Agents against the real people who answered a survey."""
 
+from persona_test.surveys._america_in_one_room import load_america_in_one_room
 from persona_test.surveys._analyses import AgainstPeople, SimilarToPeople
 from persona_test.surveys._anes import anes_1996
+from persona_test.surveys._loading import load_survey
+from persona_test.surveys._opinionqa import load_opinionqa, load_pew
 from persona_test.surveys._responses import respond
 from persona_test.surveys._survey import Survey
 
-__all__ = ["AgainstPeople", "SimilarToPeople", "Survey", "anes_1996", "respond"]
+__all__ = [
+    "AgainstPeople",
+    "SimilarToPeople",
+    "Survey",
+    "anes_1996",
+    "load_america_in_one_room",
+    "load_opinionqa",
+    "load_pew",
+    "load_survey",
+    "respond",
+]

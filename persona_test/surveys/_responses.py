@@ -35,7 +35,7 @@ def respond(agent: Agent, question: Question) -> str | None:
     if question.answer not in options:
         raise InputError(f"Question {question.id!r} has no recorded answer among its options to compare with.")
     choice = agent.choose(question)
-    kept = {
+    kept: dict[str, object] = {
         "key": question.text,
         "text": question.text,
         "options": options,
