@@ -37,3 +37,9 @@ def scripted_model(reply=lambda messages: "A", *, weigh=None, role="model", seed
     model = pool_of(backend, cache_mode="off", seed=seed, concurrency=64).model("scripted", role)
     model.requests = backend.requests
     return model
+
+
+def shown_by_pytest(caught):
+    """What `pytest -l` prints of an error, without the frame of the test, which knows the secret."""
+    caught.traceback = caught.traceback[1:]
+    return str(caught.getrepr(showlocals=True, truncate_locals=False))

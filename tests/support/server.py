@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -41,6 +42,18 @@ def anthropic_message(text, *, stop_reason="end_turn"):
     fields = {"id": "scripted", "type": "message", "role": "assistant", "model": "scripted", "stop_sequence": None}
     content, usage = [{"type": "text", "text": text}], {"input_tokens": 10, "output_tokens": 2}
     return Raw(body={**fields, "content": content, "stop_reason": stop_reason, "usage": usage})
+
+
+def in_turn(*responses, times=None):
+    """A `reply` that gives each response once and the last for ever. `times` gets the time of each request."""
+    remaining = iter(responses)
+
+    def reply(messages):
+        if times is not None:
+            times.append(time.monotonic())
+        return next(remaining, responses[-1])
+
+    return reply
 
 
 class ScriptedServer:

@@ -10,12 +10,12 @@ from persona_test.models._cache import MODES
 from persona_test.models._pool import DEFAULT_CACHE_DIR, DEFAULT_CONCURRENCY, ModelPool, StandalonePool
 
 
-def add_cache_dir_option(parser: argparse._ActionsContainer) -> None:
+def add_cache_dir_option(parser: argparse._ActionsContainer, *, default: str = DEFAULT_CACHE_DIR) -> None:
     parser.add_argument(
         "--cache-dir",
-        default=DEFAULT_CACHE_DIR,
+        default=default,
         metavar="DIR",
-        help="the cache's folder, or a redis:// URL (default: %(default)s)",
+        help=f"the cache's folder, or a redis:// URL (default: {DEFAULT_CACHE_DIR})",
     )
 
 
