@@ -1,0 +1,51 @@
+"""Test LLM agents that play a person, with pytest.
+
+Names are imported on first use, because pytest loads this package in every run, related or not.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from persona_test._errors import AgentError, FatalModelError, InputError, ModelError, PersonaTestError, Skip
+    from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+    from persona_test._trace import note
+    from persona_test.plugin._dimension import dimension
+    from persona_test.suites import Memory, Persona, Question, Suite, load_suite
+
+__all__ = [
+    "AgentError",
+    "Analysis",
+    "CaseResult",
+    "Exhibit",
+    "FatalModelError",
+    "Figure",
+    "Findings",
+    "InputError",
+    "Memory",
+    "ModelError",
+    "Persona",
+    "PersonaTestError",
+    "Question",
+    "Skip",
+    "Suite",
+    "dimension",
+    "load_suite",
+    "note",
+]
+
+_HOMES = ("_errors", "_results", "_trace", "suites", "plugin._dimension")
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for home in _HOMES:
+            module = importlib.import_module(f"{__name__}.{home}")
+            if hasattr(module, name):
+                globals()[name] = getattr(module, name)
+                return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

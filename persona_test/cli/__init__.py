@@ -23,7 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    options = _parser(arguments[:1]).parse_args(arguments)
+    parser = _parser(arguments[:1])
+    options, others = parser.parse_known_args(arguments)
+    if hasattr(options, "pytest_arguments"):
+        options.pytest_arguments = [argument for argument in others if argument != "--"]
+    elif others:
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
         return int(options.run(options))
     except (PersonaTestError, OSError) as error:

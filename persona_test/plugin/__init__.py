@@ -1,0 +1,93 @@
+"""The pytest plugin's entry. It runs in every pytest run, so it imports the rest only when a run needs it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from persona_test import _hooks
+from persona_test.plugin import _options
+
+if TYPE_CHECKING:
+    from persona_test.plugin._run import Run
+
+__all__: list[str] = []
+
+# On a check's function, and on a worker's reports.
+SPEC_ATTRIBUTE = "persona_test_spec"
+MAIL_ATTRIBUTE = "persona_test_mail"
+
+_RUN: pytest.StashKey[Run] = pytest.StashKey()
+
+
+def run_of(config: pytest.Config) -> Run:
+    if _RUN not in config.stash:
+        from persona_test.plugin._run import Run
+
+        config.stash[_RUN] = Run(config)
+    return config.stash[_RUN]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    _options.add_options(parser)
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(_hooks)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    from persona_test.plugin import _fixtures
+
+    config.addinivalue_line("markers", "persona_check: set by @dimension on every check")
+    config.pluginmanager.register(_fixtures, "persona-test-fixtures")
+    config.pluginmanager.register(_Watcher(config), "persona-test-watcher")
+
+
+class _Watcher:
+    """Starts the run at the first sign that this one is ours."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.session: pytest.Session | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self.session = session
+        if _options.asked_for(self._config):
+            run_of(self._config)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        compares = len(self._config.getoption("persona_model") or self._config.getini("persona_model")) > 1
+        if hasattr(metafunc.function, SPEC_ATTRIBUTE) or (compares and "model" in metafunc.fixturenames):
+            run_of(self._config).collection.parametrize(metafunc)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
+        report: pytest.CollectReport = yield
+        if report.skipped and isinstance(collector, pytest.Module) and b"@dimension(" in collector.path.read_bytes():
+            run_of(self._config).collection.skipped_modules.append(collector)
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: pytest.CollectReport) -> None:
+        errors = sys.modules.get("persona_test._errors")
+        if errors and call.when == "collect" and call.excinfo and call.excinfo.errisinstance(errors.PersonaTestError):
+            report.longrepr = str(call.excinfo.value)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, None]:
+        yield
+        if not hasattr(self._config, "workerinput") and (_RUN in self._config.stash or hasattr(report, MAIL_ATTRIBUTE)):
+            run_of(self._config).receive(report)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, Any]:
+        result = yield
+        if _RUN in self._config.stash:
+            run_of(self._config).after_tests()
+        return result

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: specs test lint
+
+# The main job: checks of a real model against real people. Pass options as in `make specs ARGS="-k vote"`.
+specs: .venv/.local
+	$(BIN)/pytest persona_specs/ $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest tests/ $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# A stamp per extra, so that set-up runs again only when the requirements change.
+.venv/.local .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@ .venv/.local

@@ -1,0 +1,30 @@
+"""The hooks that a plugin or a conftest.py can implement. They are added to pytest's own plugin manager."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("pytest")
+
+
+@hookspec(firstresult=True)
+def pytest_persona_backend(name: str) -> Any:
+    """Return a `persona_test.models.Backend` for this model string, or None to leave it to others."""
+
+
+@hookspec
+def pytest_persona_case(case: Mapping[str, Any]) -> None:
+    """A case has ended. `case` is its line of cases.jsonl."""
+
+
+@hookspec
+def pytest_persona_check(check: Mapping[str, Any]) -> None:
+    """A check has its verdict. `check` is its entry in the `dimensions` of summary.json."""
+
+
+@hookspec
+def pytest_persona_summary(summary: Mapping[str, Any]) -> None:
+    """The run has ended. `summary` is the content of summary.json."""

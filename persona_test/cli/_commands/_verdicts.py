@@ -1,0 +1,32 @@
+"""Prints a summary as a run does, and turns it into an exit code."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from persona_test.cli import EXIT_FAILED
+from persona_test.reports._failure import failure_text
+from persona_test.reports._terminal import summary_lines
+from persona_test.runs._gate import GREEN
+from persona_test.runs._ledger import Ledger
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1 (write 0.05 for 5 points)")
+    return float(text)
+
+
+def add_margin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--margin", type=share, metavar="X", help="strict mode: require being shown to be within X")
+
+
+def print_verdicts(ledger: Ledger, summary: Mapping[str, Any]) -> int:
+    for gated in ledger.gated:
+        if gated.entry["verdict"] not in GREEN:
+            print(failure_text(gated.entry, gated.cases), end="\n\n")
+    for text, _ in summary_lines(summary):
+        print(text)
+    return 0 if summary["passed"] else EXIT_FAILED

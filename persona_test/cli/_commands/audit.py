@@ -1,0 +1,49 @@
+"""Rerun your specs with a fault planted in the agent, and list the faults that no gate caught.
+
+It exits 1 if a fault went through. Replies are cached as in any run, so a fault pays only for the prompts it changes.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from persona_test._errors import PersonaTestError
+from persona_test.agents._faults import FAULTS
+from persona_test.cli import EXIT_FAILED
+from persona_test.cli._commands._pytest_runs import SpecRun, pass_on_to_pytest, run_specs
+from persona_test.reports._terminal import label_of, printable
+
+_NAMES_SHOWN = 3
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fault", action="append", choices=FAULTS, help="plant only this fault. Repeatable")
+    pass_on_to_pytest(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    clean = run_specs(options.pytest_arguments)
+    if clean.exit_code:
+        raise PersonaTestError(f"The specs must pass before faults are planted, and they do not:\n{clean.output}")
+    faults = list(dict.fromkeys(options.fault or FAULTS))
+    missed = []
+    for fault in faults:
+        caught, finding = _finding(run_specs(options.pytest_arguments, f"--persona-fault={fault}"))
+        print(printable(f"{fault:<13} {finding}"), flush=True)
+        missed += [] if caught else [fault]
+    print(f"\nCaught {len(faults) - len(missed)} of {len(faults)} faults.")
+    if missed:
+        print("No gate caught these:", *(f"  {fault}: {FAULTS[fault]}" for fault in missed), sep="\n")
+    return EXIT_FAILED if missed else 0
+
+
+def _finding(faulty: SpecRun) -> tuple[bool, str]:
+    """A check that merely crashed on the fault has not measured it."""
+    red = [label_of(check) for check in faulty.checks if check["verdict"] in ("fail", "inconclusive")]
+    if red := red + list(faulty.failed_tests):
+        more = f" and {len(red) - _NAMES_SHOWN} more" if len(red) > _NAMES_SHOWN else ""
+        return True, f"caught by {', '.join(red[:_NAMES_SHOWN])}{more}"
+    if faulty.exit_code:
+        reasons = [check["reasons"][0] for check in faulty.checks if check["verdict"] == "incomplete"]
+        return False, f"NOT MEASURED: {next(iter(reasons), 'a test crashed.')}"
+    return False, "MISSED"

@@ -1,0 +1,24 @@
+"""Test one run for regression against another, paired by case.
+
+It exits 1 if a check regressed, vanished or could not be compared.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from persona_test.cli._commands._verdicts import add_margin, print_verdicts
+from persona_test.runs import load_record
+from persona_test.runs._compare import compare_runs
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("before", type=Path, help="the earlier run's record folder, or a baseline file")
+    parser.add_argument("after", type=Path, help="the later run's record folder")
+    add_margin(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    ledger = compare_runs(options.before, load_record(options.after), margin=options.margin)
+    return print_verdicts(ledger, ledger.summary({}, ended=True))

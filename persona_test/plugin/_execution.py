@@ -1,0 +1,191 @@
+"""Runs a check in place of pytest's call to its function, and makes its verdict the test's outcome."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Generator, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from persona_test._errors import FatalModelError, InputError, PersonaTestError, Skip
+from persona_test._results import CaseResult
+from persona_test._trace import Trace, tracing
+from persona_test.models._secrets import redact
+from persona_test.plugin._body import bind_body
+from persona_test.plugin._collection import part_of, spec_of
+from persona_test.plugin._dimension import Spec
+from persona_test.reports._failure import failure_text, junit_properties, transcript_text
+from persona_test.runs._baseline import Earlier
+from persona_test.runs._cases import Case, digest_of, prepare_cases, share_of
+from persona_test.runs._check import Check, Measurement
+from persona_test.runs._gate import GREEN, assess_share, gate, unmeasured
+from persona_test.runs._ledger import Gated
+from persona_test.runs._outcome import Body
+from persona_test.runs._record import case_to_json
+from persona_test.runs._runner import EarlyStop, measure
+from persona_test.runs._usage import usage_between
+
+if TYPE_CHECKING:
+    from persona_test.plugin._run import Run
+
+DEFAULT_TIMEOUT = 1800.0
+_DELIVERED: pytest.StashKey[bool] = pytest.StashKey()
+
+
+class Execution:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._settings = run.settings
+        self.cases_matched = 0
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        item.stash[_DELIVERED] = False
+        # A plain test is one case, as far as repeated samples go.
+        with tracing(Trace(seed=self._settings.seed)):
+            return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        __tracebackhide__ = True
+        spec = spec_of(pyfuncitem)
+        if spec is None:
+            return None
+        cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name)
+        over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
+        check = self._run.collection.describe(pyfuncitem)
+        check = dataclasses.replace(check, over=over, case_count=len(cases), cases_digest=digest_of(cases))
+        body = bind_body(pyfuncitem, spec, cases, self._run.casting, self._settings)
+        if self._settings.case:
+            self._run_plainly(pyfuncitem, check, body, [case for case in cases if case.matches(self._settings.case)])
+        else:
+            self._run_and_gate(pyfuncitem, check, body, cases, simulates="cast" in spec.parameters)
+        return True
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, PersonaTestError) and report.failed and not self._settings.case:
+            report.longrepr = str(error)
+        if isinstance(error, FatalModelError):
+            item.session.shouldstop = "no further model call can succeed"
+        ended = call.when == "call" or (call.when == "setup" and not report.passed)
+        if spec_of(item) and ended and not item.stash.get(_DELIVERED, False) and not self._settings.case:
+            self._account_for_unmeasured(item, report, error)
+        if report.failed and (text := redact(report.longreprtext)) != report.longreprtext:
+            report.longrepr = text
+        report.sections = [(title, redact(content)) for title, content in report.sections]
+        self._run.sink.stamp(report)
+        return report
+
+    def _run_and_gate(
+        self, item: pytest.Function, check: Check, body: Body, cases: Sequence[Case], *, simulates: bool
+    ) -> None:
+        __tracebackhide__ = True
+        run, policy = self._run, self._settings.policy
+        share = self._settings.shard or part_of(item)
+        earlier = run.baseline.earlier(check, run.collection.collected) if run.baseline else None
+        started, usage = time.monotonic(), run.usage()
+        mine = share_of(cases, *share, whole_units=simulates) if share else cases
+        measurement = self._measure(check, body, mine, earlier, simulates=simulates)
+        if self._settings.dry_run:
+            result = unmeasured(measurement.stopped or "A dry run measures nothing.")
+            result.not_run = measurement.not_run
+        else:
+            result = assess_share(check, measurement, policy) if share else gate(check, measurement, policy, earlier)
+        costs = {"calls": usage_between(usage, run.usage()), "seconds": round(time.monotonic() - started, 3)}
+        gated = Gated(check, result.entry(check) | costs, measurement.cases)
+        run.sink.add_check(gated, part_of(item))
+        item.stash[_DELIVERED] = True
+        if not share:
+            item.user_properties += junit_properties(gated.entry)
+        if measurement.fatal:
+            item.session.shouldstop = "no further model call can succeed"
+        if result.verdict not in GREEN:
+            pytest.fail(redact(failure_text(gated.entry, gated.cases)), pytrace=False)
+
+    def _measure(
+        self, check: Check, body: Body, cases: Sequence[Case], earlier: Earlier | None, *, simulates: bool
+    ) -> Measurement:
+        settings = self._settings
+        whole_needed = settings.shard or settings.baseline or len(settings.models) > 1
+        stops_early = settings.early_stop and not whole_needed and EarlyStop.suits(check)
+        default_timeout = None if simulates else DEFAULT_TIMEOUT
+        with self._run.progress.of(check.name, len(cases)) as advance:
+
+            def on_result(result: CaseResult) -> None:
+                self._run.sink.add_case(case_to_json(check, result, earlier.score_of(result) if earlier else None))
+                result.transcript = _last_reply(result)
+                advance()
+
+            try:
+                return measure(
+                    body,
+                    cases,
+                    concurrency=self._run.concurrency,
+                    timeout=default_timeout if settings.timeout is None else settings.timeout,
+                    allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
+                    on_result=on_result,
+                    early=EarlyStop(check, cases, settings.seed) if stops_early else None,
+                )
+            except KeyboardInterrupt:
+                self._run.stop_calls()
+                raise
+
+    def _run_plainly(self, item: pytest.Function, check: Check, body: Body, cases: Sequence[Case]) -> None:
+        """On the main thread and with nothing caught, so that tracebacks and --pdb work as in any test."""
+        __tracebackhide__ = True
+        if not cases:
+            pytest.skip(f"no case matches {self._settings.case}")
+        self.cases_matched += len(cases)
+        for case in cases:
+            trace = Trace(seed=self._settings.seed, repeat=case.repeat)
+            try:
+                with tracing(trace):
+                    score = body.score(body.call(case))
+            except Skip as skip:
+                pytest.skip(str(skip))
+            finally:
+                item.add_report_section("call", f"transcript of {case.id}", transcript_text(trace.transcript))
+            if trace.failed_call:
+                raise trace.failed_call
+            if trace.no_answer:
+                pytest.fail(f"{case.id}: the reply chose none of the options", pytrace=False)
+            if check.graded and score < (check.at_least or 0):
+                pytest.fail(f"{case.id} scored {score:.3f}, under the floor of {check.at_least}", pytrace=False)
+
+    def _account_for_unmeasured(
+        self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
+    ) -> None:
+        """A check that was skipped, or that broke before its gate."""
+        run = self._run
+        check = run.collection.describe(item)
+        reason = str(error or "its cases never ran").strip().partition("\n")[0]
+        if not report.failed:
+            in_baseline = run.baseline and run.baseline.find(check, run.collection.collected)
+            if report.skipped and not check.gated and not in_baseline:
+                run.sink.drop_check(check.id, f"{check.name} was skipped: {reason}")
+                return
+            reason = f"A gate that is skipped measures nothing ({reason}). To leave it out, deselect it with -k or -m."
+            report.outcome, report.longrepr = "failed", f"{check.name}: INCOMPLETE\n{reason}"
+            vars(report).pop("wasxfail", None)
+        run.sink.add_check(Gated(check, unmeasured(reason).entry(check)), part_of(item))
+
+
+def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
+    values = item.funcargs[spec.cases] if isinstance(spec.cases, str) else spec.cases
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise InputError(f"{spec.name}: the fixture {spec.cases!r} must give cases, and gave {values!r:.80}.")
+    return values
+
+
+def _last_reply(result: CaseResult) -> list[dict[str, Any]]:
+    """All that a failure message needs of a transcript, which is too large to keep for every case."""
+    if result.score == 1:
+        return []
+    return [{"reply": str(entry.get("reply"))[:300]} for entry in result.transcript if entry.get("by") != "judge"][-1:]

@@ -1,0 +1,69 @@
+"""The fixtures that users see. They import nothing until a test asks for them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+from persona_test.plugin import run_of
+
+if TYPE_CHECKING:
+    from persona_test.agents import Cast
+    from persona_test.agents._cast import MakeAgent
+    from persona_test.judges import Judge
+    from persona_test.models import Model
+    from persona_test.plugin._settings import PersonaSettings
+
+
+@pytest.fixture(scope="session")
+def persona_settings(pytestconfig: pytest.Config) -> PersonaSettings:
+    """The run's `seed`, `size`, `suite` and `out`."""
+    return run_of(pytestconfig).public_settings()
+
+
+@pytest.fixture(scope="session")
+def model(request: pytest.FixtureRequest) -> Model:
+    """The model of --persona-model: `model(messages, **settings)` returns the reply's text, cached."""
+    run = run_of(request.config)
+    return run.pool.model(getattr(request, "param", run.settings.models[0]))
+
+
+@pytest.fixture(scope="session")
+def judge(pytestconfig: pytest.Config) -> Judge:
+    """The judge of --persona-judge: `judge.rate(text, rubric)` gives a score with its reason."""
+    from persona_test.judges import open_judge
+
+    run = run_of(pytestconfig)
+    return open_judge(
+        run.settings.judge, lambda name: run.pool.model(name, role="judge"), calibration_dir=run.settings.calibration
+    )
+
+
+@pytest.fixture(scope="session")
+def make_agent(pytestconfig: pytest.Config) -> MakeAgent:
+    """The factory `(persona, model)` of the agent under test. Override it to test your own."""
+    return run_of(pytestconfig).casting.built_in
+
+
+@pytest.fixture
+def cast(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -> Cast:
+    """For a test of several agents: `cast.agent(persona)` makes a fresh one."""
+    return run_of(request.config).casting.cast(make_agent, model)
+
+
+@pytest.fixture
+def agent(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -> object:
+    """A fresh agent for the case's persona or, in a plain test, for the `persona` fixture."""
+    from persona_test.plugin._casting import PerCaseAgent
+    from persona_test.plugin._collection import spec_of
+
+    if spec_of(request.node):
+        return PerCaseAgent()
+    return run_of(request.config).casting.cast(make_agent, model).agent(request.getfixturevalue("persona"))
+
+
+@pytest.fixture
+def _persona_part() -> tuple[int, int] | None:
+    """Parametrized where xdist splits a check."""
+    return None

@@ -1,0 +1,135 @@
+"""One process's share of a run: its settings, its models, and where its results go."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from persona_test._errors import InputError
+from persona_test.plugin._casting import Casting
+from persona_test.plugin._collection import Collection
+from persona_test.plugin._execution import Execution
+from persona_test.plugin._mail import Inbox, Outbox
+from persona_test.plugin._recorder import Recorder
+from persona_test.plugin._settings import PersonaSettings, read_settings
+from persona_test.reports._progress import Progress
+from persona_test.runs._baseline import Baseline, load_baseline
+from persona_test.runs._usage import total_usage
+
+if TYPE_CHECKING:
+    from persona_test.models import ModelPool
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.settings = read_settings(config)
+        self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
+        self.baseline = self._load_baseline()
+        self.casting = Casting(self.settings)
+        self.collection = Collection(config, self.settings)
+        self.execution = Execution(self)
+        self.progress = Progress()
+        self.sink: Recorder | Outbox = Outbox(self) if self.worker else Recorder(self)
+        self._inbox = Inbox(self, self.sink) if isinstance(self.sink, Recorder) else None
+        for plugin in (self, self.collection, self.execution, self.sink):
+            config.pluginmanager.register(plugin)
+        config.add_cleanup(self._close)
+
+    @property
+    def session(self) -> pytest.Session:
+        watcher: Any = self.config.pluginmanager.get_plugin("persona-test-watcher")
+        return watcher.session
+
+    @property
+    def concurrency(self) -> int:
+        return max(1, self.settings.concurrency // (self.worker["workercount"] if self.worker else 1))
+
+    @cached_property
+    def pool(self) -> ModelPool:
+        from persona_test.models import _routes
+        from persona_test.models._pool import ModelPool
+
+        if not self.config.pluginmanager.is_registered(_routes):
+            self.config.pluginmanager.register(_routes, "persona-test-routes")
+        settings = self.settings
+        return ModelPool(
+            hook=self.config.hook,
+            cache_mode=settings.cache,
+            cache_dir=settings.cache_dir,
+            seed=settings.seed,
+            concurrency=self.concurrency,
+            max_cost=self._cost_limit(),
+            prices=settings.prices,
+            settings=settings.model_settings,
+            reasoning_tokens=settings.reasoning_tokens,
+            run_id=self.worker["testrunuid"] if self.worker else uuid.uuid4().hex,
+            shared=bool(self.worker),
+            dry_run=bool(settings.dry_run),
+        )
+
+    @property
+    def _has_pool(self) -> bool:
+        return "pool" in vars(self)
+
+    def usage(self) -> dict[str, Any]:
+        return self.pool.usage() if self._has_pool else total_usage([])
+
+    def warnings(self) -> list[str]:
+        warnings = list(self.pool.warnings) if self._has_pool else []
+        if self.casting.overridden and self.config.getoption("persona_agent"):
+            warnings.append("--persona-agent has no effect where `make_agent` is overridden.")
+        return warnings
+
+    def stop_calls(self) -> None:
+        if self._has_pool:
+            self.pool.stop()
+
+    def public_settings(self) -> PersonaSettings:
+        settings = self.settings
+        return PersonaSettings(seed=settings.seed, size=settings.size, suite=settings.suite, out=self.sink.folder)
+
+    def receive(self, report: pytest.TestReport) -> None:
+        if self._inbox:
+            self._inbox.receive(report)
+
+    def after_tests(self) -> None:
+        if self._inbox and isinstance(self.sink, Recorder):
+            self._inbox.gate_what_is_left()
+            self.sink.fail_for_missing_gates()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        # A worker on another host does not have the file.
+        node.workerinput["persona_baseline"] = self.baseline.to_text() if self.baseline else ""
+
+    def pytest_collection_finish(self) -> None:
+        if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):
+            self.progress.open()
+
+    def _load_baseline(self) -> Baseline | None:
+        if self.worker:
+            text = self.worker.get("persona_baseline")
+            return Baseline.from_json(json.loads(text)) if text else None
+        try:
+            return load_baseline(self.settings.baseline) if self.settings.baseline else None
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    def _cost_limit(self) -> float | None:
+        limit = self.settings.max_cost
+        if limit is None or not self.worker:
+            return limit
+        # What a crashed worker spent is unknown, so its replacement gets nothing to spend.
+        number = self.worker["workerid"].removeprefix("gw")
+        replacement = number.isdigit() and int(number) >= self.worker["workercount"]
+        return 0.0 if replacement else limit / self.worker["workercount"]
+
+    def _close(self) -> None:
+        self.progress.close()
+        if self._has_pool:
+            self.pool.close()

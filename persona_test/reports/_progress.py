@@ -1,0 +1,73 @@
+"""Progress of long checks: a bar on a terminal, and plain lines in a log. Quick runs show nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+QUIET_SECONDS = 3.0
+LINE_EVERY_SECONDS = 20.0
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._stream: TextIO | None = None
+        self._shown = False
+
+    def open(self) -> None:
+        """Call while output is not captured: a copy of standard output stays visible while tests run."""
+        with contextlib.suppress(OSError, ValueError):
+            self._stream = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="ascii", errors="backslashreplace")
+
+    def close(self) -> None:
+        if self._stream:
+            with contextlib.suppress(OSError):
+                self._stream.close()
+
+    def announce(self, line: str) -> None:
+        """The score of a check that took long enough to show progress, so that nobody waits for the table."""
+        if self._stream and self._shown:
+            print(line, file=self._stream, flush=True)
+        self._shown = False
+
+    @contextlib.contextmanager
+    def of(self, name: str, total: int) -> Iterator[Callable[[], None]]:
+        done, ended = [0], threading.Event()
+
+        def advance() -> None:
+            done[0] += 1
+
+        # On a thread of its own, so that it also shows while a model loads and no case ends.
+        painter = threading.Thread(target=self._paint, args=(name, total, done, ended), daemon=True)
+        painter.start()
+        try:
+            yield advance
+        finally:
+            ended.set()
+            painter.join()
+
+    def _paint(self, name: str, total: int, done: list[int], ended: threading.Event) -> None:
+        stream, started = self._stream, time.monotonic()
+        if not stream:
+            return
+        has_bar = stream.isatty() and not os.environ.get("CI")
+        if ended.wait(QUIET_SECONDS if has_bar else LINE_EVERY_SECONDS):
+            return
+        self._shown = True
+        print(file=stream)
+        if has_bar:
+            from tqdm import tqdm
+
+            with tqdm(desc=name, total=total, unit="case", file=stream, leave=False, smoothing=0) as bar:
+                while not ended.wait(0.2):
+                    bar.n = done[0]
+                    bar.refresh()
+            return
+        while not ended.is_set():
+            print(f"{name}: {done[0]}/{total} cases, {time.monotonic() - started:.0f} s", file=stream, flush=True)
+            ended.wait(LINE_EVERY_SECONDS)

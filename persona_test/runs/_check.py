@@ -1,0 +1,107 @@
+"""A check as plain data: all that is needed to gate its cases, here or on another machine."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from persona_test._errors import InputError
+from persona_test._results import Analysis, CaseResult
+
+Over = Literal["personas", "cases", "both"]
+
+_METHODS = ("surveys", "fidelity", "deliberation", "values")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    # The pytest node id.
+    id: str
+    name: str
+    model: str | None = None
+    variant: str = ""
+    file: str = ""
+    test: str = ""
+    at_least: float | None = None
+    over: Over = "cases"
+    graded: bool = False
+    beats: Sequence[str] = ()
+    beside: Sequence[str] = ()
+    scale: Sequence[float] | None = None
+    analyses: Sequence[Analysis] = ()
+    # Of the whole check, also where only a part of it runs.
+    case_count: int = 0
+    cases_digest: str = ""
+    rerun: str = ""
+
+    @property
+    def gated(self) -> bool:
+        return self.at_least is not None or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
+
+    @property
+    def portable(self) -> bool:
+        """Whether `from_json` can rebuild it in a process that has not imported the specs."""
+        return all(_is_built_in(_class_name(type(analysis))) for analysis in self.analyses)
+
+    def to_json(self) -> dict[str, Any]:
+        data = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+        return data | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], *, analyses: bool = True) -> Check:
+        known = {item.name: data[item.name] for item in dataclasses.fields(cls) if item.name in data}
+        known["analyses"] = [_analysis_from_json(entry) for entry in data["analyses"]] if analyses else []
+        return cls(**known)
+
+
+@dataclass(kw_only=True)
+class Measurement:
+    """What came of running a check's cases, before any gate."""
+
+    cases: list[CaseResult] = field(default_factory=list)
+    not_run: int = 0
+    # Why the cases stopped before the last one, if by a fault.
+    stopped: str = ""
+    # No other check can succeed either.
+    fatal: bool = False
+    early_verdict: Literal["pass", "fail"] | None = None
+
+
+def _class_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def _is_built_in(class_name: str) -> bool:
+    return class_name.startswith(tuple(f"persona_test.{method}." for method in _METHODS))
+
+
+def _analysis_to_json(analysis: Analysis) -> dict[str, Any]:
+    fields = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
+    name = _class_name(type(analysis))
+    # Without its module, so that a record still opens after the module has moved.
+    if _is_built_in(name):
+        name = f"persona_test.{name.split('.')[1]}.{type(analysis).__qualname__}"
+    return {"class": name, "fields": fields}
+
+
+def _analysis_from_json(entry: Mapping[str, Any]) -> Analysis:
+    """A record can name only a built-in analysis, or one that the user has imported: it never chooses code to load."""
+    name = entry["class"]
+    if _is_built_in(name):
+        package, _, short_name = name.rpartition(".")
+        importlib.import_module(".".join(name.split(".")[:2]))
+        found = [k for k in _subclasses(Analysis) if k.__module__.startswith(package) and k.__qualname__ == short_name]
+    else:
+        found = [k for k in _subclasses(Analysis) if k.__qualname__ == name.rpartition(".")[2]]
+    if not found:
+        raise InputError(f"The record uses the analysis {name}. Name the module that defines it with --import MODULE.")
+    return found[0](**entry["fields"])
+
+
+def _subclasses(kind: type) -> Iterator[type]:
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
