@@ -1,0 +1,43 @@
+"""Deliberation: simulated discussions, and the LLM-Deliberation Quality Index."""
+
+from persona_test.deliberation._discussion import Discussion, Rules, Seat, plan_discussions, seats_in
+from persona_test.deliberation._floor import Floor, at_random, by_request, in_order, summing_up
+from persona_test.deliberation._hk import hk_step
+from persona_test.deliberation._index import QualityIndex
+from persona_test.deliberation._like_people import LikePeople
+from persona_test.deliberation._opinion_change import OpinionChange
+from persona_test.deliberation._prompts import DeliberationPrompts
+from persona_test.deliberation._rubrics import RUBRICS
+from persona_test.deliberation._scenario import SCENARIOS, Scenario, load_scenario
+from persona_test.deliberation._simulation import simulate
+from persona_test.deliberation._transcript import Transcript, Turn
+from persona_test.deliberation._transcript_files import load_transcripts
+from persona_test.deliberation._utterances import Drift, ScoredTurns
+
+__all__ = [
+    "RUBRICS",
+    "SCENARIOS",
+    "DeliberationPrompts",
+    "Discussion",
+    "Drift",
+    "Floor",
+    "LikePeople",
+    "OpinionChange",
+    "QualityIndex",
+    "Rules",
+    "Scenario",
+    "ScoredTurns",
+    "Seat",
+    "Transcript",
+    "Turn",
+    "at_random",
+    "by_request",
+    "hk_step",
+    "in_order",
+    "load_scenario",
+    "load_transcripts",
+    "plan_discussions",
+    "seats_in",
+    "simulate",
+    "summing_up",
+]

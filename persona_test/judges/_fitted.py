@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from persona_test.judges._fitting import Fit
     from persona_test.models import Embedder, Model
 
+_MEANS = ("absent", "present", "base_rate")
 _REMEDY = "Make one with `persona-test calibrate --fit FILE`."
 
 
@@ -135,7 +136,7 @@ class FittedJudge(Judge):
             name: Head(
                 weights={block: np.array(weights) for block, weights in head["weights"].items()},
                 bias=head["bias"],
-                base_rate=head["base_rate"],
+                **{mean: head[mean] for mean in _MEANS},
             )
             for name, head in self._heads.items()
         }
@@ -148,7 +149,7 @@ def save_fitted(path: Path, fit: Fit, table: Labelled, *, embedder: str, calibra
     rubrics = {
         rubric.name: {
             "question": rubric.question,
-            "base_rate": head.base_rate,
+            **{mean: getattr(head, mean) for mean in _MEANS},
             "bias": head.bias,
             "weights": {block: [float(f"{value:.6g}") for value in weights] for block, weights in head.weights.items()},
         }
@@ -178,7 +179,8 @@ def _check(document: Mapping[str, Any]) -> None:
     for head in document["rubrics"].values():
         texts.append(head["question"])
         numbers += [head["bias"], *(value for weights in head["weights"].values() for value in weights)]
-        if not (0 < head["base_rate"] <= 1 and len(head["weights"]["terms"]) == len(document["terms"])):
+        means_fit = head["base_rate"] > 0 and all(0 <= head[mean] <= 1 for mean in _MEANS)
+        if not (means_fit and len(head["weights"]["terms"]) == len(document["terms"])):
             raise ValueError
     if not (document["rubrics"] and all(isinstance(text, str) for text in texts) and all(map(is_number, numbers))):
         raise ValueError

@@ -64,7 +64,7 @@ class Judge:
         _check_text(text, context)
         ratings = self._rate_all(text, scales, context)
         for rubric, given in zip(scales, ratings, strict=True):
-            self._note_rating(text, rubric, given, context)
+            self.note_rating(text, rubric, given, context)
         return ratings
 
     def weigh(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> dict[str, float]:
@@ -124,9 +124,13 @@ class Judge:
     def _note_judge(self, subject: str, name: str, calibration: str) -> None:
         current_trace().notes.setdefault("judge", {})[subject] = {"name": name, "calibration": calibration}
 
-    def _note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
-        """Keep with the running case all that `persona-test labels` needs."""
+    def note_credentials(self, rubric: Rubric) -> None:
+        """Have the running case's check say who judged this rubric, and how well."""
         self._note_judge(rubric.name, *self._credentials(rubric))
+
+    def note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
+        """Keep a rating with the running case. `rate` does it itself; this is for one made under `Cast.once`."""
+        self.note_credentials(rubric)
         notes = current_trace().notes
         levels = [list(level) for level in sorted(rubric.levels.items())]
         scale = {"question": rubric.question, "low": rubric.low, "high": rubric.high, "levels": levels}

@@ -12,6 +12,7 @@ from persona_test.judges._rubric import Rubric
 
 # In a sheet's cell: this text was not judged on this rubric, so it needs no label.
 NOT_ASKED = "n/a"
+MIDDLE = 0.5
 _YES_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
@@ -46,7 +47,7 @@ class Labelled:
 
 
 def is_present(label: float) -> bool:
-    return label > 0.5
+    return label > MIDDLE
 
 
 def read_label(cell: str, rubric: Rubric) -> float | None:

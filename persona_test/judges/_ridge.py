@@ -10,6 +10,7 @@ from scipy.optimize import minimize, nnls
 from scipy.special import expit
 
 from persona_test.judges._features import Array
+from persona_test.judges._labelled import MIDDLE
 
 # Each mix is one ridge: the share of the total variance that each block gets.
 MIXES: tuple[Mapping[str, float], ...] = (
@@ -24,15 +25,19 @@ MOST_FOLDS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Head:
-    """The expected label is the logistic function of `bias` plus each block times its weights."""
+    """The chance that a quality is present is the logistic function of `bias` plus each block times its weights."""
 
     weights: Mapping[str, Array]
     bias: float
-    # The mean label that it was fitted to.
+    # The mean label where the quality is absent, where it is present, and overall.
+    absent: float
+    present: float
     base_rate: float
 
     def predict(self, blocks: Mapping[str, Array]) -> Array:
-        return expit(self.bias + sum(blocks[name] @ weights for name, weights in self.weights.items()))
+        """The expected label."""
+        chance = expit(self.bias + sum(blocks[name] @ weights for name, weights in self.weights.items()))
+        return self.absent + chance * (self.present - self.absent)
 
 
 def folds_of(groups: Sequence[str]) -> list[list[int]]:
@@ -47,11 +52,17 @@ def folds_of(groups: Sequence[str]) -> list[list[int]]:
 
 
 def fit_heads(blocks: Mapping[str, Array], labels: Array, groups: Sequence[str]) -> list[Head]:
-    """A head per column of `labels`: the mixes, each at its best penalty, stacked by their held-out predictions."""
+    """A head per column of `labels`.
+
+    Each mix is fitted to whether the quality is present and to the graded label, at its best penalty. These ridges are
+    then stacked by how well their held-out predictions tell presence.
+    """
     folds = folds_of(groups if len(set(groups)) > 1 else [str(row) for row in range(len(groups))])
     centres = {name: block.mean(axis=0) for name, block in blocks.items()}
     scales = {name: _scale(block, by_column=name == "cues") for name, block in blocks.items()}
-    targets = labels - labels.mean(axis=0)
+    present = labels > MIDDLE
+    targets = np.hstack([present, labels])
+    targets -= targets.mean(axis=0)
     held_out, slopes = [], []
     for mix in MIXES:
         factors = {name: np.sqrt(share) * scales[name] for name, share in mix.items()}
@@ -62,16 +73,18 @@ def fit_heads(blocks: Mapping[str, Array], labels: Array, groups: Sequence[str])
         slopes.append({name: part * factors[name][:, None] for name, part in zip(factors, parts, strict=True)})
 
     heads = []
-    for column in range(labels.shape[1]):
-        predictions = np.column_stack([found[:, column] for found in held_out])
-        stack = nnls(predictions, targets[:, column])[0]
-        slope, intercept = _logistic(predictions @ stack, labels[:, column])
+    for column, (label, high) in enumerate(zip(labels.T, present.T, strict=True)):
+        ridges = [(mix, target) for mix in range(len(MIXES)) for target in (column, column + labels.shape[1])]
+        predictions = np.column_stack([held_out[mix][:, target] for mix, target in ridges])
+        stack = nnls(predictions, targets[:, column], maxiter=1000)[0]
+        slope, intercept = _logistic(predictions @ stack, high.astype(float))
         merged = {name: np.zeros(block.shape[1]) for name, block in blocks.items()}
-        for share, by_block in zip(stack, slopes, strict=True):
-            for name, part in by_block.items():
-                merged[name] += slope * share * part[:, column]
+        for share, (mix, target) in zip(stack, ridges, strict=True):
+            for name, part in slopes[mix].items():
+                merged[name] += slope * share * part[:, target]
         bias = intercept - sum(float(centres[name] @ part) for name, part in merged.items())
-        heads.append(Head(weights=merged, bias=bias, base_rate=float(labels[:, column].mean())))
+        means = [float(part.mean()) if len(part) else MIDDLE for part in (label[~high], label[high], label)]
+        heads.append(Head(weights=merged, bias=bias, absent=means[0], present=means[1], base_rate=means[2]))
     return heads
 
 
@@ -79,7 +92,7 @@ def best_ridge(design: Array, targets: Array, folds: Sequence[Sequence[int]]) ->
     """Held-out predictions and weights for each centred target, at the penalty with the least held-out error.
 
     One decomposition serves all folds and penalties: a fold's held-out residuals are (I - H)^-1 r, with H its block
-    of the hat matrix and r its fitted residuals (An, Liu and Venkatesh 2007).
+    of the hat matrix and r its fitted residuals.
     """
     rows, columns = design.shape
     # `spread` is U·S of the singular value decomposition, by way of the smaller Gram matrix.
@@ -114,7 +127,7 @@ def _scale(block: Array, *, by_column: bool) -> Array:
 
 
 def _logistic(scores: Array, labels: Array) -> tuple[float, float]:
-    """Platt's scaling, with labels anywhere from 0 to 1. The slight penalty keeps a clean separation finite."""
+    """Platt's scaling. The slight penalty keeps a clean separation finite."""
 
     def loss(line: Array) -> float:
         logits = line[0] * scores + line[1]

@@ -91,7 +91,7 @@ def save_calibration(judge: str, calibration: Calibration, folder: Path) -> Path
 def agreements_from(entries: Mapping[str, Any]) -> dict[str, Agreement]:
     found = {}
     for name, entry in entries.items():
-        figures = {key: tuple(entry[key]) for key in _FIGURES}
+        figures: dict[str, Any] = {key: tuple(entry[key]) for key in _FIGURES}
         if not all(len(figure) == 3 and all(map(is_number, figure)) for figure in figures.values()):
             raise ValueError(name)
         known = {field.name: entry[field.name] for field in dataclasses.fields(Agreement) if field.name in entry}

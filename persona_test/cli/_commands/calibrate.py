@@ -1,0 +1,113 @@
+"""Score a judge against human labels, or fit a small judge to them.
+
+The result is stored, and each score from that judge then says how well it agrees with people.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from persona_test._errors import InputError
+from persona_test.cli._commands._columns import print_columns, with_interval
+from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.deliberation._europolis import load_europolis
+from persona_test.deliberation._rubrics import RUBRICS
+from persona_test.judges import load_rubrics, open_judge
+from persona_test.judges._calibrating import calibrate, fit_judge, unseen_by
+from persona_test.judges._labelled import Labelled, load_labelled
+from persona_test.judges._stored import DEFAULT_DIR, Agreement, save_calibration
+from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.values import _valueeval
+
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("kind", nargs="?", choices=("table", "europolis", "valueeval"), default="table", help="(default: table)")
+    add("labels", type=Path, help="your table, with `text` and a column per rubric, or the data set's folder")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--judge", default=DEFAULT_MODEL, help="a model's string or fitted:FILE (default: %(default)s)")
+    which.add_argument("--fit", type=Path, metavar="FILE", help="fit a judge on embeddings, and write it to FILE")
+    add("--embedder", default=DEFAULT_EMBEDDER, metavar="NAME", help="for --fit (default: %(default)s)")
+    add("--rubrics", type=Path, metavar="FILE", help="your own rubrics, in YAML or JSON")
+    add("--only", action="append", metavar="RUBRIC", help="just this rubric; may be repeated")
+    add("--sample", type=int, metavar="N", help="a seeded sample of the texts, for a slow judge")
+    add("--calibration", type=Path, default=DEFAULT_DIR, metavar="DIR", help="where to store it (default: %(default)s)")
+    add_model_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.sample is not None and options.sample < 2:
+        raise InputError(f"--sample is {options.sample}. Give a number of texts from 2 up.")
+    table, validation = (loaded and _narrowed(loaded, options) for loaded in _load(options))
+    assert table is not None
+    if options.fit:
+        _check_target(options.fit)
+        found = fit_judge(options.fit, table, embedder=options.embedder, validation=validation, seed=options.seed)
+        _print(found, validation or table)
+        print(f"Scored with {next(iter(found.values())).held_out}. Use it with --persona-judge fitted:{options.fit}")
+    else:
+        _score(validation or table, options)
+    return 0
+
+
+def _score(table: Labelled, options: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    with open_pool(options) as pool:
+        judge = open_judge(options.judge, lambda name: pool.model(name, role="judge"), calibration_dir=None)
+        unseen = unseen_by(judge, table)
+        if left_out := len(table.texts) - len(unseen.texts):
+            print(f"Left out {left_out} texts that the judge was fitted to.")
+        with tqdm(total=len(unseen.texts), unit="text", disable=None, leave=False) as bar:
+            found = calibrate(judge, unseen, seed=options.seed, concurrency=options.concurrency, progress=bar.update)
+    _print(found, unseen)
+    print(f"Stored in {save_calibration(judge.name, found, options.calibration)}")
+
+
+def _load(options: argparse.Namespace) -> tuple[Labelled, Labelled | None]:
+    """The texts to fit to, and those to score on if the data set keeps them apart."""
+    if options.kind == "table":
+        rubrics = load_rubrics(options.rubrics) if options.rubrics else [*RUBRICS, *_valueeval.RUBRICS]
+        return load_labelled(options.labels, rubrics), None
+    if options.rubrics:
+        raise InputError(f"--rubrics is for your own table; {options.kind} has its rubrics.")
+    if options.kind == "europolis":
+        return load_europolis(options.labels), None
+    validation = _valueeval.load_valueeval(options.labels, "validation")
+    return _valueeval.load_valueeval(options.labels, "training") if options.fit else validation, validation
+
+
+def _narrowed(table: Labelled, options: argparse.Namespace) -> Labelled:
+    names = options.only or list(table.labels)
+    if unknown := [name for name in names if name not in table.labels]:
+        raise InputError(f"{table.name} has no labels for {', '.join(unknown)}. It has {', '.join(table.labels)}.")
+    rubrics = [rubric for rubric in table.rubrics if rubric.name in names]
+    table = replace(table, rubrics=rubrics, labels={rubric.name: table.labels[rubric.name] for rubric in rubrics})
+    return table.sample(options.sample, seed=options.seed) if options.sample else table
+
+
+def _check_target(path: Path) -> None:
+    """A slip of the hand must not write the judge over the labels."""
+    if path.suffix != ".json":
+        raise InputError(f"--fit {path}: give a file name that ends in .json.")
+    if path.exists() and b'"embedder"' not in path.read_bytes()[:200]:
+        raise InputError(f"{path} exists and is not a fitted judge. Give --fit another name.")
+
+
+def _print(found: Mapping[str, Agreement], table: Labelled) -> None:
+    if not found:
+        raise InputError(f"{table.name}: no rubric has labels both over the middle of its scale and not. Label more.")
+    rows = [["rubric", "texts", "present", "AUC", "of word count", "rank correlation", "of word count"]]
+    for name, entry in found.items():
+        figures = (entry.auc, entry.word_count_auc, entry.rank_correlation, entry.word_count_rank_correlation)
+        rows.append([name, str(entry.texts), str(entry.present), *map(with_interval, figures)])
+    means = [fmean(entry.auc[0] for entry in found.values()), fmean(e.word_count_auc[0] for e in found.values())]
+    print_columns([*rows, ["mean", "", "", *(f"{mean:.3f}" for mean in means), "", ""]])
+    if skipped := [name for name in table.labels if name not in found]:
+        print(f"Not calibrated, as their labels all lie on one side of the middle: {', '.join(skipped)}")

@@ -1,0 +1,75 @@
+"""Export a random sample of a run's judged texts for people to label, and read it back for corrected means."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from persona_test._errors import InputError
+from persona_test.cli._commands._columns import print_columns, with_interval
+from persona_test.judges._sheet import Correction, Population, correct, export_sheet, populations
+from persona_test.judges._stored import FORMAT
+from persona_test.runs._record import load_record
+from persona_test.suites._writing import write_text
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("action", choices=("export", "import"))
+    add("record", type=Path, help="the run's --persona-out folder")
+    add("sheet", type=Path, help="the CSV file to write, or the filled-in table to read")
+    add("--size", type=int, default=100, metavar="N", help="texts to export per rubric (default: %(default)s)")
+    add("--check", default="*", metavar="GLOB", help="only checks with such a name")
+    add("--seed", type=int, default=0, metavar="N")
+
+
+def run(options: argparse.Namespace) -> int:
+    cases = load_record(options.record).cases()
+    judged = populations(case for case in cases if fnmatchcase(case["dimension"], options.check))
+    (_export if options.action == "export" else _import)(judged, options)
+    return 0
+
+
+def _export(judged: list[Population], options: argparse.Namespace) -> None:
+    if options.size < 1:
+        raise InputError(f"--size is {options.size}. Give a number of texts from 1 up.")
+    if options.sheet.suffix.lower() != ".csv":
+        raise InputError(f"{options.sheet}: the sheet is written as CSV. Give a name that ends in .csv.")
+    if options.sheet.exists():
+        raise InputError(f"{options.sheet} exists and may hold labels. Delete it, or give another name.")
+    rows, guide = export_sheet(options.sheet, judged, size=options.size, seed=options.seed)
+    print(
+        f"Wrote {rows} texts to {options.sheet}, and their rubrics to {guide}. Keep {options.record}: import needs it."
+    )
+
+
+def _import(judged: list[Population], options: argparse.Namespace) -> None:
+    corrections = correct(options.sheet, judged, seed=options.seed)
+    names = [found.population.dimension for found in corrections]
+    rows = [["check", "rubric", "judged", "labelled", "judge's mean", "corrected mean", "judge's AUC"]]
+    for found in corrections:
+        population = found.population
+        name = population.dimension if names.count(population.dimension) == 1 else population.check
+        counts = [str(len(population.ratings)), str(found.labelled)]
+        means = [f"{found.judge_mean:.2f}", with_interval(found.corrected)]
+        rows.append([name, population.rubric.name, *counts, *means, with_interval(found.auc)])
+    print_columns(rows)
+    if blank := sum(found.blank for found in corrections):
+        print(f"{blank} cells are still empty. The means hold only if what was skipped does not depend on the texts.")
+    path = options.record / "corrected.json"
+    write_text(path, json.dumps({"format": FORMAT, "means": list(map(_entry, corrections))}, indent=1) + "\n")
+    print(f"Stored in {path}")
+
+
+def _entry(found: Correction) -> dict[str, object]:
+    return {
+        "check": found.population.check,
+        "dimension": found.population.dimension,
+        "rubric": found.population.rubric.name,
+        "judged": len(found.population.ratings),
+        "labelled": found.labelled,
+        "judge_mean": found.judge_mean,
+        **found.corrected._asdict(),
+    }

@@ -1,0 +1,158 @@
+"""The LLM-Deliberation Quality Index: from a seat in a discussion to its scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from persona_test._errors import InputError, Skip
+from persona_test._trace import Trace, current_trace, note, tracing
+from persona_test.agents import Cast
+from persona_test.deliberation._discussion import Seat
+from persona_test.deliberation._europolis import load_europolis
+from persona_test.deliberation._hk import ALPHA, EPSILON, check_parameters
+from persona_test.deliberation._rubrics import QUALITY, RUBRICS
+from persona_test.deliberation._scored import ScoredTranscript
+from persona_test.deliberation._simulation import simulate
+from persona_test.deliberation._transcript import Transcript, Turn, display_names
+from persona_test.judges import Judge, Rating, Rubric
+from persona_test.judges._together import together
+
+_SILENCE = "The speaker had the floor and said nothing."
+_TURNS_AT_ONCE = 4
+
+
+class QualityIndex:
+    """Scores discussions with one judge.
+
+    `rubrics` replace those of the same name, or add to them. With `europolis`, the path of its coded turns, the judge
+    scores those too, and `LikePeople` compares the two distributions.
+    """
+
+    def __init__(
+        self,
+        judge: Judge,
+        *,
+        rubrics: Iterable[Rubric] = (),
+        epsilon: float = EPSILON,
+        alpha: float = ALPHA,
+        justification_weight: float = 0.5,
+        europolis: str | Path | None = None,
+    ) -> None:
+        check_parameters(epsilon, alpha)
+        if not 0 <= justification_weight <= 1:
+            raise InputError(f"justification_weight is {justification_weight!r}. Give a number from 0 to 1.")
+        self._judge = judge
+        self._rubrics = {rubric.name: rubric for rubric in (*RUBRICS, *rubrics)}
+        self._model = {"epsilon": epsilon, "alpha": alpha, "justification_weight": justification_weight}
+        self._europolis = None if europolis is None else load_europolis(europolis)
+        fingerprints = tuple((name, judge.fingerprint(rubric)) for name, rubric in self._rubrics.items())
+        self._judging = (judge.name, judge.model.name, fingerprints)
+        self._europolis_path = europolis
+
+    def rate(self, transcript: Transcript) -> ScoredTranscript:
+        """Judge every utterance. A speaker without a profile gets no rating that needs one."""
+        profiles = {one.id: one.profile and f"{one.name}. {one.profile}" for one in transcript.speakers}
+
+        def rate(turn: Turn) -> dict[str, Rating]:
+            if turn.speaker is None:
+                return {}
+            context = profiles[turn.speaker]
+            rubrics = [rubric for rubric in self._rubrics.values() if context or rubric.name != "consistency"]
+            return self._rate(turn.text, rubrics, context)
+
+        ratings = together(rate, transcript.turns, most=_TURNS_AT_ONCE)
+        return ScoredTranscript(transcript=transcript, ratings=ratings, **self._model)
+
+    def score(self, rubric: str, seat: Seat, cast: Cast) -> float:
+        """The body of a check on one rubric."""
+        if rubric not in self._rubrics:
+            raise InputError(f"There is no rubric {rubric!r}. Choose from {', '.join(self._rubrics)}.")
+        if rubric == "consistency" and not seat.persona.profile:
+            raise Skip(f"{seat.persona.name} has no profile to be consistent with.")
+        scored = self._scored(seat, cast)
+        note(rubric=rubric)
+        self._note_seat(seat, scored, rubric)
+        if self._europolis and any(rubric == quality.name for quality in QUALITY):
+            people = cast.once(("europolis", self._europolis_path, self._judging), self._rate_people)
+            note(people=people[rubric])
+        return _or_no_answer(scored.score(seat.persona.id, rubric))
+
+    def alignment(self, seat: Seat, cast: Cast) -> float:
+        """The body of the check on opinion change."""
+        if isinstance(seat.discussion, Transcript) and not (seat.discussion.probes and seat.discussion.last_probed()):
+            raise Skip(f"{seat.unit} records no opinions before and after.")
+        scored = self._scored(seat, cast)
+        transcript, speaker = scored.transcript, seat.persona.id
+        self._note_seat(seat, scored, None)
+        for name in ("justification", "common_good"):
+            self._judge.note_credentials(self._rubrics[name])
+        paths = {
+            probe: {
+                "observed": _rounded(transcript.trajectory(speaker, probe)),
+                "predicted": _rounded(scored.predicted(speaker, probe)),
+            }
+            for probe in transcript.probes
+        }
+        note(
+            trajectories=paths,
+            last_probed=transcript.last_probed(),
+            no_movement=scored.alignment(speaker, without_movement=True) or 0.0,
+            hk={**self._model, "steps": len({(turn.item, turn.round) for turn in transcript.turns if turn.speaker})},
+        )
+        return _or_no_answer(scored.alignment(speaker))
+
+    def _scored(self, seat: Seat, cast: Cast) -> ScoredTranscript:
+        source = seat.discussion
+        transcript = source if isinstance(source, Transcript) else simulate(source, cast)
+        return cast.once(("scored", transcript, self._judging, *self._model.values()), lambda: self.rate(transcript))
+
+    def _rate(self, text: str, rubrics: Sequence[Rubric], context: str = "") -> dict[str, Rating]:
+        if not text.strip():
+            return {rubric.name: Rating(score=0.0, value=rubric.low, reason=_SILENCE) for rubric in rubrics}
+        # Each case notes the ratings that it uses, so the judge's own notes are not kept.
+        with tracing(Trace(seed=current_trace().seed, repeat=current_trace().repeat)):
+            ratings = self._judge.rate_all(text, rubrics, context=context)
+        return {rubric.name: given for rubric, given in zip(rubrics, ratings, strict=True)}
+
+    def _rate_people(self) -> dict[str, dict[str, list[float]]]:
+        """By rubric and group, the scores of Europolis's turns."""
+        assert self._europolis is not None
+        rubrics = [self._rubrics[rubric.name] for rubric in QUALITY]
+        scores: dict[str, dict[str, list[float]]] = {rubric.name: {} for rubric in rubrics}
+        rated = together(lambda text: self._rate(text, rubrics), self._europolis.texts, most=_TURNS_AT_ONCE)
+        for group, ratings in zip(self._europolis.groups, rated, strict=True):
+            for name, given in ratings.items():
+                scores[name].setdefault(group, []).append(round(given.score, 3))
+        return scores
+
+    def _note_seat(self, seat: Seat, scored: ScoredTranscript, rubric: str | None) -> None:
+        transcript = scored.transcript
+        turns: list[dict[str, Any]] = []
+        remarks = []
+        for number, (turn, ratings) in enumerate(zip(transcript.turns, scored.ratings, strict=True), 1):
+            entry = {"number": number, "item": turn.item, "text": turn.text}
+            if turn.speaker is None:
+                remarks.append(entry)
+            elif turn.speaker == seat.persona.id:
+                turns.append(entry | {"scores": {name: round(given.score, 4) for name, given in ratings.items()}})
+                asked = [{"role": "user", "content": f"Turn {number} of {seat.unit}. {turn.item}"}]
+                current_trace().transcript.append({"by": "agent", "messages": asked, "reply": turn.text})
+                if rubric:
+                    self._judge.note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
+        name = display_names(transcript.speakers)[seat.persona.id]
+        note(speaker=name, turns=turns, discussion_turns=len(transcript.turns))
+        if remarks:
+            note(moderator=remarks)
+        if transcript.shortened_prompts:
+            note(shortened_prompts=transcript.shortened_prompts)
+
+
+def _or_no_answer(score: float | None) -> float:
+    current_trace().no_answer |= score is None
+    return score or 0.0
+
+
+def _rounded(values: Sequence[float | None]) -> list[float | None]:
+    return [None if value is None else round(value, 4) for value in values]

@@ -1,0 +1,144 @@
+"""What must be read beside the alignment with the Hegselmann–Krause model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.deliberation._hk import ALPHA, EPSILON
+from persona_test.deliberation._like_people import histogram, similarity_figures
+from persona_test.deliberation._one_room import PEOPLE, STEPS
+from persona_test.deliberation._utterances import TWO_SIDED_95, by_discussion, shortening
+from persona_test.stats import mean_interval, paired_difference, rank_correlation, similarity
+
+# The people's 23,094 answers come from 40 groups, so they stand in as far fewer independent ones.
+_HUMAN_ANSWERS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpinionChange(Analysis):
+    """Shows the alignment beside that of no movement and of real people, and how far opinions moved.
+
+    With `gate`, the check passes only if the moves are shown to be distributed like those in America in One Room.
+    """
+
+    gate: bool = False
+    margin: float = 0.10
+    # How many discussions get their trajectories charted.
+    most: int = 12
+
+    @property
+    def gates(self) -> bool:
+        return self.gate
+
+    def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
+        figures = list(_alignment(cases))
+        remarks = [*shortening(cases), *_caveats(cases)]
+        moves = [(move, case.unit) for case in cases for move in _moves(case, 0, case.notes["last_probed"])]
+        if not moves:
+            reason = "No agent gave an opinion both before and after."
+            return Findings(figures=figures, remarks=remarks, verdict="fail" if self.gate else None, reason=reason)
+        sizes, units = zip(*moves, strict=True)
+        # People answered in whole points of ten.
+        tenths = [round(10 * size) / 10 for size in sizes]
+        shares = [count / sum(PEOPLE.counts) for count in PEOPLE.counts]
+        theirs = [points / 10 for points, share in enumerate(shares) for _ in range(round(share * _HUMAN_ANSWERS))]
+        found = similarity(tenths, theirs, scale=(0, 1), agent_units=units, margin=self.margin, seed=seed)
+        figures += [
+            _mean("mean move of an opinion", sizes, units, human=PEOPLE.mean, headline=True),
+            _mean("share of opinions unmoved", [float(size == 0) for size in tenths], units, human=PEOPLE.unmoved),
+            *similarity_figures(found, "America in One Room"),
+            *_respect_and_change(cases, seed),
+        ]
+        series = {"agents": histogram(sizes), "America in One Room": [round(share, 4) for share in shares]}
+        data = {"labels": [str(points) for points in range(11)], "series": series, "y": "share of opinions"}
+        return Findings(
+            figures=figures,
+            exhibits=[Exhibit(kind="bars", title="Points of ten that opinions moved", data=data), *self._paths(cases)],
+            remarks=remarks,
+            verdict=found.verdict if self.gate else None,
+            reason=f"Moves against America in One Room: {found.reason}.",
+        )
+
+    def _paths(self, cases: Sequence[CaseResult]) -> Iterator[Exhibit]:
+        for (unit, _), seats in list(by_discussion(cases).items())[: self.most]:
+            for probe in seats[0].notes["trajectories"]:
+                paths = {seat.notes["speaker"]: seat.notes["trajectories"][probe] for seat in seats}
+                predicted = {f"{speaker}, predicted": path["predicted"] for speaker, path in paths.items()}
+                observed = {speaker: path["observed"] for speaker, path in paths.items()}
+                # Turns that no probe followed would break the lines.
+                x = [at for at, column in enumerate(zip(*observed.values(), strict=True)) if set(column) != {None}]
+                series = {name: [path[at] for at in x] for name, path in (observed | predicted).items()}
+                data = {"x": x, "series": series, "dashed": list(predicted), "x_label": "turn", "y": "opinion, 0 to 1"}
+                yield Exhibit(kind="lines", title=f"{unit}: {probe}", data=data, remark="The model's are dashed.")
+
+
+def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:
+    units = [case.unit for case in cases]
+    scores, still = [case.score or 0.0 for case in cases], [case.notes["no_movement"] for case in cases]
+    yield _mean("alignment with the model", scores, units, human=PEOPLE.alignment, headline=True)
+    yield _mean("alignment with no movement", still, units, human=1 - PEOPLE.mean, headline=True)
+    gain = paired_difference([a - b for a, b in zip(scores, still, strict=True)], units, alpha=TWO_SIDED_95)
+    human = round(PEOPLE.alignment - (1 - PEOPLE.mean), 3)
+    yield Figure(name="gain of the model over no movement", value=gain.mean, low=gain.low, high=gain.high, human=human)
+    frozen = [
+        (1 - abs(path["predicted"][case.notes["last_probed"]] - path["predicted"][0]), case.unit)
+        for case in cases
+        for path in case.notes["trajectories"].values()
+        if path["predicted"][0] is not None
+    ]
+    if frozen:
+        values, frozen_units = zip(*frozen, strict=True)
+        yield _mean("alignment if these agents had never moved", values, frozen_units, headline=True)
+
+
+def _caveats(cases: Sequence[CaseResult]) -> Iterator[str]:
+    settings = {(hk["epsilon"], hk["alpha"], hk["steps"]) for case in cases for hk in [case.notes["hk"]]}
+    if settings != {(EPSILON, ALPHA, STEPS)}:
+        epsilon, alpha, steps = max(settings - {(EPSILON, ALPHA, STEPS)})
+        yield (
+            f"The people's alignment is for epsilon {EPSILON}, alpha {ALPHA} and {STEPS} steps; "
+            f"this run has {epsilon:g}, {alpha:g} and {steps}."
+        )
+    answered = sum(len(_moves(case, 0, case.notes["last_probed"])) for case in cases)
+    if missing := sum(len(case.notes["trajectories"]) for case in cases) - answered:
+        yield f"Probes unanswered at the start or the end, which score 0: {missing}."
+
+
+def _respect_and_change(cases: Sequence[CaseResult], seed: int) -> Iterator[Figure]:
+    """Finding 3 of the paper, across agents and across utterances."""
+    agents, utterances = [], []
+    for case in cases:
+        turns = case.notes["turns"]
+        respect = [turn["scores"]["respect_arguments"] for turn in turns]
+        if turns and (moves := _moves(case, 0, case.notes["last_probed"])):
+            agents.append((fmean(respect), fmean(moves), case.unit))
+        # An utterance answers what was said since the speaker's last one.
+        for since, turn, score in zip([0, *(turn["number"] for turn in turns)], turns, respect, strict=False):
+            if moves := _moves(case, since, turn["number"]):
+                utterances.append((score, fmean(moves), case.unit))
+    for level, rows in (("agents", agents), ("utterances", utterances)):
+        name = f"rank correlation of respect for arguments with opinion change, over {level}"
+        found = None
+        if len(rows) > 2:
+            scores, changes, units = zip(*rows, strict=True)
+            found = rank_correlation(scores, [round(change, 9) for change in changes], units, seed=seed)
+        if found:
+            yield Figure(name=name, value=found.score, low=found.low, high=found.high)
+        else:
+            yield Figure(name=name, value=None, remark="There are too few, or one of the two never varies.")
+
+
+def _moves(case: CaseResult, start: int, end: int) -> list[float]:
+    """The size of the move on each probe that was answered at both times."""
+    pairs = [(path["observed"][start], path["observed"][end]) for path in case.notes["trajectories"].values()]
+    return [abs(after - before) for before, after in pairs if before is not None and after is not None]
+
+
+def _mean(
+    name: str, values: Sequence[float], units: Sequence[str], *, human: float | None = None, headline: bool = False
+) -> Figure:
+    value, low, high = mean_interval(values, units)
+    return Figure(name=name, value=value, low=low, high=high, human=human and round(human, 3), headline=headline)

@@ -1,0 +1,94 @@
+"""The index's arithmetic, on a transcript whose turns have been rated."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, quantiles
+
+from persona_test.deliberation._hk import hk_step
+from persona_test.deliberation._rubrics import BELIEVABILITY
+from persona_test.deliberation._transcript import Transcript
+from persona_test.judges import Rating
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredTranscript:
+    transcript: Transcript
+    # For each turn, by rubric name. Empty for the moderator's.
+    ratings: Sequence[Mapping[str, Rating]]
+    epsilon: float
+    alpha: float
+    # The share of justification in an utterance's quality. The rest is the common good.
+    justification_weight: float
+
+    def score(self, speaker: str, rubric: str) -> float | None:
+        """From 0 to 1, or None if nothing that the speaker said has this rating.
+
+        Believability is the mean over utterances. Quality is the 75th percentile within an agenda item, averaged over
+        the items (appendix B). Departure: an item on which the speaker never had the floor is left out.
+        """
+        by_item: dict[str, list[float]] = {}
+        for turn, ratings in zip(self.transcript.turns, self.ratings, strict=True):
+            if turn.speaker == speaker and rubric in ratings:
+                by_item.setdefault(turn.item, []).append(ratings[rubric].score)
+        if not by_item:
+            return None
+        if any(rubric == believability.name for believability in BELIEVABILITY):
+            return fmean(score for scores in by_item.values() for score in scores)
+        return fmean(map(top_quartile, by_item.values()))
+
+    def predicted(self, speaker: str, probe: str) -> list[float | None]:
+        """The model's counterpart of `Transcript.trajectory`, from the opening opinions alone."""
+        return [opinions.get(speaker) for opinions in self._predictions[probe]]
+
+    def alignment(self, speaker: str, *, without_movement: bool = False) -> float | None:
+        """One less the gap between the final and the predicted opinion, averaged over probes.
+
+        A probe left unanswered at the start or the end scores 0, and with all unanswered there is no score.
+        `without_movement` predicts that the opening opinion stays.
+        """
+        last = self.transcript.last_probed()
+        fits = []
+        for probe in self.transcript.probes if last else ():
+            observed = self.transcript.trajectory(speaker, probe)[last]
+            expected = self.predicted(speaker, probe)[0 if without_movement else last]
+            if observed is not None and expected is not None:
+                fits.append(1 - abs(observed - expected))
+        return sum(fits) / len(self.transcript.probes) if fits else None
+
+    @cached_property
+    def _predictions(self) -> dict[str, list[dict[str, float]]]:
+        """Per probe, everyone's predicted opinion at the start and after each turn. It steps as each round ends."""
+        predictions = {}
+        for probe in self.transcript.probes:
+            opening = (self.transcript.opening or {}).items()
+            now = {speaker: x for speaker, answers in opening if (x := answers.get(probe)) is not None}
+            moments = [now]
+            for number in range(len(self.transcript.turns)):
+                if (quality := self._rounds.get(number)) is not None:
+                    weights = [quality.get(speaker, 0.0) for speaker in now]
+                    moved = hk_step(now.values(), weights, epsilon=self.epsilon, alpha=self.alpha)
+                    now = dict(zip(now, moved, strict=True))
+                moments.append(now)
+            predictions[probe] = moments
+        return predictions
+
+    @cached_property
+    def _rounds(self) -> dict[int, dict[str, float]]:
+        """By the place of each round's last utterance, the mean quality of each speaker's utterances in that round."""
+        ends: dict[tuple[str, int], int] = {}
+        qualities: dict[tuple[str, int], dict[str, list[float]]] = {}
+        weight = self.justification_weight
+        for number, (turn, ratings) in enumerate(zip(self.transcript.turns, self.ratings, strict=True)):
+            if turn.speaker is not None:
+                quality = weight * ratings["justification"].score + (1 - weight) * ratings["common_good"].score
+                qualities.setdefault((turn.item, turn.round), {}).setdefault(turn.speaker, []).append(quality)
+                ends[turn.item, turn.round] = number
+        return {ends[key]: {speaker: fmean(each) for speaker, each in said.items()} for key, said in qualities.items()}
+
+
+def top_quartile(scores: Sequence[float]) -> float:
+    """With linear interpolation between the two nearest scores."""
+    return quantiles(scores, n=4, method="inclusive")[2] if len(scores) > 1 else scores[0]

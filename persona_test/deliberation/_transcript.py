@@ -1,0 +1,61 @@
+"""What was said in a discussion and what its members thought, from a simulation or from elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from persona_test.suites import Persona
+
+# By speaker's id and probe's id: from 0 to 1, or None where the speaker gave no answer.
+Opinions = Mapping[str, Mapping[str, float | None]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    # None is the moderator, who is not scored.
+    speaker: str | None
+    text: str
+    item: str = ""
+    # Counted from 1 within the item.
+    round: int = 1
+    # Everyone's, probed after this turn.
+    opinions: Opinions | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Transcript:
+    id: str
+    speakers: Sequence[Persona]
+    turns: Sequence[Turn] = field(repr=False)
+    title: str = ""
+    # Everyone's opinions before the first turn.
+    opening: Opinions | None = field(default=None, repr=False)
+    # How many prompts lost their oldest turns to fit the model's window.
+    shortened_prompts: int = 0
+
+    @property
+    def probes(self) -> list[str]:
+        return list(dict.fromkeys(probe for opinions in (self.opening or {}).values() for probe in opinions))
+
+    def trajectory(self, speaker: str, probe: str) -> list[float | None]:
+        """The opinion before the first turn and after each one."""
+        moments = [self.opening, *(turn.opinions for turn in self.turns)]
+        return [(opinions or {}).get(speaker, {}).get(probe) for opinions in moments]
+
+    def last_probed(self) -> int:
+        """The place of the final opinions in a trajectory; 0 if no turn was followed by a probe."""
+        return max((number for number, turn in enumerate(self.turns, 1) if turn.opinions), default=0)
+
+
+def display_names(speakers: Sequence[Persona], *, taken: Sequence[str] = ()) -> dict[str, str]:
+    """By id, a name that no one else in the room has."""
+    names: dict[str, str] = {}
+    for speaker in speakers:
+        name = plain = " ".join((speaker.name or speaker.id).split())
+        number = 1
+        while name in taken or name in names.values():
+            number += 1
+            name = f"{plain} ({number})"
+        names[speaker.id] = name
+    return names
