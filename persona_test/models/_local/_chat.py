@@ -12,11 +12,14 @@ from persona_test.models._backend import Messages
 
 # Some templates print today's date, which would change the replies behind an unchanged cache key.
 _TEMPLATE_DATE = datetime.datetime(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*([\"'])(.*?)\1\s*\)""")
 
 
 class ChatFormat:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
+        template = tokenizer.get_chat_template() if self._template else ""
+        self._template = _TODAY.sub(lambda call: call[1] + _TEMPLATE_DATE.strftime(call[2]) + call[1], template)
         self._lock = threading.Lock()
         self._forms: dict[str, list[tuple[int, ...]]] = {}
         special = {index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special}
@@ -27,7 +30,7 @@ class ChatFormat:
         self._start = self._start_tokens()
         self._takes_system = self._shows_system_message()
         # Without a template nothing tells the model to end its turn.
-        self.stops: tuple[str, ...] = () if tokenizer.chat_template else ("\nUser:",)
+        self.stops: tuple[str, ...] = () if self._template else ("\nUser:",)
 
     def encode(self, messages: Messages, *, reasoning: bool = True) -> list[int]:
         """The prompt's tokens. A last message from the assistant is left open, to be continued."""
@@ -36,10 +39,10 @@ class ChatFormat:
         if not turns:
             raise ModelError("A prompt needs a message from the user or the system.")
         text = self._render_leniently(turns, reasoning and not opening)
-        tokens = self._tokenize(text + (" " if opening and self.stops else "") + opening)
-        # A template is trusted to write the start token if its model wants one.
-        if self.stops:
-            return self._start + tokens
+        if not self._template:
+            return self._start + self._tokenize(f"{text} {opening}" if opening else text)
+        # A template writes the start token if its model wants one, so the tokenizer adds none.
+        tokens = self._tokenize(text + opening)
         while self._start and tokens[: 2 * len(self._start)] == 2 * self._start:
             del tokens[: len(self._start)]
         return tokens
@@ -112,13 +115,13 @@ class ChatFormat:
 
     def _render(self, turns: list[dict[str, str]], reasoning: bool | None) -> str:
         """With `reasoning` None, the text does not open a reply."""
-        if not self._tokenizer.chat_template:
+        if not self._template:
             return "".join(f"{turn['role'].capitalize()}: {turn['content']}\n" for turn in turns) + "Assistant:"
         return self._tokenizer.apply_chat_template(
             turns,
             tokenize=False,
             add_generation_prompt=reasoning is not None,
-            strftime_now=_TEMPLATE_DATE.strftime,
+            chat_template=self._template,
             **({} if reasoning else {"enable_thinking": False}),
         )
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import safetensors
 import torch
 import transformers
 
@@ -70,13 +72,22 @@ def load_encoder(files: ModelFiles, device: torch.device) -> Any:
 
 
 def load_language_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> Any:
+    """On a CPU the weights may still be in their stored type, mapped from the file: `choose_runner` converts them."""
+    if device.type == "cpu" and dtype == torch.float32 and files.adapter is None:
+        model = _load(transformers.AutoModelForCausalLM, files, dtype=_stored_dtype(files))
+        # A buffer that was computed in half precision has lost digits.
+        if not any(buffer.dtype in (torch.float16, torch.bfloat16) for buffer in model.buffers()):
+            return model
     spread = device.type == "cuda" and device.index is None and _needs_several_gpus(files, dtype)
     placement = {} if device.type == "cpu" else {"device_map": "auto" if spread else {"": device}}
     model = _load(transformers.AutoModelForCausalLM, files, dtype=dtype, **placement)
     if files.adapter is None:
         return model
     peft = require("peft", extra="lora")
-    adapted = peft.PeftModel.from_pretrained(model, str(files.adapter), torch_device="cpu")
+    with warnings.catch_warnings():
+        # PEFT only warns when the adapter does not fit, and the base model would be tested in its place.
+        warnings.filterwarnings("error", message=".*missing adapter keys")
+        adapted = peft.PeftModel.from_pretrained(model, str(files.adapter), torch_device="cpu")
     if adapted.active_peft_config.is_prompt_learning:
         raise FatalModelError(f"{files.adapter} is a prompt-tuning adapter. Only adapters of weights, like LoRA, load.")
     return adapted.merge_and_unload().eval()
@@ -104,8 +115,17 @@ def _load(kind: Any, files: ModelFiles, *, optional: str | None = None, **option
     return model.eval()
 
 
+def _stored_dtype(files: ModelFiles) -> torch.dtype:
+    """The half-precision type of all the weights, or else float32. A config's own word on this may be wrong."""
+    kinds = set()
+    for path in files.weights.glob("model*.safetensors"):
+        with safetensors.safe_open(path, "pt") as tensors:
+            kinds |= {tensors.get_slice(name).get_dtype() for name in tensors.keys()}  # noqa: SIM118
+    return torch.bfloat16 if kinds == {"BF16"} else torch.float16 if kinds == {"F16"} else torch.float32
+
+
 def _needs_several_gpus(files: ModelFiles, dtype: torch.dtype) -> bool:
     """One GPU is faster than several, so a model is spread only if it would leave little room for its batches."""
     stored = sum(path.stat().st_size for path in files.weights.glob("model*.safetensors"))
     free, _ = torch.cuda.mem_get_info()
-    return stored * dtype.itemsize / 2 > 0.7 * free
+    return stored * dtype.itemsize / _stored_dtype(files).itemsize > 0.7 * free

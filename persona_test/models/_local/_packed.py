@@ -13,7 +13,7 @@ from persona_test.models._local._jobs import Job, Read, Writing
 from persona_test.models._local._tree import PrefixTree
 
 # The tokens in one pass. A CPU is at full speed with few, and short passes let new requests join sooner.
-_PACK_TOKENS = {"cpu": 512, "mps": 1024, "cuda": 4096}
+_PACK_TOKENS = {"cpu": 480, "mps": 1024, "cuda": 4096}
 # Each output is a row as long as the vocabulary.
 _PACK_OUTPUTS = 256
 # While a pass has few tokens it waits on memory, so checking guessed tokens costs next to nothing.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ class LocalBackend(Backend):
     """`name` is a hub name or a folder, with any options after commas, as in `OWNER/NAME,device=cpu`."""
 
     can_weigh = True
+    in_process = True
 
     def __init__(self, name: str) -> None:
         self._name, self._options = _split_options(name)
@@ -80,6 +82,9 @@ class LocalBackend(Backend):
             return session
 
     def _load(self, files: ModelFiles) -> Session:
+        # The imports make a million objects that all stay, and the collector would walk them again and again.
+        collecting = gc.isenabled()
+        gc.disable()
         try:
             require("torch", extra="local")
             require("transformers", extra="local")
@@ -89,6 +94,9 @@ class LocalBackend(Backend):
         except PersonaTestError as error:
             self._failure = error
             raise
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def _split_options(text: str) -> tuple[str, dict[str, str]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -9,7 +11,7 @@ import torch
 
 from persona_test.models._local._attention import IMPLEMENTATION
 from persona_test.models._local._jobs import Job, Read
-from persona_test.models._local._linear import can_pack, pack_linear_layers
+from persona_test.models._local._linear import has_fast_kernels, pack_linear_layers
 from persona_test.models._local._packed import PackedRunner
 from persona_test.models._local._plain import PlainRunner, takes
 
@@ -21,21 +23,21 @@ _MEMORY_SHARE = {"cpu": 0.4, "mps": 0.4, "cuda": 0.6}
 _FEWEST_SLOTS = 1024
 
 
-def choose_runner(model: Any) -> Runner:
-    if not _may_read_trees(model):
-        return PlainRunner(model)
-    # Two texts with a common start. Flattened, the second follows tokens that it must not see.
-    texts = [[11, 12, 13, 14], [11, 12, 15, 16]]
-    expected = model(input_ids=torch.tensor(texts, device=model.device), use_cache=False).logits[:, -1]
-    own_attention = model.config._attn_implementation
-    model.set_attn_implementation(IMPLEMENTATION)
-    restore = pack_linear_layers(model) if can_pack(model) else None
-    trial = _trial(model, texts, expected)
+def choose_runner(model: Any, dtype: torch.dtype, *, int8: bool = False) -> Runner:
+    """Takes the model as it was loaded, and leaves it computing in `dtype`."""
+    may_read_trees = _may_read_trees(model)
+    packs = may_read_trees and dtype == torch.float32 and has_fast_kernels(model.device)
+    restore = pack_linear_layers(model, int8=int8) if packs else None
+    if dtype == torch.float32:
+        model.float()
+    trial = _try_trees(model, exact=dtype == torch.float32 and not int8) if may_read_trees else None
     if trial is None and restore:
+        # Some architectures use their layers' weights directly.
         restore()
-        trial = _trial(model, texts, expected)
+        packs, trial = False, _try_trees(model.float(), exact=True)
+    if int8 and not packs:
+        raise ValueError("int8 needs an x86 CPU and an architecture that is batched. Leave out precision=int8.")
     if trial is None:
-        model.set_attn_implementation(own_attention)
         return PlainRunner(model)
     return PackedRunner(model, _capacity(trial.store.bytes_per_slot()))
 
@@ -63,22 +65,30 @@ class _Probe(Job):
         self.logits = logits[0].cpu()
 
 
-def _trial(model: Any, texts: list[list[int]], expected: torch.Tensor) -> PackedRunner | None:
+def _try_trees(model: Any, *, exact: bool) -> PackedRunner | None:
+    """Switches the model to tree attention, if that gives its own logits. The runner returned is the trial's."""
+    # Two texts with a common start. Flattened, the second follows tokens that it must not see.
+    texts = [[11, 12, 13, 14], [11, 12, 15, 16]]
     runner, probes = PackedRunner(model, 16), [_Probe(text) for text in texts]
-    try:
+    own_attention = model.config._attn_implementation
+    with contextlib.suppress(Exception):
+        tokens = torch.tensor(texts, device=model.device)
+        expected = model(input_ids=tokens, use_cache=False).logits[:, -1].float().cpu()
+        model.set_attn_implementation(IMPLEMENTATION)
         runner.step(probes, lambda: None)
-        found = torch.stack([probe.logits for probe in probes])
-    except Exception:
-        return None
+        error = (torch.stack([probe.logits for probe in probes]) - expected).norm() / expected.norm()
+        if error <= (1e-4 if exact else 0.1) and _saw_every_window(model, runner.store.windows):
+            return runner
+    model.set_attn_implementation(own_attention)
+    return None
+
+
+def _saw_every_window(model: Any, seen: set[int | None]) -> bool:
+    """Some architectures put their sliding window only into the mask that they build, where the tree misses it."""
     config = model.config.get_text_config()
     slides = "sliding_attention" in (getattr(config, "layer_types", None) or ["sliding_attention"])
     window = getattr(config, "sliding_window", None) if slides else None
-    # Some architectures put their window only into the mask that they build, and not into the call of attention.
-    if not runner.store.windows or (window and window not in runner.store.windows):
-        return None
-    expected = expected.float().cpu()
-    tolerance = 1e-4 if model.dtype == torch.float32 else 0.1
-    return runner if (found - expected).norm() <= tolerance * expected.norm() else None
+    return window in seen if window else bool(seen)
 
 
 def _capacity(bytes_per_slot: dict[torch.device, int]) -> int:
@@ -90,4 +100,10 @@ def _capacity(bytes_per_slot: dict[torch.device, int]) -> int:
 
 
 def _free_bytes(device: torch.device) -> int:
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    free = psutil.virtual_memory().available
+    # A container sees its host's memory, and is killed at its own limit.
+    with contextlib.suppress(OSError, ValueError):
+        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()) - psutil.Process().memory_info().rss)
+    return free

@@ -1,0 +1,168 @@
+"""The local engine under faults: no memory, a broken request, closing."""
+
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import torch
+
+from persona_test._errors import FatalModelError, ModelError
+from persona_test.models import open_model
+from persona_test.models._backend import PromptTooLong, Request
+from persona_test.models._local import LocalBackend, _loading, _runners
+from persona_test.models._local._jobs import Weighing
+from tests.support.tiny_models import CHATML, Reference, chat, save_model
+
+ENDLESS = Request(messages=chat("Go on."), settings={"max_tokens": 1900})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture
+def backend(folder):
+    with closing(LocalBackend(f"{folder},device=cpu")) as backend:
+        yield backend
+
+
+def after_each_layer(backend, hook):
+    """Calls `hook(tokens in the pass)` in mid-pass, when some keys are written and others are not."""
+    layer = backend._open().engine.runner._model.model.layers[0]
+    return layer.register_forward_hook(lambda module, inputs, output: hook(output.shape[1]))
+
+
+def test_requests_that_wait_together_share_a_pass(backend):
+    sizes = []
+    after_each_layer(backend, sizes.append)
+    requests = [Request(messages=chat(str(n)), settings={"max_tokens": 30}) for n in range(8)]
+    with ThreadPoolExecutor(8) as threads:
+        written = sum(reply.output_tokens for reply in threads.map(backend.generate, requests))
+    assert len(sizes) < written / 2
+
+
+@pytest.mark.parametrize("error", [torch.cuda.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory")])
+def test_passes_are_halved_until_they_fit(backend, folder, error):
+    sizes = []
+
+    def run_out(tokens):
+        sizes.append(tokens)
+        if tokens > 70:
+            raise error
+
+    after_each_layer(backend, run_out)
+    prompts = [chat("Tea? " * 120), chat("Rye?")]
+    for messages, found in zip(prompts, backend.weigh(prompts, ["A"]), strict=True):
+        assert found == pytest.approx(Reference(folder).weigh(messages, ["A"]), abs=1e-4)
+    assert sizes[:4] == [480, 240, 120, 60]
+
+
+def test_no_memory_at_all_is_an_error_and_not_a_hang(backend):
+    def run_out(tokens):
+        raise MemoryError
+
+    after_each_layer(backend, run_out)
+    with pytest.raises(ModelError, match="Out of memory"):
+        backend.weigh([chat("Tea?")], ["A"])
+
+
+def test_a_text_larger_than_the_store_is_an_error_that_is_not_cached(backend, monkeypatch):
+    monkeypatch.setattr(_runners, "_capacity", lambda sizes: 200)
+    with pytest.raises(ModelError, match="does not fit in the free memory") as caught:
+        backend.weigh([chat("x" * 300)], ["A"])
+    assert not isinstance(caught.value, PromptTooLong)
+    assert backend.weigh([chat("Tea?")], ["A"])
+
+
+def test_the_store_is_sized_to_the_free_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: ((10, 1)[device.index] * 10**9, 0))
+    assert _runners._capacity({torch.device("cuda:0"): 100_000, torch.device("cuda:1"): 100_000}) == 6_000
+
+
+@pytest.mark.parametrize(
+    ("cuda", "bfloat16", "mps", "expected"),
+    [
+        (True, True, False, ("cuda", torch.bfloat16)),
+        (True, False, False, ("cuda", torch.float16)),
+        (False, False, True, ("mps", torch.float32)),
+        (False, False, False, ("cpu", torch.float32)),
+    ],
+)
+def test_the_best_device_is_chosen(monkeypatch, cuda, bfloat16, mps, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: bfloat16)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    device = _loading.choose_device()
+    assert (device.type, _loading.choose_dtype(device)) == expected
+
+
+def test_half_precision_and_an_accelerators_grouping_give_the_same_answers(folder, monkeypatch):
+    monkeypatch.setattr("persona_test.models._local._attention._CALL_COST", {})
+    monkeypatch.setattr("persona_test.models._local._attention._RUN_TOKENS", {})
+    prompts = [chat("Tea? " * 30), chat("Rye?"), chat("Rye?", "You are Bo.")]
+    with closing(LocalBackend(f"{folder},device=cpu,precision=bfloat16")) as backend:
+        for messages, found in zip(prompts, backend.weigh(prompts, ["A"]), strict=True):
+            assert found == pytest.approx(Reference(folder).weigh(messages, ["A"]), abs=0.15)
+
+
+def test_a_broken_request_spares_its_batch_mates(backend):
+    sound, broken = Weighing([5, 6], [[(7,)]]), Weighing([5, 10**6], [[(7,)]])
+    with pytest.raises(ModelError, match="IndexError"):
+        backend._open().engine.run([sound, broken])
+    assert sound.error is None
+    assert math.isfinite(sound.log_probabilities[0])
+
+
+def test_an_overflow_is_an_error_and_not_an_answer(backend):
+    backend._open().engine.runner._model.model.norm.weight.data[0] = math.nan
+    with pytest.raises(ModelError, match="not a number"):
+        backend.weigh([chat("Tea?")], ["A"])
+    with pytest.raises(ModelError, match="not a number"):
+        backend.generate(ENDLESS)
+
+
+def test_closing_frees_the_callers_and_ends_the_thread(backend):
+    started = threading.Event()
+    after_each_layer(backend, lambda tokens: started.set())
+    engine = backend._open().engine
+    with ThreadPoolExecutor(4) as threads:
+        calls = [threads.submit(backend.generate, ENDLESS) for _ in range(4)]
+        assert started.wait(30)
+        backend.close()
+        assert all(isinstance(call.exception(30), FatalModelError) for call in calls)
+    assert not engine._thread.is_alive()
+    with pytest.raises(FatalModelError, match="closed"):
+        backend.generate(ENDLESS)
+
+
+def test_an_interrupted_caller_takes_its_job_with_it(backend, monkeypatch):
+    def interrupt(timeout):
+        raise KeyboardInterrupt
+
+    job = Weighing([5] * 2000, [[(7,)]])
+    monkeypatch.setattr(job.ended, "wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        backend._open().engine.run([job])
+    backend.weigh([chat("Tea?")], ["A"])
+    assert backend._open().engine.runner.tokens_read < 2000
+
+
+@pytest.mark.parametrize("settings", [{"top_p": 2}, {"max_tokens": "9"}, {"stop": 5}, {"logit_bias": {}}])
+def test_a_users_bad_setting_is_named(backend, settings):
+    with pytest.raises(FatalModelError, match=next(iter(settings))):
+        backend.generate(Request(messages=chat("Tea?"), settings=settings))
+
+
+def test_a_default_that_means_nothing_here_is_dropped(backend):
+    settings = {"max_tokens": 1, "response_format": {}}
+    reply = backend.generate(Request(messages=chat("Tea?"), settings=settings, defaults=frozenset(settings)))
+    assert reply.dropped_settings == ("response_format",)
+
+
+def test_reasoning_that_the_template_opened_is_no_answer(tmp_path):
+    save_model(tmp_path, template=CHATML + "<think>\n")
+    with open_model(f"hf:{tmp_path}", cache="off") as model, pytest.raises(ModelError, match="before its answer"):
+        model(chat("Tea?"), max_tokens=5, allow_cut_off=True)
