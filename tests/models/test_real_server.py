@@ -129,7 +129,8 @@ def test_a_reply_cut_off_is_an_error_and_a_stop_is_not(model):
 
 def test_more_calls_than_the_server_has_slots_give_different_samples(model):
     def sample(number):
-        return model(FRANCE, temperature=5, max_tokens=3, allow_cut_off=True, sample=number)
+        story = [{"role": "user", "content": "Invent a name."}]
+        return model(story, temperature=1.5, max_tokens=4, allow_cut_off=True, sample=number)
 
     with ThreadPoolExecutor(4) as threads:
         assert len(set(threads.map(sample, range(4)))) > 1

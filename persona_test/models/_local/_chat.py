@@ -18,7 +18,7 @@ _TODAY = re.compile(r"""strftime_now\(\s*([\"'])(.*?)\1\s*\)""")
 class ChatFormat:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
-        template = tokenizer.get_chat_template() if self._template else ""
+        template = tokenizer.get_chat_template() if tokenizer.chat_template else ""
         self._template = _TODAY.sub(lambda call: call[1] + _TEMPLATE_DATE.strftime(call[2]) + call[1], template)
         self._lock = threading.Lock()
         self._forms: dict[str, list[tuple[int, ...]]] = {}
