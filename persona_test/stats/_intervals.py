@@ -58,7 +58,8 @@ def crossed_interval(scores: Sequence[float], units: Units, items: Units) -> Int
 
 def clopper_pearson(score: float, cases: float) -> Interval:
     hits, misses = score * cases, (1 - score) * cases
-    return Interval(score, beta_quantile(TAIL, hits, misses + 1), beta_quantile(1 - TAIL, hits + 1, misses))
+    low, high = beta_quantile(TAIL, hits, misses + 1), beta_quantile(1 - TAIL, hits + 1, misses)
+    return Interval(score, min(low, score), max(high, score))
 
 
 def _korn_graubard(score: float, variance: float, cases: float, units: int) -> Interval:

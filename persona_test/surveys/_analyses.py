@@ -14,6 +14,12 @@ from persona_test.surveys._responses import Response, read_responses
 from persona_test.surveys._survey import Item
 
 _MOST_REASONS = 3
+# The worst verdict first.
+_SUMMARIES = {
+    "fail": "Not similar to the people on {} items.",
+    "inconclusive": "Similarity is undecided on {} items. Even a faithful agent needs about 400 people to show it.",
+    "pass": "Similar to the people on {} items.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,19 +70,21 @@ class SimilarToPeople(Analysis):
             item: self._compare(item, answers, comparisons=len(responses), seed=seed)
             for item, answers in responses.items()
         }
-        verdict, reason = _overall(results)
+        verdict, summary, details = _overall(results)
         panel = Panel(responses, seed=seed)
         with np.errstate(invalid="ignore", divide="ignore"):
             figures = [replace(one, headline=True) for one in distribution_figures(panel) if one.value is not None]
             exhibits = [_table(results, responses), *distributions(panel)]
         findings = Findings(figures=figures, exhibits=exhibits)
+        if verdict == "pass" and (figures[0].shuffled or 0) < self.margin:
+            summary += " Random answers would be within the margin too, so this shows little."
         if self.as_score:
             wider = [self._compare(item, answers, alpha=0.025, seed=seed) for item, answers in responses.items()]
             distance, low, high = map(fmean, zip(*(result.distance for result in wider), strict=True))
             findings = replace(findings, score=(1 - distance, 1 - high, 1 - low))
         if self.gate:
-            return replace(findings, verdict=verdict, reason=reason)
-        return replace(findings, remarks=[reason])
+            return replace(findings, verdict=verdict, reason=f"{summary} {details}")
+        return replace(findings, remarks=[summary])
 
     def _compare(
         self, item: Item, responses: Sequence[Response], *, seed: int, alpha: float = 0.05, comparisons: int = 1
@@ -109,19 +117,13 @@ class SimilarToPeople(Analysis):
         return replace(found, distance=distance, verdict=verdict, reason=reason)
 
 
-def _overall(results: dict[Item, Similarity]) -> tuple[Literal["pass", "fail", "inconclusive"], str]:
-    def worst(verdict: str) -> str:
-        items = [item for item, result in results.items() if result.verdict == verdict]
-        items.sort(key=lambda item: -results[item].distance.score)
-        shown = " ".join(f"{item.key}: {results[item].reason}." for item in items[:_MOST_REASONS])
-        return f"on {len(items)} of {len(results)} items. {shown}" if items else ""
-
-    if failed := worst("fail"):
-        return "fail", f"Not similar to the people {failed}"
-    if undecided := worst("inconclusive"):
-        advice = "Even an agent that matches the people needs about 400 of them per item to show it."
-        return "inconclusive", f"Similarity to the people is undecided {undecided} {advice}"
-    return "pass", f"Similar to the people {worst('pass')}"
+def _overall(results: dict[Item, Similarity]) -> tuple[Literal["pass", "fail", "inconclusive"], str, str]:
+    """The verdict, a sentence that states it, and the figures of the items that decided it."""
+    verdict = min((result.verdict for result in results.values()), key=list(_SUMMARIES).index)
+    items = [item for item, result in results.items() if result.verdict == verdict]
+    items.sort(key=lambda item: -results[item].distance.score)
+    details = " ".join(f"{item.key}: {results[item].reason}." for item in items[:_MOST_REASONS])
+    return verdict, _SUMMARIES[verdict].format(f"{len(items)} of {len(results)}"), details
 
 
 def _table(results: dict[Item, Similarity], responses: dict[Item, list[Response]]) -> Exhibit:

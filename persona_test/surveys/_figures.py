@@ -19,6 +19,7 @@ Limits = tuple[float, float]
 _SHARE, _SIZE, _ANY = (0.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
 # With fewer people, resampling them says too little about the population to be shown as an interval.
 FEWEST_FOR_INTERVALS = 10
+_MOST_HEADLINES = 2
 
 
 def number(value: Any) -> float | None:
@@ -27,7 +28,9 @@ def number(value: Any) -> float | None:
 
 def figures_of(panel: Panel) -> list[Figure]:
     found = [*_individuals(panel), *distribution_figures(panel), *_gaps(panel), *_correlations(panel), *_styles(panel)]
-    return [figure for figure in found if figure.value is not None]
+    found = [figure for figure in found if figure.value is not None]
+    headlines = [figure for figure in found if figure.headline][:_MOST_HEADLINES]
+    return [replace(figure, headline=figure in headlines) for figure in found]
 
 
 def _placed(panel: Panel, measure: Measure, shuffled: Sequence[Side], limits: dict[str, Limits]) -> list[Figure]:
@@ -60,11 +63,13 @@ def _placed(panel: Panel, measure: Measure, shuffled: Sequence[Side], limits: di
     return figures
 
 
-def _read(figure: Figure, *readings: tuple[str, float, float]) -> Figure:
+def _read(panel: Panel, figure: Figure, *readings: tuple[str, float, float]) -> Figure:
     """Lead the remark with the first reading whose range holds the whole interval."""
-    if figure.low is not None and figure.high is not None:
+    if panel.people >= FEWEST_FOR_INTERVALS and figure.value is not None:
+        # Without an interval here, every resample gave the same value.
+        low, high = (figure.value if bound is None else bound for bound in (figure.low, figure.high))
         for word, least, most in readings:
-            if least < figure.low and figure.high < most:
+            if least < low and high < most:
                 return replace(figure, remark=f"{word}: {figure.remark}", headline=True)
     return figure
 
@@ -96,9 +101,7 @@ def distribution_figures(panel: Panel) -> Iterator[Figure]:
     yield replace(figure, remark="between the distributions of answers; 0 is equal")
     (figure,) = _placed(panel, measures.spread_ratio, panel.options_shuffled, {"spread ratio": _SIZE})
     figure = replace(figure, remark="the agent's standard deviation over the people's")
-    if figure.value == 0 and panel.people >= FEWEST_FOR_INTERVALS:
-        figure = replace(figure, remark="collapsed: the agent gave everyone the same answer", headline=True)
-    yield _read(figure, ("collapsed", -1, SPREAD_RATIOS[0]), ("inflated", SPREAD_RATIOS[1], math.inf))
+    yield _read(panel, figure, ("collapsed", -1, SPREAD_RATIOS[0]), ("inflated", SPREAD_RATIOS[1], math.inf))
 
 
 def _gaps(panel: Panel) -> Iterator[Figure]:
@@ -108,6 +111,7 @@ def _gaps(panel: Panel) -> Iterator[Figure]:
         limits = {f"gaps by {trait}": _ANY, f"error in gaps by {trait}": _SIZE}
         slope, error = _placed(panel, partial(measures.gaps, groups=groups), panel.people_shuffled, limits)
         yield _read(
+            panel,
             replace(slope, remark="the agent's gaps between groups as a multiple of the people's"),
             ("exaggerated", 1, math.inf),
             ("reversed", -math.inf, 0),

@@ -1,0 +1,32 @@
+"""The benchmark applies the gate's rules to the statistics directly, for speed. They must be the gate's own rules."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+
+from persona_test._results import CaseResult
+from persona_test.runs._baseline import Earlier
+from persona_test.runs._check import Check, Measurement
+from persona_test.runs._gate import Policy, gate
+
+benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "error_rates.py"))
+
+
+def test_the_gate_decides_as_the_benchmark_does():
+    random, seen = np.random.default_rng(0), set()
+    check = Check(id="check", name="check", over="personas")
+    for change in np.linspace(-0.12, 0.08, 20):
+        before, after = benchmark["releases"](random, 40, change)
+        cases = [
+            CaseResult(id=str(case), persona=str(who), unit=str(who), outcome="pass", score=float(score))
+            for (who, case), score in np.ndenumerate(after)
+        ]
+        scores = {(str(who), str(case), ""): float(score) for (who, case), score in np.ndenumerate(before)}
+        earlier = Earlier(scores=scores, check_count=benchmark["CHECKS"])
+        plain, strict = (gate(check, Measurement(cases=cases), Policy(margin=m), earlier).verdict for m in (None, 0.05))
+        assert (plain == "fail") == benchmark["regressed"](before, after)
+        if strict == "pass":
+            assert benchmark["difference"](before, after, benchmark["ALPHA"]).low > -0.05
+        seen |= {plain, f"strict {strict}"}
+    assert seen >= {"pass", "fail", "strict pass", "strict inconclusive"}
