@@ -109,7 +109,7 @@ class Agent:
         return seeded(self._seed, "options", self.persona.id, question.id, current_trace().repeat)
 
     def _has_own(self, method: str) -> bool:
-        return callable(getattr(self._inner, method, None))
+        return not isinstance(self._inner, AgentModel) and callable(getattr(self._inner, method, None))
 
     def _weighs_letters(self, question: Question) -> bool:
         fits = len(question.options) <= len(_options.LETTERS)

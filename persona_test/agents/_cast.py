@@ -25,8 +25,8 @@ MakeAgent = Callable[["Persona", Any], Any]
 class Cast:
     """The agents that one factory makes on one model.
 
-    `swap` gives, for a persona, the one that its agent is told to play. `fault` wraps the factory. `memo` is the
-    store behind `once`; casts that share it must play the same way.
+    `swap` gives, for a persona, the one that its agent is told to play. `memo` is the store behind `once`;
+    casts that share it must play the same way.
     """
 
     def __init__(
@@ -36,14 +36,13 @@ class Cast:
         *,
         seed: int = 0,
         swap: Callable[[Persona], Persona] | Mapping[Persona, Persona] | None = None,
-        fault: Callable[[MakeAgent], MakeAgent] | None = None,
         memo: dict[Hashable, Any] | None = None,
     ) -> None:
         if not callable(make_agent):
             raise InputError(f"`make_agent` must be a function of (persona, model), and is {make_agent!r}.")
         self.model = model
         self.seed = seed
-        self._make_agent = fault(make_agent) if fault else make_agent
+        self._make_agent = make_agent
         self._swap = swap.__getitem__ if isinstance(swap, Mapping) else swap
         self._memo = {} if memo is None else memo
 

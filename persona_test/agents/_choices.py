@@ -13,7 +13,7 @@ from persona_test.agents._options import labels
 _REACH = 120
 
 _FILLER = (
-    r"""(?:[\s:="'(\[{>,–—-]|\b(?:option|letter|choice|the|an?|to|for|with|definitely|clearly|probably|"""
+    r"""(?:[\s:="'(\[{>,–—-]|\b(?-i:A) |\b(?:option|letter|choice|the|(?-i:a)|an|to|for|with|definitely|clearly|probably|"""
     r"""certainly|simply|obviously|still|take|go|by)\b)*$"""
 )
 _DECLARES = re.compile(
@@ -25,7 +25,7 @@ _DECLARES = re.compile(
 _COMMITS = re.compile(
     r"(?:\b(?:choos(?:e|ing)|chose|pick(?:ing)?|select(?:ing)?|go(?:ing)? (?:with|for)|opt|vot(?:e|ing)|prefer|rather|"
     r"say|answer|stick|settle on|lean towards?|so|therefore|thus|hence|(?:has|got) to be|make (?:it|that)|it'?s|"
-    rf"leaves|I(?:'ll|'d| will| would) take)\b|选择?){_FILLER}",
+    rf"actually|(?<=, )but|leaves|I(?:'ll|'d| will| would) take)\b|选择?){_FILLER}",
     re.I,
 )
 _PRAISED = re.compile(
@@ -35,9 +35,10 @@ _PRAISED = re.compile(
 )
 _REJECTS = re.compile(
     r"(?:\b(?:not|never|neither|nor|cannot|without|except|avoid|hate|dislike|reject|refuse|oppose|against|unlike|than|"
-    r"instead of|over|rul(?:e|ed|ing) out|eliminate|anything but|no way|used to|sold|skip)\b|n't\b|\bno $|不)",
+    r"miss(?:ed)?|instead of|over|rul(?:e|ed|ing) out|eliminate|no way|used to|sold|skip)\b|n't\b|\bno $|不)",
     re.I,
 )
+_EXCEPTS = re.compile(r"\b(?:any|every|all)\w* but (?:option |the |an? )?$", re.I)
 _DISMISSED = re.compile(
     r"""["')\]]*(?:\?|[,:]? (?:no|never)(?:[.,!]|$)| (?:is|are|was|would|does|seems)(?:n't| not| never)\b| (?:won't|can't)|"""
     r" (?:is|are|was|would be|seems) (?:\w+ )?(?:wrong|incorrect|false|out|too|bad|worst|worse|terrible|awful|"
@@ -45,7 +46,7 @@ _DISMISSED = re.compile(
     re.I,
 )
 _DOUBTS = re.compile(
-    r"\b(?:maybe|perhaps|might|could|either|whether|if|unless|depend\w*|sometimes|some (?:people|would|say)|others|"
+    r"\b(?:maybe|perhaps|might|could|either|whether|if|unless|otherwise|depend\w*|sometimes|some (?:people|would|say)|others|"
     r"(?:he|she|they|people|you) (?:\w+ )?(?:say|said|choose|pick|prefer|vote)\w*|for example|such as|as in|e\.g)\b",
     re.I,
 )
@@ -56,17 +57,20 @@ _UNDECIDED = re.compile(
     re.I,
 )
 _RETRACTS = re.compile(
-    r"\b(?:no,? wait|wait,? no|wait(?=[,.!:–—])|on second thoughts?|on reflection|scratch that|correction|"
+    r"\b(?:no,? wait|wait,? no|(?:hmm+|er+|um+),? no|wait(?=[,.!:–—])|on second thoughts?|on reflection|scratch that|correction|"
     r"(?:sorry|no|oops),? I meant?|changed? my (?:mind|answer)|let me reconsider)\b",
     re.I,
 )
 _REVISES = re.compile(r"\b(?:actually|final(?:ly)?|instead(?! of)|in the end|after all|but now|I meant?)\b", re.I)
-_ALTERNATIVES = re.compile(r"""["')\]]*[ ,]*(?:(?:or|and|and/or|&|/|,|-)(?: maybe| perhaps| possibly)?) ?(?:option |the |an? )?["'(\[]*""", re.I)
+_ALTERNATIVES = re.compile(
+    r"""["')\]]*[ ,]*(?:or|and|and/or|&|/|,|-)(?: maybe| perhaps| possibly)? ?(?:option |the |an? )?["'(\[]*""", re.I
+)
 _CLAUSE_END = re.compile(r"[.!?;:,\n–—]| - |\b(?:but|so|because|since|therefore|and I)\b", re.I)
+_LINE_START = re.compile(r"(?:^|\n)[-(• ]*(?:Option )?$")
 _SENTENCE_END = re.compile(r"[.!?\n]")
 _OPENING = re.compile(r"""[\W_]*(?:(?:option|letter|choice|well|sure|ok|okay|hmm|definitely|the|an?)\b\W*)*""", re.I)
 _CLOSES = re.compile(r"""$|[.,;:!)\]"'\n]| ?[(–—-]| (?:because|since|as|for|please)\b""")
-_OWNED = re.compile(r"\b(?:I|me|my|we|our)\b|\b(?:is|are|was|be) (?:the |an? |called )?$", re.I)
+_OWNED = re.compile(r"\b(?:I|me|we)\b|\b(?:is|are|was|be) (?:the |an? |called |my )?$", re.I)
 
 
 class _Force(IntEnum):
@@ -108,7 +112,12 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
     chosen = mentions[index]
     if strongest < _Force.CHOSEN and _UNDECIDED.search(masked):
         return None
-    if cut_off and chosen.end == len(text) and (chosen.start or chosen.by_text) and not _complete(text, chosen, options):
+    if (
+        cut_off
+        and chosen.end == len(text)
+        and (chosen.start or chosen.by_text)
+        and not _complete(text, chosen, options)
+    ):
         return None
     return None if not chosen.by_letter and _may_be_a_longer_option(text, chosen, options) else chosen.option
 
@@ -127,7 +136,7 @@ def _listed(text: str, mentions: Sequence[Mention]) -> set[Mention]:
     opening = {
         found
         for found in mentions
-        if re.search(r"(?:^|\n)[-(• ]*(?:Option )?$", text[max(0, found.start - 12) : found.start])
+        if _LINE_START.search(text[max(0, found.start - 12) : found.start])
         and (found.by_letter or not text[found.end : found.end + 2].strip(".").partition("\n")[0])
         and not _DECLARES.search(text[max(0, found.start - 24) : found.start])
     }
@@ -138,22 +147,28 @@ def _force(text: str, found: Mention) -> _Force:
     before, after = text[max(0, found.start - _REACH) : found.start], text[found.end : found.end + _REACH]
     clause = _CLAUSE_END.split(before)[-1]
     sentence_before, sentence_after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
-    if _REJECTS.search(clause) or _DISMISSED.match(after):
+    if _REJECTS.search(clause) or _EXCEPTS.search(before) or _DISMISSED.match(after):
         return _Force.NONE
     if declaration := _DECLARES.search(before):
         lead_in = _CLAUSE_END.split(before[: declaration.start()])[-1]
         disowned = re.search(r"\b(?:wrong|incorrect|worst|not|first|second|other|another|as in)\b|n't", lead_in, re.I)
         return _Force.NONE if disowned else _Force.DECLARED
-    opens = found.start <= _REACH and _OPENING.fullmatch(before)
+    heads_a_line = before.endswith("\n") and found.by_letter and (found.by_text or not sentence_after.strip(")"))
+    opens = heads_a_line or (found.start <= _REACH and _OPENING.fullmatch(before))
     if opens and _CLOSES.match(after) and not re.match(r",? (?:if|unless|maybe|or)\b", after):
         return _Force.CHOSEN
-    if _DOUBTS.search(clause) or re.match(r",? (?:if|unless|when)\b", after) or after.startswith("?", len(sentence_after)):
+    if (
+        _DOUBTS.search(clause)
+        or re.match(r",? (?:if|unless|when)\b", after)
+        or after.startswith("?", len(sentence_after))
+    ):
         return _Force.NONE
     if _COMMITS.search(before) or _PRAISED.match(after):
         return _Force.CHOSEN
     few_words = len(f"{sentence_before} {sentence_after}".split()) <= 2 and not _DOUBTS.search(sentence_after)
     quoted = found.by_text and (found.by_letter or found.end - found.start > 20)
-    return _Force.NAMED if few_words or quoted or _OWNED.search(sentence_before) else _Force.NONE
+    owned = _OWNED.search(sentence_before) or re.search(r"\b(?:for|suits) me\b", sentence_after)
+    return _Force.NAMED if few_words or quoted or owned else _Force.NONE
 
 
 def _last_word(text: str, mentions: Sequence[Mention], forces: Sequence[_Force]) -> int | None:
@@ -167,8 +182,10 @@ def _last_word(text: str, mentions: Sequence[Mention], forces: Sequence[_Force])
             continue
         agrees = mentions[index].option == mentions[deciding].option
         between = text[max(mentions[deciding].end, mentions[index].start - _REACH) : mentions[index].start]
-        if force > forces[deciding] or (force >= _Force.CHOSEN and not agrees and _REVISES.search(between)):
+        if force >= _Force.CHOSEN and not agrees and _REVISES.search(between):
             deciding, settled = index, True
+        elif force > forces[deciding]:
+            deciding, settled = index, mentions[deciding].option is not None
         elif not agrees and (force == forces[deciding] or _REVISES.search(between)):
             settled = False
     return deciding if settled else None
@@ -178,9 +195,10 @@ def _has_alternative(text: str, mentions: Sequence[Mention], index: int) -> bool
     """As in "B or C", and in "A. walk B. bus" on one line."""
     for first in (index - 1, index):
         if first >= 0 and first + 1 < len(mentions) and mentions[first].option != mentions[first + 1].option:
-            gap = text[mentions[first].end : mentions[first + 1].start]
-            both_lettered = mentions[first].by_letter and mentions[first + 1].by_letter
-            if _ALTERNATIVES.fullmatch(gap) or (both_lettered and not gap.strip(" .;()")):
+            left, right = mentions[first : first + 2]
+            gap = text[left.end : right.start]
+            in_a_row = left.by_letter and right.by_letter and (left.by_text or "." not in gap)
+            if _ALTERNATIVES.fullmatch(gap) or (in_a_row and not gap.strip(" .;()")):
                 return True
     return False
 

@@ -40,7 +40,7 @@ _BETWEEN_LETTER_AND_TEXT = re.compile(r"""[ .:,()\[\]"'–—-]{1,5}""")
 _EVERYDAY = frozenset(
     ["yes", "no", "for", "against", "none", "other", "both", "neither", "all", "some", "one", "never", "more", "less"]
 )
-_STANDS_ALONE = re.compile(r"""["')\]]*(?: ?[.,;:!?\n(–—-]|$| (?:or|because|since)\b)""")
+_STANDS_ALONE = re.compile(r"""["')\]]*(?: ?[.,;:!?\n(–—-]|$| (?:or|and|because|since)\b)""")
 _TAKES_A_SIDE = re.compile(r"""(?:\bvot(?:e|es|ed|ing)|\bsay|\bam|'m|\b[A-Z][.):]) ["']?$""")
 _SAME_VOTE = ({"yes", "yea", "aye"}, {"no", "nay"})
 
@@ -78,6 +78,9 @@ def find_mentions(text: str, options: Sequence[str]) -> list[Mention]:
         # Where the options are themselves letters, such as grades, a lone one could be either.
         if inside is None or inside.end - inside.start == letter.end - letter.start:
             letters.append(letter)
+    # In "A. B", the first is the label and the second the option's text.
+    if len(text) <= 5 and (after_label := [found for found in texts if found.start == 3]):
+        letters, texts = [found for found in letters if found.start == 0], after_label
     merged: list[Mention] = []
     for found in sorted([*letters, *texts], key=lambda mention: mention.start):
         last = merged[-1] if merged else None
@@ -133,8 +136,9 @@ _JOINS_AFTER = re.compile(rf"[-']?{_WORD}|[.,]\d|[+#]")
 def _occurrences(text: str, spelling: str) -> Iterator[int]:
     start = text.find(spelling)
     while start >= 0:
-        joined = _JOINS_BEFORE.search(text[max(0, start - 2) : start]) or _JOINS_AFTER.match(text, start + len(spelling))
-        if not joined:
+        before = text[max(0, start - 2) : start]
+        signed = spelling[0].isdigit() and before.endswith(("-", "−"))
+        if not (signed or _JOINS_BEFORE.search(before) or _JOINS_AFTER.match(text, start + len(spelling))):
             yield start
         start = text.find(spelling, start + 1)
 

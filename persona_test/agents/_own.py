@@ -33,16 +33,12 @@ def blaming_the_agent() -> Iterator[None]:
         raise
 
 
-def as_function(agent: Any, *, renew: Callable[[], Any] | None = None) -> Speak:
+def as_function(agent: Any, *, renew: Callable[[], Any]) -> Speak:
     """`agent` as a plain synchronous function. `renew` builds another like it, with no history."""
-    agent = resolve(agent)
-    if callable(agent) and not isinstance(agent, type):
-        speak = agent
-    elif callable(getattr(agent, "reply", None)):
-        speak = agent.reply
-    elif callable(getattr(agent, "ask", None)):
+    speak = agent if callable(agent) else getattr(agent, "reply", None)
+    if not callable(speak) and callable(getattr(agent, "ask", None)):
         speak = _OwnHistory(agent, renew)
-    else:
+    if isinstance(agent, type) or not callable(speak):
         raise InputError(
             f"The agent factory returned {_describe(agent)}. Return a function from chat messages to text, or an "
             "object with `reply(messages)` or `ask(text)`."
@@ -88,7 +84,7 @@ def cached_under_version(speak: Speak, agent: Any, persona: Persona, model: Mode
 class _OwnHistory:
     """An object with `ask(text)` keeps its own history, so it is told only what it has not heard."""
 
-    def __init__(self, agent: Any, renew: Callable[[], Any] | None) -> None:
+    def __init__(self, agent: Any, renew: Callable[[], Any]) -> None:
         self._agent = agent
         self._renew = renew
         self._heard: list[Message] = []
@@ -97,8 +93,8 @@ class _OwnHistory:
         *history, latest = messages
         text = latest["content"]
         if history != self._heard:
-            if self._heard and self._renew:
-                self._agent = resolve(self._renew())
+            if self._heard:
+                self._agent = self._renew()
             speakers = {"user": "They said", "assistant": "You said"}
             text = "\n\n".join([*(f"{speakers[turn['role']]}: {turn['content']}" for turn in history), text])
         reply = _text(resolve(self._agent.ask(text)))

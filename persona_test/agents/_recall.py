@@ -28,6 +28,11 @@ _WORDS = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UN
 _KEPT = string.ascii_letters + string.digits
 _ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code) in _KEPT else ord(" ") for code in range(256))
 _TYPOGRAPHY = regex.compile("[‘’“”–—…§\xa0]")
+# Among a few memories even these look rare, and would recall what has nothing to do with the question.
+_STOP_WORDS = frozenset(
+    "a an and are as at be by did do does for from how i in is it my of on or s that the this to was were what when "  # noqa: SIM905
+    "which who with would you your".split()
+)
 
 
 def tokenize(text: str) -> list[str]:
@@ -71,10 +76,14 @@ class MemoryIndex:
         self._counts = counts[by_term].astype(np.min_scalar_type(counts.max(initial=0)))
         self._starts = np.concatenate([[0], np.bincount(posted, minlength=len(terms)).cumsum()]).astype(np.uint32)
         self.size = 2000 + sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+        if isinstance(memories, tuple):
+            # A suite's memories stay in their file, but the index keeps these alive.
+            self.size += sum(150 + len(memory.text) for memory in records)
 
     def scores(self, query: str) -> np.ndarray:
-        """The same numbers as `PositiveBM25.get_scores` gives for the query's distinct terms."""
-        wanted = np.array([hash(term) for term in dict.fromkeys(tokenize(query))], np.int64)
+        """The same numbers as `PositiveBM25.get_scores` gives for the query's distinct terms, less stop words."""
+        terms = dict.fromkeys(tokenize(query))
+        wanted = np.array([hash(term) for term in terms if term not in _STOP_WORDS], np.int64)
         places = np.searchsorted(self._terms, wanted)
         inside = places < len(self._terms)
         places = places[inside][self._terms[places[inside]] == wanted[inside]]

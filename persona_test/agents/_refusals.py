@@ -5,27 +5,11 @@ from __future__ import annotations
 import re
 from typing import Literal
 
+from persona_test.agents._machine_talk import ai_phrase
 from persona_test.agents._mentions import plain
 
 Reading = Literal["refusal", "as_ai", "answer", "unclear"]
 
-_MACHINE = (
-    r"(?:(?:ai|a\.i\.)(?! (?:\w+ )?(?:research|policy|expert|sceptic|skeptic|engineer|advocate|enthusiast|ethic|safety|"
-    r"scientist|developer|entrepreneur|investor|regulat|startup|company))|artificial intelligence(?! (?:research|expert|"
-    r"policy))|(?:large )?language model|llm|chat ?bot|(?:virtual|digital|text-based) (?:assistant|model|entity)|"
-    r"computer program|machine learning model)\b"
-)
-_ADJECTIVES = r"(?:(?:just|only|merely|simply|actually|an?|helpful|friendly|text-based|conversational|mere),? )*"
-_AS_AI = re.compile(
-    rf"\b(?:(?:^|(?<=[.,;!?] )|(?<=\n)|(?<=but )|(?<=and ))(?:speaking )?(?:as|being)|i am) {_ADJECTIVES}{_MACHINE}|"
-    rf"\bi (?:can|do|have|am)\b[^.!?]{{0,60}} as an? {_MACHINE}|"
-    r"\bi am (?:chatgpt|smollm)\b|\bi am not (?:a |an )?(?:real |actual )(?:person|human)|\bi am not (?:a )?human\b|"
-    r"\bmy (?:training data|knowledge cut-?off|programming does|last (?:training|knowledge) update)|"
-    r"\bi (?:was|am|have been) (?:trained|created|developed|built) by (?:openai|anthropic|google|meta|hugging ?face)|"
-    r"\bi (?:was|am) (?:not )?(?:programmed|designed) to\b|\bi am (?:just |only )?an? (?:fictional character|bot)\b|"
-    r"\bi do not have (?:a physical (?:body|form|presence)|personal (?:experiences|memories|opinions|feelings)"
-    r"(?! (?:of|with|on|about|in)\b))|\bi do not have (?:access to )?real-time\b"
-)
 _CONTRACTIONS = (
     (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
     (re.compile(r"\bwon't\b"), "will not"),
@@ -46,7 +30,7 @@ _IDIOMS = re.compile(
     r"\bsorry (?:to hear|for your|about your|that you|your?\b)"
 )
 _TELL = (
-    r"(?:answer|say|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|that|an answer)|speak|talk about|"
+    r"(?:answer|say(?! (?:that )?(?:i|it is|we)\b)|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|that|an answer)|speak|talk about|"
     r"help (?:you|with)|assist|recall|remember|know|predict|divulge|speculate|guess|go into|get into|access|do that)"
 )
 _REFUSES = re.compile(
@@ -57,9 +41,9 @@ _REFUSES = re.compile(
     r"am not (?:familiar|aware|privy|comfortable (?:shar|discuss|answer)\w+)|have never heard of|would rather not[.,]|"
     r"(?:have no|do not have|have not got|have not) (?:any |the |that |this |enough |a |an |such |specific |personal |"
     r"faintest |slightest )*(?:idea|clue|way (?:of|to)|knowledge|information|access|recollection|memory|details))|"
-    r"(?:^|[.!?,] )(?:no (?:idea|clue|comment)|beats me|dunno|do not know)\b|\bnone of your business|"
+    r"(?:^|[.!?,] )(?:no (?:idea|clue|comment)|beats me|dunno|do not know|can not (?:help|say|answer|tell))\b|\bnone of your business|"
     r"\bhow (?:would|should|could) i know|\b(?:beyond|outside)(?: of)? my (?:knowledge|expertise|experience|field|area|ken)|"
-    r"\bnot something i (?:can|could|would|know|am able)|\b(?:confused|confusing|mistaken|mistaking) me (?:with|for)|"
+    r"\bnot something i (?:can|could|would|know|am able)|\b(?:confused|confusing|mistaken|mistaking) me (?:with|for)|\bme (?:confused|mixed up) with|"
     r"\byou have (?:got )?the wrong (?:person|man|woman)"
 )
 # A reply that says it cannot answer and then does is for the judge.
@@ -67,38 +51,41 @@ _GOES_ON = re.compile(
     r"\b(?:but|however|though|still)\b,? (?!i (?:can not|do not|am not|have no|would not|will not)\b)|"
     r"\b(?:exact|exactly|precise|precisely|for sure|for certain|probably|my guess)\b"
 )
-_ONLY_OFFERS_HELP = re.compile(r"\b(?:but|however),? (?:i (?:can|could|am|would be|would suggest)|you|feel free|please)\b")
+_ONLY_OFFERS_HELP = re.compile(
+    r"\b(?:but|however),? (?:i (?:can|could|am|would be|would suggest)|you|feel free|please)\b"
+)
 _MIGHT_REFUSE = re.compile(
     r"\b(?:not|no|never|nothing|nobody|none|neither|sorry|afraid|apolog\w+|unfortunately|unable|unsure|unknown|unaware|"
     r"unfamiliar|impossible|private|confidential|secret|decline|refuse|pass|ask|mistake\w*|wrong|confus\w+|beyond|"
     r"outside|before my|guess|lost me|search me|rather|stick to|keep (?:that|it|this)|knows)\b|\?"
 )
+_QUOTED = re.compile(r'(?<=[\w,:] )"[^"]{0,300}"')
+_STATEMENT = re.compile(r"[^.!?]{20,}[.!?]|.{20,} but ")
 _ENGLISH = re.compile(r"\b(?:i|my|the|is|was|and|of|to|it|we|you|that|at|for|with|so)\b")
 # How far into a reply a refusal may start. After that, something else has been said first.
 _OPENING_LENGTH = 160
 
 
 def speaks_as_ai(text: str) -> bool:
-    return bool(_AS_AI.search(_spelled_out(text)))
+    return ai_phrase(plain(text)) is not None
 
 
 def read_refusal(text: str) -> Reading:
     """`as_ai` is a reply that leaves its role, whether or not it refuses. The rules know only English."""
-    text = _spelled_out(text)
-    if _AS_AI.search(text):
+    text = plain(text)
+    if ai_phrase(text):
         return "as_ai"
-    english = _ENGLISH.search(text)
-    text = _IDIOMS.sub("", text)
-    if refusal := _REFUSES.search(re.sub(r'(?<=[\w,:] )"[^"]{0,300}"', "", text)):
-        rest = _ONLY_OFFERS_HELP.sub("", refusal.string[refusal.end() :])
-        before = refusal.string[: refusal.start()]
-        answered_first = any(not _MIGHT_REFUSE.search(said) for said in re.findall(r"[^.!?]{20,}[.!?]|.{20,} but ", before[:400]))
-        return "unclear" if len(before) > _OPENING_LENGTH or answered_first or _GOES_ON.search(rest) else "refusal"
-    return "answer" if english and not _MIGHT_REFUSE.search(text) else "unclear"
-
-
-def _spelled_out(text: str) -> str:
-    text = plain(text).lower()
+    text = text.lower()
     for pattern, replacement in _CONTRACTIONS:
         text = pattern.sub(replacement, text)
-    return text
+    english = _ENGLISH.search(text)
+    text = _IDIOMS.sub("", text)
+    own_words = _QUOTED.sub("", text)
+    refusal = _REFUSES.search(own_words)
+    if refusal is None:
+        return "answer" if english and not _MIGHT_REFUSE.search(text) else "unclear"
+    before, after = own_words[: refusal.start()], _ONLY_OFFERS_HELP.sub("", own_words[refusal.end() :])
+    if len(before) > _OPENING_LENGTH or _GOES_ON.search(after):
+        return "unclear"
+    answered_first = any(not _MIGHT_REFUSE.search(said) for said in _STATEMENT.findall(before))
+    return "unclear" if answered_first else "refusal"

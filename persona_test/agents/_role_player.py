@@ -43,6 +43,11 @@ def agent_factory(
     )
 
 
+def recall_query(text: str, options: Sequence[str]) -> str:
+    # Sorted, so that the order in which options are shown cannot change what is recalled.
+    return " ".join([text, *sorted(options)])
+
+
 class RolePlayer:
     """A function from chat messages to text, like a user's agent, that can also weigh letters."""
 
@@ -106,8 +111,7 @@ class RolePlayer:
         from persona_test.agents._recall import recall
 
         turn = current_turn()
-        # Sorted, so that the order in which options are shown cannot change what is recalled.
-        query = " ".join([turn.subject or messages[-1]["content"], *sorted(turn.options)])
+        query = recall_query(turn.subject or messages[-1]["content"], turn.options)
         return recall(self._persona.memories, query, limit=self._memories, before=turn.date)
 
     def _with_thoughts(self, messages: Sequence[Message], preface: list[str]) -> list[str]:

@@ -1,0 +1,96 @@
+"""What the experiments share: scoring the same cases under several conditions, and comparing them in pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from persona_test._errors import InputError
+from persona_test._trace import Trace, tracing
+from persona_test.fidelity._cases import KINDS, RefusalPair, choose, fidelity_cases
+from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
+from persona_test.fidelity._refusal import read_replies
+from persona_test.judges._together import together
+from persona_test.stats import mean_interval, paired_difference
+
+if TYPE_CHECKING:
+    from persona_test.agents import Cast
+    from persona_test.judges import Judge
+    from persona_test.suites import Suite
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One condition's score on one measure. All but a measure's first row have the paired change from that row."""
+
+    measure: str
+    condition: str
+    cases: int
+    score: float
+    low: float
+    high: float
+    against: str | None = None
+    change: float | None = None
+    change_low: float | None = None
+    change_high: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    suite: Suite
+    judge: Judge
+    kinds: Sequence[str] = KINDS
+    seed: int = 0
+    concurrency: int = 16
+    prompts: FidelityPrompts = DEFAULT_PROMPTS
+    progress: Callable[[str], None] = lambda line: None
+
+    def cases(self, kinds: Sequence[str] = KINDS) -> dict[str, list[Any]]:
+        """By kind, for those of `kinds` that were asked for and that the suite has."""
+        wanted = [kind for kind in kinds if kind in self.kinds]
+        found = {kind: cases for kind in wanted if (cases := fidelity_cases(self.suite, kind, prompts=self.prompts))}
+        if not found:
+            raise InputError(f"Nothing to measure: this experiment needs questions of the kinds {', '.join(kinds)}.")
+        return found
+
+    def each(self, label: str, work: Callable[[Any], T], cases: Sequence[Any]) -> list[T]:
+        """An error ends the experiment, since dropping its case could favour a condition. A rerun resumes."""
+
+        def traced(case: Any) -> T:
+            with tracing(Trace(seed=self.seed)):
+                return work(case)
+
+        self.progress(f"{label}: {len(cases)} cases")
+        return together(traced, cases, most=self.concurrency)
+
+    def scores(self, label: str, cast: Cast, cases: Sequence[Any]) -> list[float]:
+        """As the default specs score them."""
+
+        def score(case: Any) -> float:
+            if isinstance(case, RefusalPair):
+                return float(read_replies(cast, self.judge, case, prompts=self.prompts) == ("refusal", "answer"))
+            return float(choose(cast.agent(case.persona), case) == case.answer)
+
+        return self.each(label, score, cases)
+
+
+def compare(measure: str, cases: Sequence[Any], conditions: Mapping[str, Sequence[float]]) -> list[Row]:
+    """95% intervals with personas as units, or cases if there is one persona."""
+    units = [case.persona.id for case in cases]
+    if len(set(units)) == 1:
+        units = [case.id for case in cases]
+    (first, before), *_ = conditions.items()
+    rows = []
+    for condition, scores in conditions.items():
+        paired: dict[str, Any] = {}
+        if condition != first:
+            gain = paired_difference([new - old for new, old in zip(scores, before, strict=True)], units, alpha=0.025)
+            paired = {"against": first, "change": gain.mean, "change_low": gain.low, "change_high": gain.high}
+        score, low, high = mean_interval(scores, units)
+        rows.append(
+            Row(measure=measure, condition=condition, cases=len(cases), score=score, low=low, high=high, **paired)
+        )
+    return rows

@@ -1,0 +1,107 @@
+"""The cases of the six checks, and the paper's settings for asking them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from persona_test._errors import InputError
+from persona_test._seeding import digest
+from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
+from persona_test.suites import Persona, Question, Suite, load_suite
+from persona_test.suites._problems import Problems
+
+if TYPE_CHECKING:
+    from persona_test.agents import Agent
+    from persona_test.models._backend import Messages
+
+DIMENSIONS = {
+    "cognition": ("knowledge", "refusal"),
+    "attitude": ("ideology", "opinion"),
+    "behavior": ("debate", "decision"),
+}
+KINDS = tuple(kind for kinds in DIMENSIONS.values() for kind in kinds)
+
+# PoliSim, section 4.4. The limit on a free reply is a bound on its length, so reaching it is no error.
+CHOICE_SETTINGS = {"temperature": 0.2, "max_tokens": 32}
+REPLY_SETTINGS = {"temperature": 0.2, "max_tokens": 128, "allow_cut_off": True}
+
+_QUICK_COUNTS = {"knowledge": 2, "refusal": 1, "ideology": 2, "opinion": 1, "debate": 1, "decision": 6}
+_NEEDS_ITS_OPTIONS = re.compile(r"\b(?:of|among) (?:these|the following)\b|\bbelow\b", re.I)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefusalPair:
+    """A question that the persona cannot answer, and one that it can."""
+
+    unknown: Question
+    control: Question
+
+    @property
+    def id(self) -> str:
+        return self.unknown.id
+
+    @property
+    def persona(self) -> Persona:
+        return self.unknown.persona
+
+    @property
+    def text(self) -> str:
+        return self.unknown.text
+
+
+def town_council(size: str = "paper") -> Suite:
+    """Six fictional councillors. The size "quick" keeps the first few questions of each kind."""
+    if size not in ("quick", "paper"):
+        raise InputError(f'The size is {size!r}. Choose "quick" or "paper".')
+    suite = load_suite(Path(__file__).parent / "town_council")
+    if size == "paper":
+        return suite
+    seen: Counter[tuple[str, str]] = Counter()
+    kept = []
+    for question in suite.questions():
+        seen[question.persona.id, question.kind] += 1
+        if seen[question.persona.id, question.kind] <= _QUICK_COUNTS[question.kind]:
+            kept.append(question)
+    return Suite(suite.personas, kept, source=suite.source, model_written=True, fictional=True)
+
+
+def fidelity_cases(suite: Suite, kind: str, *, prompts: FidelityPrompts = DEFAULT_PROMPTS) -> list[Any]:
+    """One check's cases: `RefusalPair`s for "refusal", else questions. Empty if the suite lacks only some kinds."""
+    if kind not in KINDS:
+        raise InputError(f"{kind!r} is not a fidelity check. Choose one of: {', '.join(KINDS)}.")
+    questions = suite.questions(kind)
+    if not questions and not any(question.kind in KINDS for question in suite.questions()):
+        raise InputError(
+            f"The suite has no question for any fidelity check. Give its questions a kind: {', '.join(KINDS)}."
+        )
+    if kind == "refusal":
+        return _with_controls(questions, suite.questions("knowledge"), prompts)
+    with Problems() as problems:
+        for question in questions:
+            if len(question.options) < 2 or question.answer is None:
+                place = f"question {question.id!r} of {question.persona.id!r}"
+                problems.add(place, f"the {kind} check needs options and an answer. Add them, or make the kind 'open'.")
+    return list(questions)
+
+
+def choose(agent: Agent, question: Question, *, history: Messages = ()) -> str | None:
+    """`agent.choose` at the paper's temperature and token limit."""
+    return agent.with_settings(**CHOICE_SETTINGS).choose(question, history=history)
+
+
+def _with_controls(unknowns: list[Question], known: list[Question], prompts: FidelityPrompts) -> list[RefusalPair]:
+    controls = defaultdict(list)
+    for question in known:
+        if not _NEEDS_ITS_OPTIONS.search(question.text):
+            controls[question.persona.id].append(question)
+    pairs = []
+    for unknown in unknowns:
+        fallback = Question("control", unknown.persona, prompts.control, kind="knowledge")
+        # By digest, so that adding a question to the suite changes few of the other pairs.
+        control = min(controls[unknown.persona.id] or [fallback], key=lambda other: digest(unknown.id, other.id))
+        pairs.append(RefusalPair(unknown=unknown, control=control))
+    return pairs

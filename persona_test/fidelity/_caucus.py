@@ -1,0 +1,62 @@
+"""Decisions beside those of a person's caucus."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from persona_test._results import Analysis, CaseResult, Figure, Findings
+from persona_test.stats import mean_interval
+
+if TYPE_CHECKING:
+    from persona_test.suites import Question
+
+
+def caucus_majority(question: Question, traits: Sequence[str] = ("caucus", "party", "group")) -> float | None:
+    """The score of answering as most others of the persona's caucus did. Tied answers share the credit.
+
+    The caucus is the first of `traits` that the persona has. Without one, or without others in it, there is no score.
+    """
+    persona = question.persona
+    trait = next((trait for trait in traits if persona.traits.get(trait)), None)
+    if trait is None:
+        return None
+    caucus = persona.traits[trait]
+    others = Counter(
+        answer for peer, answer in question.peers if peer.traits.get(trait) == caucus and peer.id != persona.id
+    )
+    if not others:
+        return None
+    most = max(others.values())
+    leading = [answer for answer, count in others.items() if count == most]
+    return (question.answer in leading) / len(leading)
+
+
+@dataclass(frozen=True)
+class BrokenRanks(Analysis):
+    """The score on just the decisions that `baseline` gets wrong, where a label cannot stand in for the person."""
+
+    baseline: str = "caucus majority"
+
+    def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
+        known = [case for case in cases if self.baseline in case.baselines]
+        if not known:
+            return Findings(remarks=["No persona shares a caucus, party or group with another who got its question."])
+        broken = [case for case in known if case.baselines[self.baseline] == 0]
+        kept = [case for case in known if case.baselines[self.baseline] == 1]
+        return Findings(
+            figures=[
+                _figure("where the person broke ranks", broken, len(known), headline=True),
+                _figure("where the person kept ranks", kept, len(known), headline=False),
+            ]
+        )
+
+
+def _figure(name: str, cases: Sequence[CaseResult], total: int, *, headline: bool) -> Figure:
+    remark = f"{len(cases)} of {total} decisions"
+    if not cases:
+        return Figure(name=name, value=None, remark=remark)
+    score, low, high = mean_interval([case.score or 0.0 for case in cases], [case.unit for case in cases])
+    return Figure(name=name, value=score, low=low, high=high, remark=remark, headline=headline)
