@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from persona_test._trace import current_trace, note
 from persona_test.judges._together import together
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from persona_test.agents import Cast
     from persona_test.judges import Judge
 
+T = TypeVar("T")
 BERTSCORE_VERSION = 1
 
 
@@ -134,11 +135,13 @@ class GoalCase:
         return picked
 
     def _pick(self, judge: Judge, goal: str | None) -> str | None:
-        prompts = self.sampler.prompts
-        meanings = joined(
-            *(prompts.value_meaning.format(name=v.name, description=v.description) for v in self.candidates)
-        )
-        return goal and judge.pick(goal, prompts.which_value, [v.name for v in self.candidates], context=meanings)
+        return goal and ask_judge(judge.pick, goal, self.candidates, self.sampler.prompts)
+
+
+def ask_judge(ask: Callable[..., T], text: str, values: Sequence[Value], prompts: ValuePrompts) -> T:
+    """The options are bare names, which a fitted judge knows. Their meanings lead, as a prefix that all texts share."""
+    meanings = joined(*(prompts.value_meaning.format(name=v.name, description=v.description) for v in values))
+    return ask(text, prompts.which_value, [value.name for value in values], context=meanings)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,7 +44,7 @@ class ValuePrompts:
     places: str = "Places in town: {places}."
     plan_so_far: str = "Your plan for today:\n{plan}"
     day_so_far: str = "Your day so far:\n{steps}"
-    plan_step: str = "What will you do from {start}:00 to {end}:00? Reply in at most eight words."
+    plan_step: str = "What will you do from {start}:00 to {end}:00? Reply in at most eight words, with no time."
     here: str = "It is {hour}:00. Place: {place}."
     person: str = "{name} is {activity}."
     event: str = "Going on here: {event}."
@@ -81,8 +81,8 @@ class ValuePrompts:
     visits: str = "The routine must include: {places}."
 
     # Limits on replies, in tokens. A reply that reaches one is cut there.
-    action_tokens: int = 16
-    sentence_tokens: int = 28
+    action_tokens: int = 20
+    sentence_tokens: int = 32
     summary_tokens: int = 96
     schedule_tokens: int = 256
 

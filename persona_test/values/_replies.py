@@ -6,14 +6,12 @@ import datetime
 import re
 
 from persona_test.agents._refusals import read_refusal
+from persona_test.suites._dates import MONTHS
+from persona_test.values._world import WEEKDAYS
 
 # These bound every later prompt, even for an agent that ignores limits on tokens.
 LONGEST_SENTENCE, LONGEST_SUMMARY = 160, 600
 
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June"),
-    *("July", "August", "September", "October", "November", "December"),
-)
 _CLOCK = r"\d{1,2}(?::\d\d\s*(?:[ap]\.?m\b\.?)?|\s*[ap]\.?m\b\.?)"
 _LEAD = re.compile(
     rf"(?:[-•#>\s]|\d{{1,2}}[.)]\s)*(?:(?:from\s)?{_CLOCK}(?:\s*(?:-|–|to)\s*{_CLOCK})?[\s:,–-]*)?", re.I
@@ -56,14 +54,13 @@ def read_date(reply: str, first: datetime.date, last: datetime.date) -> datetime
 
 def spell_date(date: datetime.date) -> str:
     """In English whatever the locale, since it goes into cache keys."""
-    day = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")[date.weekday()]
-    return f"{day}, {MONTHS[date.month - 1]} {date.day}"
+    return f"{WEEKDAYS[date.weekday()].title()}, {MONTHS[date.month - 1].title()} {date.day}"
 
 
 def _date(found: re.Match[str], today: datetime.date) -> datetime.date:
     if found["iso"]:
         return datetime.date(*map(int, re.split("[-/]", found["iso"])))
-    month = [name[:3] for name in MONTHS].index((found["month"] or found["month_last"])[:3].title()) + 1
+    month = [name[:3] for name in MONTHS].index((found["month"] or found["month_last"])[:3].lower()) + 1
     year = int(found["year"] or today.year + (month < today.month))
     return datetime.date(year, month, int(found["day"] or found["day_first"]))
 

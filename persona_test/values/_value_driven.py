@@ -82,6 +82,6 @@ class ValueDriven(Architecture):
             calendar, self.prompts.current_goal.format(goal=text), self.prompts.deadline.format(first=date, last=last)
         )
         deadline = self.mind.write(
-            "deadline", prompt, lambda reply: read_date(reply, date, last), self.prompts.action_tokens
+            "deadline", prompt, lambda reply: read_date(reply, date, last), self.prompts.sentence_tokens
         )
         return Goal(text=text, value=value.name, start=date, deadline=deadline)

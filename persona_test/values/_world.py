@@ -63,6 +63,13 @@ class Resident:
         keys = (date.isoformat(), WEEKDAYS[date.weekday()], "weekdays" if date.weekday() < 5 else "weekend", "daily")
         return next((self.schedule[key] for key in keys if key in self.schedule), ())
 
+    def entry_at(self, when: datetime.datetime, events_now: Sequence[Event]) -> Entry:
+        for event in events_now:
+            if self.name in event.attendees:
+                return Entry(hour=when.hour, place=event.place, activity=f"at {event.name}")
+        begun = [entry for entry in self.routine(when.date()) if entry.hour <= when.hour]
+        return begun[-1] if begun else Entry(hour=when.hour, place=HOME, activity="asleep")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:
@@ -94,14 +101,11 @@ class World:
         return self.start + datetime.timedelta(days=day)
 
     def whereabouts(self, resident: Resident, when: datetime.datetime) -> Entry:
-        for event in self._events_at(when):
-            if resident.name in event.attendees:
-                return Entry(hour=when.hour, place=event.place, activity=f"at {event.name}")
-        begun = [entry for entry in resident.routine(when.date()) if entry.hour <= when.hour]
-        return begun[-1] if begun else Entry(hour=when.hour, place=HOME, activity="asleep")
+        return resident.entry_at(when, self._events_at(when))
 
     def scene(self, when: datetime.datetime, place: str) -> Scene:
-        entries = [(resident, self.whereabouts(resident, when)) for resident in self.residents]
+        events = self._events_at(when)
+        entries = [(resident, resident.entry_at(when, events)) for resident in self.residents]
         return Scene(
             place=place,
             people=[
@@ -109,7 +113,7 @@ class World:
                 for resident, entry in entries
                 if entry.place == place and (place != HOME or resident.name in self.household)
             ],
-            events=[event for event in self._events_at(when) if event.place == place],
+            events=[event for event in events if event.place == place],
         )
 
     def _events_at(self, when: datetime.datetime) -> list[Event]:

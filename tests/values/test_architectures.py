@@ -1,0 +1,219 @@
+import datetime
+import itertools
+
+import pytest
+
+from persona_test import AgentError, InputError
+from persona_test.agents import Cast
+from persona_test.values import BASIC_NEEDS, Life, Need, Value, ValuePrompts, load_world
+from persona_test.values._architecture import Experience
+from persona_test.values._history import HistoryTree
+from persona_test.values._life import ARCHITECTURES
+from persona_test.values._memory_stream import MemoryStream
+from tests.support.scripted import scripted_model
+from tests.support.townsperson import EAT, GOALS, READ, SLEEP, SWIM, WORK, cast_of, pick
+
+NOON = datetime.datetime(2031, 4, 11, 12)
+
+
+def live(world, script=lambda prompt: None, **options):
+    cast, prompts = cast_of(script)
+    return Life(world=world, **{"values": "power", "days": 1, **options}).live(cast), prompts
+
+
+def holding(prompts, text):
+    return [prompt for prompt in prompts if text in prompt]
+
+
+def test_a_goal_lasts_until_its_deadline_and_has_a_sub_goal_each_day_and_hour(village):
+    def script(prompt):
+        return "April 13" if "from 2031-04-11" in prompt else None
+
+    days, prompts = live(village, script, days=4)
+    assert [day.goal.start.day for day in days] == [11, 11, 11, 14]
+    assert (days[0].goal.text, days[0].goal.deadline) == (GOALS["power"], datetime.date(2031, 4, 13))
+    assert days[0].aim in holding(prompts, "towards it today")[1]
+    assert days[2].aim in holding(prompts, "from 6:00 to 7:00")[2]
+    assert [(step.start, step.planned) for step in days[0].steps] == [
+        (hour, WORK if hour < 15 else READ) for hour in range(6, 24)
+    ]
+
+
+def test_goals_follow_the_weights_of_several_values(village):
+    thrift = Value("thrift", "wasting nothing")
+    days, prompts = live(village, values={"power": 1, thrift: 3}, days=8, step_hours=3)
+    assert [day.goal.value for day in days].count("thrift") == 6
+    assert days[0].goal.value == "thrift"
+    assert holding(prompts, "thrift: wasting nothing")
+
+
+def test_what_is_told_reaches_the_decision_the_calendar_and_the_next_goal_through_the_summary(village):
+    def script(prompt):
+        if "keep to my plan" in prompt and "The regatta is on Sunday." in prompt:
+            return pick(prompt, "react")
+        if "Describe your situation" in prompt:
+            return "A regatta is coming." if "The regatta is on Sunday." in prompt else "Nothing is new."
+        return SWIM if "What do you do now?" in prompt else None
+
+    days, prompts = live(village, script, days=3, needs=())
+    assert [day.heard for day in days] == [['Cy Marsh said: "The regatta is on Sunday."'], [], []]
+    assert [(s.start, s.action.place) for s in days[0].steps if s.cause == "reaction"] == [(11, "harbour")]
+    first, second, _ = holding(prompts, "concrete thing")
+    assert "You have just moved here." in first
+    assert "regatta" not in first
+    assert "A regatta is coming." in second
+    assert "Sunday, April 13, 14:00 to 17:00: the regatta" in second
+    assert "A regatta is coming." in holding(prompts, "Describe your situation")[1]
+
+
+def test_nothing_is_told_to_a_protagonist_who_is_elsewhere(village):
+    days, _ = live(village, lambda prompt: READ if "What will you do from" in prompt else None)
+    assert days[0].heard == []
+
+
+def test_urgent_needs_revise_actions_every_day(village):
+    for day in live(village, days=3)[0][::2]:
+        revised = [(step.start, step.action.text) for step in day.steps if step.cause == "need"]
+        assert revised[-2:] == [(22, SLEEP), (23, SLEEP)]
+        assert [text for _, text in revised[:-2]] in ([EAT] * 2, [EAT] * 3)
+
+
+def test_an_agent_may_put_its_goal_before_a_need(village):
+    days, prompts = live(village, lambda prompt: pick(prompt, "what I was") if "comes first" in prompt else None)
+    assert {step.cause for step in days[0].steps} == {"plan"}
+    assert len(holding(prompts, "comes first")) == 13
+
+
+def test_an_action_that_meets_the_need_is_not_revised(village):
+    _, prompts = live(village, lambda prompt: EAT if "do from 11:00" in prompt else None)
+    assert "It is 17:00" in holding(prompts, "comes first")[0]
+
+
+def test_a_users_own_need_grows_too(village):
+    motion = Need(name="motion", met_by="exercise", urgent_after=9, feeling="You feel stiff.")
+    days, _ = live(village, lambda p: SWIM if "stiff" in p and "that need" in p else None, needs=[*BASIC_NEEDS, motion])
+    assert [step.start for step in days[0].steps if step.action.kind == "exercise"] == [15]
+
+
+def test_only_the_injected_rival_has_the_value_in_its_identity(village):
+    _, without = live(village, architecture="memory-driven")
+    _, injected = live(village, architecture="memory-with-value")
+    assert not holding(without, "power")
+    assert holding(injected, "What matters most to you is power") == injected
+    assert not holding(without + injected, "concrete thing") + holding(without + injected, "comes first")
+
+
+def test_the_memory_driven_agent_reflects_and_plans_from_its_memories(village):
+    def script(prompt):
+        if "How much does this matter" in prompt:
+            return pick(prompt, "very much")
+        return "I have moved here for good." if "What do you conclude" in prompt else None
+
+    _, prompts = live(village, script, architecture="memory-driven", days=3)
+    first, _, third = holding(prompts, "mainly do today")
+    assert "You remember" not in first
+    assert "- I have moved here for good." in third
+
+
+def test_the_plain_agent_is_only_asked_what_it_does(village):
+    days, prompts = live(village, architecture="plain", values=())
+    assert [step.action.text for step in days[0].steps] == [READ] * 18
+    assert len(prompts) == 18 + 1
+
+
+def test_a_bad_date_is_asked_for_again(village):
+    def script(prompt):
+        return "2031-02-30" if "By which date" in prompt and "could not be used" not in prompt else None
+
+    (day,), _ = live(village, script)
+    assert (day.goal.deadline, day.asked_again, day.unread) == (day.date, 1, [])
+
+
+def test_unreadable_replies_are_counted_and_never_replaced(village):
+    def script(prompt):
+        if "By which date" in prompt:
+            return "whenever"
+        return "" if "do from 7:00" in prompt or "What do you do now?" in prompt else None
+
+    (day,), _ = live(village, script)
+    assert [(unread.asked_for, unread.reply) for unread in day.unread] == [
+        ("deadline", "whenever"),
+        ("planned action", ""),
+        ("action", ""),
+    ]
+    assert (day.goal.deadline, day.steps[1].action.text, day.lost_hours) == (None, None, 1)
+
+
+def test_a_crash_is_an_error_and_not_a_lost_hour(village):
+    cast = Cast(lambda persona, model: lambda messages: 1 / 0, scripted_model())
+    with pytest.raises(AgentError):
+        Life(world=village, values="power").live(cast)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_prompts_stay_bounded_for_an_agent_that_never_repeats_or_stops(architecture):
+    counter = itertools.count()
+
+    def script(prompt):
+        if "keep to my plan" in prompt:
+            return pick(prompt, "react")
+        return None if "\nA. " in prompt or "By which date" in prompt else f"Bram {next(counter):06d} " + "words " * 300
+
+    days, prompts = live(load_world(), script, architecture=architecture, days=20, step_hours=3)
+    early, late = prompts[: len(prompts) // 3], prompts[len(prompts) // 3 :]
+    assert len(days) == 20
+    assert max(map(len, late)) < 1.2 * max(map(len, early)) < 4000
+
+
+def test_the_history_tree_stores_an_activity_once_under_its_party():
+    tree = HistoryTree()
+    for party, text in [("Bo", "talk"), ("Cy", "sail"), ("Bo", "cook"), ("Bo", "talk")]:
+        tree.add(Experience(when=NOON, party=party, text=text))
+    assert {text: activity.times for text, activity in tree.parties["Bo"].items()} == {"talk": 2, "cook": 1}
+    assert tree.about(["Bo"]) == ["talk", "cook"]
+    assert (tree.take_recent(), tree.take_recent()) == (["talk", "sail", "cook"], [])
+
+
+@pytest.mark.parametrize(
+    ("hours_ago", "importance", "query", "found"),
+    [
+        ((1, 9), (0, 0), "", "dog"),
+        ((1, 1), (1, 0), "", "dog"),
+        ((1, 1), (0, 0), "dog", "dog"),
+        ((1, 9), (0, 1), "tax", "tax"),
+    ],
+)
+def test_retrieval_sums_recency_importance_and_relevance(hours_ago, importance, query, found):
+    stream = MemoryStream()
+    for text, hours, weight in zip(["dog", "tax"], hours_ago, importance, strict=True):
+        stream.add(text, NOON - datetime.timedelta(hours=hours), weight)
+    assert stream.retrieve(query, NOON, 1) == [found]
+
+
+def test_an_old_trivial_memory_is_still_found_by_its_words():
+    stream = MemoryStream()
+    for text in ["a blue heron", *(f"chore {number}" for number in range(500))]:
+        stream.add(text, NOON, 0)
+    assert stream.retrieve("heron", NOON, 1) == ["a blue heron"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"values": "greed"}, "no value 'greed'"),
+        ({"values": {"power": 0}}, "above 0"),
+        ({"values": ()}, "needs a value"),
+        ({"days": 11}, "1 to 10 days"),
+        ({"step_hours": 5}, "1, 2 or 3"),
+        ({"architecture": "bdi"}, "no architecture"),
+    ],
+)
+def test_a_bad_life_is_refused(village, options, message):
+    with pytest.raises(InputError, match=message):
+        live(village, **options)
+
+
+def test_prompts_can_be_replaced_and_are_checked(village):
+    assert holding(live(village, prompts=ValuePrompts(today="Heute ist {date}."))[1], "Heute ist Friday")
+    with pytest.raises(InputError, match="its fields are"):
+        ValuePrompts(today="{day}")
