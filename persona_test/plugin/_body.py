@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from persona_test._errors import InputError
+from persona_test._errors import InputError, Skip
 from persona_test.agents import Agent, Conversation
 from persona_test.plugin._casting import Casting, PerCaseAgent
 from persona_test.plugin._dimension import Spec
@@ -59,8 +59,8 @@ def bind_body(item: pytest.Function, spec: Spec, cases: Sequence[Case], casting:
         baselines={name: scorer or built_in_scorer(name, cases) for name, scorer in baselines.items()},
         graded=spec.graded,
         seed=settings.seed,
-        failures=(pytest.fail.Exception,),
-        skips=(pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest),
+        failures=(AssertionError, pytest.fail.Exception),
+        skips=(Skip, pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest),
     )
 
 

@@ -56,7 +56,7 @@ class Casting:
     def _fingerprint(self, value: object, depth: int = 3) -> Hashable:
         """A fixture builds its factory anew for each test. Two with the same code over the same values play alike."""
         if value is None or isinstance(value, str | int | float):
-            return type(value), value
+            return repr(value)
         self._alive.append(value)
         if not inspect.isfunction(value) or not depth:
             return id(value)

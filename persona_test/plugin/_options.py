@@ -65,5 +65,8 @@ def add_options(parser: pytest.Parser) -> None:
 
 def asked_for(config: pytest.Config) -> bool:
     """Whether the run concerns this plugin even if it collects no check."""
-    on_command_line = any(config.getoption(key_of(name)) is not None for name, *_ in OPTIONS)
-    return on_command_line or any(config.getini(key_of(name)) for name in ("baseline", "save-baseline"))
+    try:
+        return any(config.getoption(key_of(name)) is not None or config.getini(key_of(name)) for name, *_ in OPTIONS)
+    except TypeError:
+        # A setting of the wrong type. Reading the settings explains it.
+        return True

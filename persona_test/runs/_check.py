@@ -79,7 +79,7 @@ def _is_built_in(class_name: str) -> bool:
 
 
 def _analysis_to_json(analysis: Analysis) -> dict[str, Any]:
-    fields = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
+    fields: dict[str, Any] = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
     name = _class_name(type(analysis))
     # Without its module, so that a record still opens after the module has moved.
     if _is_built_in(name):
@@ -101,7 +101,7 @@ def _analysis_from_json(entry: Mapping[str, Any]) -> Analysis:
     return found[0](**entry["fields"])
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: Any) -> Iterator[type]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from persona_test._errors import PersonaTestError, Skip
+from persona_test._errors import PersonaTestError
 from persona_test._results import CaseResult, Outcome
 from persona_test._trace import Trace, tracing
 from persona_test.runs._cases import Case
@@ -29,9 +29,9 @@ class Body:
     baselines: Mapping[str, Scorer] = field(default_factory=dict)
     graded: bool = False
     seed: int = 0
-    # The test framework's own ways to fail and to skip.
-    failures: tuple[type[BaseException], ...] = ()
-    skips: tuple[type[BaseException], ...] = ()
+    # The exceptions that mean a miss, and a skip. Any other is an error.
+    failures: tuple[type[BaseException], ...]
+    skips: tuple[type[BaseException], ...]
 
     def run(self, case: Case) -> tuple[CaseResult, BaseException | None]:
         """The case's result, and the exception behind an error."""
@@ -68,9 +68,9 @@ class Body:
         try:
             with tracing(trace):
                 outcome, score = "pass", self.score(call(case))
-        except (Skip, *self.skips) as skip:
+        except self.skips as skip:
             outcome, message = "skipped", str(skip)
-        except (AssertionError, *self.failures) as miss:
+        except self.failures as miss:
             outcome, score, message = "fail", 0.0, str(miss) or "assert failed"
         except BaseException as problem:
             error = problem
