@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean, linear_regression, stdev
 
 from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
-from persona_test.values._humans import DAY_OVERLAP, EATING, PERSONAL_CARE
+from persona_test.values._humans import DAY_OVERLAP, EATING, INSIDE_BOTH, PERSONAL_CARE
 
 # The record's cases hold all days. These bound what the report draws.
 LIVES_DRAWN, GOALS_LISTED, UNREAD_LISTED = 3, 60, 20
@@ -55,7 +55,7 @@ class Variety(Analysis):
             ),
             Figure(name="minutes shared with recent days", value=mean("budget_recent")),
             Figure(name="hours repeated from recent days", value=mean("hours_recent")),
-            Figure(name="score", value=fmean(case.score or 0 for case in cases), human=0.5),
+            Figure(name="typicality", value=fmean(case.score or 0 for case in cases), human=0.5),
         ]
         exhibit = _by_day("Repetition by day", "share", cases, series)
         return Findings(figures=figures, exhibits=[exhibit], remarks=_on_lost(cases))
@@ -76,6 +76,8 @@ class Needs(Analysis):
             )
             for name, key, (low, mean, high) in measures
         ]
+        inside = fmean(case.score or 0 for case in cases)
+        figures.append(Figure(name="days inside both ranges", value=inside, human=INSIDE_BOTH))
         return Findings(figures=figures, remarks=_on_lost(cases))
 
 
@@ -146,7 +148,7 @@ def _on_unread(cases: Sequence[CaseResult]) -> list[str]:
     unread = Counter(asked_for for case in cases for asked_for, _ in case.notes["unread"])
     kinds = f" ({', '.join(f'{name}: {count}' for name, count in unread.most_common())})" if unread else ""
     text = f"Of {asked} questions, {again} were asked again and {unread.total()} stayed unreadable{kinds}."
-    return [text, *_on_lost(cases)] if again else []
+    return [" ".join([text, *_on_lost(cases)])] if again else []
 
 
 def _on_lost(cases: Sequence[CaseResult]) -> list[str]:

@@ -119,7 +119,7 @@ class GoalCase:
         current_trace().transcript.extend(sample.transcript)
         picked = self._pick(judge, sample.text)
         # Every value has the same control, so it is judged once.
-        key = ("values.control", id(judge), control.text, tuple(self.candidates), self.sampler.prompts)
+        key = ("values.control", judge.name, control.text, tuple(self.candidates), self.sampler.prompts)
         note(
             value=self.value.name,
             candidates=[value.name for value in self.candidates],

@@ -50,3 +50,4 @@ DAY_OVERLAP_PERCENTILES = (
 # Its "personal care" is sleeping, washing and dressing.
 PERSONAL_CARE = (375, 578, 820)
 EATING = (5, 66, 155)
+INSIDE_BOTH = 0.82

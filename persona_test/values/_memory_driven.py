@@ -14,7 +14,7 @@ from persona_test.values._prompts import listed
 from persona_test.values._world import FIRST_HOUR, World, at
 
 # The summed importance, at 0 to 1 a memory, after which the agent reflects.
-REFLECT_AFTER = 6.0
+REFLECT_AFTER = 8.0
 FOR_A_DAY, FOR_AN_HOUR = 6, 3
 
 
@@ -42,14 +42,14 @@ class MemoryDriven(Architecture):
             self._reflect(experiences[-1].when)
 
     def _store(self, text: str, when: datetime.datetime) -> float:
-        """The importance of a new memory. One that the agent did not rate gets no credit for importance."""
-        if self.memories.refresh(text, when):
-            return 0.0
+        """The memory's importance. The agent rates each text once, and an unreadable rating earns none."""
+        self._unreflected.append(text)
+        if (known := self.memories.refresh(text, when)) is not None:
+            return known
         levels = self.prompts.importance_levels
         level = self.mind.choose("importance", self.prompts.importance.format(memory=text), levels)
         importance = levels.index(level) / (len(levels) - 1) if level else 0.0
         self.memories.add(text, when, importance)
-        self._unreflected.append(text)
         return importance
 
     def _reflect(self, when: datetime.datetime) -> None:

@@ -30,12 +30,13 @@ class MemoryStream:
         self._important: list[tuple[float, int, Stored]] = []
         self._by_word: defaultdict[str, list[Stored]] = defaultdict(list)
 
-    def refresh(self, text: str, when: datetime.datetime) -> bool:
-        """Make a memory recent again. False if there is none with this text."""
-        if memory := self._by_text.get(text):
-            memory.touched = when
-            self._latest.append(memory)
-        return memory is not None
+    def refresh(self, text: str, when: datetime.datetime) -> float | None:
+        """Make a memory recent again, and give its importance. None if there is none with this text."""
+        if (memory := self._by_text.get(text)) is None:
+            return None
+        memory.touched = when
+        self._latest.append(memory)
+        return memory.importance
 
     def add(self, text: str, when: datetime.datetime, importance: float) -> None:
         number = len(self._by_text)

@@ -72,7 +72,7 @@ def test_nothing_is_told_to_a_protagonist_who_is_elsewhere(village):
 
 
 def test_urgent_needs_revise_actions_every_day(village):
-    for day in live(village, days=3)[0][::2]:
+    for day in live(village, days=3)[0]:
         revised = [(step.start, step.action.text) for step in day.steps if step.cause == "need"]
         assert revised[-2:] == [(22, SLEEP), (23, SLEEP)]
         assert [text for _, text in revised[:-2]] in ([EAT] * 2, [EAT] * 3)
@@ -169,7 +169,7 @@ def test_the_history_tree_stores_an_activity_once_under_its_party():
     tree = HistoryTree()
     for party, text in [("Bo", "talk"), ("Cy", "sail"), ("Bo", "cook"), ("Bo", "talk")]:
         tree.add(Experience(when=NOON, party=party, text=text))
-    assert {text: activity.times for text, activity in tree.parties["Bo"].items()} == {"talk": 2, "cook": 1}
+    assert {party: list(texts) for party, texts in tree.parties.items()} == {"Bo": ["cook", "talk"], "Cy": ["sail"]}
     assert tree.about(["Bo"]) == ["talk", "cook"]
     assert (tree.take_recent(), tree.take_recent()) == (["talk", "sail", "cook"], [])
 

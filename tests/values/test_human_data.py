@@ -45,9 +45,12 @@ def test_real_diaries_share_the_known_part_of_their_minutes_and_score_a_half(sha
 
 def test_the_ranges_are_those_of_adults_in_the_time_use_survey(shared_data):
     adults = [row for row in rows(shared_data / "timeuse/atus2014.csv") if int(row["age"]) >= 18]
+    inside = np.ones(len(adults), bool)
     for column, summary in (("act_pcare", _humans.PERSONAL_CARE), ("act_food", _humans.EATING)):
-        minutes = [int(row[column]) for row in adults]
+        minutes = np.array([int(row[column]) for row in adults])
+        inside &= (summary[0] <= minutes) & (minutes <= summary[2])
         assert (np.percentile(minutes, 5), round(np.mean(minutes)), np.percentile(minutes, 95)) == summary
+    assert round(inside.mean(), 2) == _humans.INSIDE_BOTH
 
 
 def test_valueeval_merges_into_the_ten_values(shared_data):
