@@ -121,6 +121,8 @@ class Recorder:
         ledger.warnings += self._run.warnings()
         if self._settings.case and not (self.cases_matched or self._run.execution.cases_matched):
             ledger.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
+        elif self._selected and not (self._settings.case or ledger.gated or ledger.pending):
+            ledger.problems.append("Every check was skipped, so nothing was measured.")
         ended = not ledger.pending and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         for check in self._selected:
             if check.id in ledger.pending:

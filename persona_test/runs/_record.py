@@ -79,7 +79,7 @@ class RecordWriter:
             self.folder, self.moved = folder / f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}", True
             self.folder.mkdir(exist_ok=True)
         # What the last run left must not pass for this run's result, wherever this one ends.
-        for name in ("summary.json", "summary.md", "report.html"):
+        for name in ("summary.json", "summary.md", "report.html", "corrected.json"):
             (self.folder / name).unlink(missing_ok=True)
         self._cases = (self.folder / "cases.jsonl").open("wb", buffering=0)
 

@@ -53,7 +53,9 @@ def compare_with_release(
     alpha = FALSE_ALARM_RATE / earlier.check_count
     change = difference_from(paired, before, over, alpha=alpha)
     gains = [now - then for now, then in zip(scores_of(paired), before, strict=True)]
-    verdict, reason = _verdict(change, alpha, margin)
+    # A strict release passes only if every check does, so that bound needs no correction for their number.
+    assured = change.low if margin is None else difference_from(paired, before, over, alpha=FALSE_ALARM_RATE).low
+    verdict, reason = _verdict(change, alpha, margin, assured)
     figures = {
         "before": fmean(means_by(units_of(paired, over), before).values()),
         "change": change.mean,
@@ -68,19 +70,19 @@ def compare_with_release(
     return Comparison(verdict=verdict, reason=reason, remarks=remarks, figures=figures)
 
 
-def _verdict(change: Difference, alpha: float, margin: float | None) -> tuple[Verdict, str]:
+def _verdict(change: Difference, alpha: float, margin: float | None, assured: float) -> tuple[Verdict, str]:
     bounds = f"({1 - 2 * alpha:.1%} interval of the change: {change.low:+.3f} to {change.high:+.3f})"
     power = f"The smallest drop that this run could detect is {change.detectable:.3f}."
-    shown = f"{change.mean:+.3f} {bounds}"
-    if margin is not None and change.low > -margin:
-        return "pass", f"It is within {margin:g} of the last release: {shown}. {power}"
+    strict = f"within {margin} of the last release: the change is {change.mean:+.3f}, and at worst {assured:+.3f} (95%)"
+    if margin is not None and assured > -margin:
+        return "pass", f"It is {strict}. {power}"
     if change.high < -(margin or 0.0):
         return "fail", f"Regression: it dropped by {-change.mean:.3f} since the last release {bounds}. {power}"
     if margin is not None:
-        return "inconclusive", f"It is not shown to be within {margin:g} of the last release: {shown}. {power}"
+        return "inconclusive", f"It is not shown to be {strict}. More personas or a wider margin would settle it."
     if change.units == 1 and change.mean < 0:
         return "inconclusive", f"Its one case dropped by {-change.mean:.3f}, which may be chance. Add cases."
-    return "pass", f"No regression was found: {shown}. {power}"
+    return "pass", f"No regression was found: {change.mean:+.3f} {bounds}. {power}"
 
 
 def _differences(cases: Sequence[CaseResult], paired: Sequence[CaseResult], earlier: Earlier) -> list[str]:

@@ -89,6 +89,7 @@ def test_a_renamed_function_is_still_the_same_check(released):
 def test_a_skipped_check_of_the_baseline_fails(released):
     released.write(SPEC.replace('@dimension("b"', '@pytest.mark.skip\n    @dimension("b"'))
     assert released.run().ret == 0
+    assert released.run("-k", "test_b").ret == 1
     assert released.run("--persona-baseline=base.json").ret == 1
 
 
