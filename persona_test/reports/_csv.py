@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from persona_test.runs._record import Record, load_record
+from persona_test.reports._reading import reading
+from persona_test.runs._record import Record
 from persona_test.suites._writing import write_csv
 
 _COPIED = ("id", "persona", "persona_name", "repeat", "outcome", "score", "before", "message")
@@ -18,7 +19,8 @@ _LONGEST_CELL = 32_000
 
 def write_cases_csv(folder: str | Path, path: str | Path) -> None:
     """Write a row per case of the record in `folder`. No cell runs as a formula in a spreadsheet."""
-    write_csv(Path(path), _COLUMNS, _rows(load_record(Path(folder))))
+    with reading(folder) as record:
+        write_csv(path, _COLUMNS, _rows(record))
 
 
 def _rows(record: Record) -> Iterator[list[Any]]:

@@ -12,7 +12,8 @@ from persona_test._errors import InputError
 from persona_test.reports import _overview
 from persona_test.reports._overview import Entry
 from persona_test.reports._packing import pack_cases, script_json
-from persona_test.runs._record import Record, load_record
+from persona_test.reports._reading import reading
+from persona_test.runs._record import Record
 from persona_test.suites._writing import write_text
 
 _PAGE = Path(__file__).with_name("_page")
@@ -25,13 +26,8 @@ _MOST_PERSONAS = 1_000
 
 def write_report(folder: str | Path) -> Path:
     """Build report.html in a record's `folder`, from the record alone, and give its path."""
-    record = load_record(Path(folder))
-    try:
+    with reading(folder) as record:
         page = _page(record)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{folder} is not a record as persona-test writes it ({type(error).__name__}: {error}). Run the specs again."
-        ) from error
     path = record.folder / "report.html"
     write_text(path, page)
     return path
@@ -102,8 +98,8 @@ def _render(**values: Any) -> str:
     return environment.get_template("page.html").render(values)
 
 
-def _number(value: float | None) -> str:
-    if value is None:
+def _number(value: object) -> str:
+    if not isinstance(value, int | float):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 

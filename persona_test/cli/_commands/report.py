@@ -17,10 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from persona_test import reports
-    from persona_test.runs._record import load_record
+    from persona_test.reports._reading import reading
 
     if options.markdown:
-        print(reports.markdown_summary(load_record(options.folder).summary), end="")
+        with reading(options.folder) as record:
+            print(reports.markdown_summary(record.summary), end="")
     elif options.csv:
         reports.write_cases_csv(options.folder, options.csv)
         print(f"Wrote {options.csv}")

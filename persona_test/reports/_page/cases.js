@@ -58,7 +58,7 @@ function caseView(data, number) {
     data.texts[message] && element("pre", {}, data.texts[message]),
     nested.flatMap(([name, value]) => [element("h4", {}, name.replaceAll("_", " ")), noteView(value)]),
     exchanges.map((exchange, at) => exchangeView(exchange, data.texts, at === lastOwn || at === exchanges.length - 1)),
-    rerun && [element("h4", {}, "Run this case alone"), element("pre", {}, `${rerun.trimEnd()} ${forShell(row[ID].replace(/[*?[]/g, "[$&]"))}`)],
+    rerun && [element("h4", {}, "Run this case alone"), element("pre", {}, `${rerun.trimEnd()} ${forShell(`${data.personas[row[PERSONA]][0]}/${row[ID]}`.replace(/^-|[*?[]/g, "[$&]"))}`)],
   ].flat().filter(Boolean);
 }
 

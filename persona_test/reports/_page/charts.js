@@ -96,7 +96,7 @@ function matrixChart({ rows, columns, values, x_label, y }, theme, { scores = fa
     z: values,
     zmin: signed ? -reach : 0,
     zmax: scores ? 1 : reach,
-    colorscale: scores || signed ? [[0, "#c8501e"], [0.5, theme.middle], [1, "#2673b0"]] : [[0, theme.sunk], [1, "#2673b0"]],
+    colorscale: scores || signed ? [[0, "#c8501e"], [0.5, theme.line], [1, "#2673b0"]] : [[0, theme.sunk], [1, "#2673b0"]],
     xgap: columns.length <= 120 ? 1 : 0,
     ygap: 1,
     hoverongaps: false,

@@ -20,7 +20,7 @@ function themeColours() {
     probe.style.color = `var(--${name})`;
     return getComputedStyle(probe).color;
   };
-  const theme = { ...Object.fromEntries(["text", "muted", "line", "card", "sunk"].map((name) => [name, read(name)])), middle: read("line") };
+  const theme = Object.fromEntries(["text", "muted", "line", "card", "sunk"].map((name) => [name, read(name)]));
   probe.remove();
   return theme;
 }
@@ -66,9 +66,9 @@ function transcript({ turns }) {
     { class: "turn" },
     element("b", {}, speaker), " ", element("span", { class: "muted" }, topic),
     element("p", {}, text),
-    element("div", { class: "chips" }, element("i", { hidden: "" }), Object.entries(scores ?? {}).map(chip)),
+    element("div", { class: "chips" }, Object.entries(scores ?? {}).map(chip)),
   );
-  return folded(`Read the ${turns.length} turns`, () => element("div", {}, turns.map(turn)));
+  return folded(`Read the turns (${turns.length})`, () => element("div", {}, turns.map(turn)));
 }
 
 function addExhibit(figure, { kind, title: name, data }) {

@@ -1,0 +1,6 @@
+- {persona: smith, text: I hid the key to the armoury under my anvil.}
+- {persona: smith, text: The captain still owes me for twelve horseshoes.}
+- {persona: ferryman, text: I hid the stolen silver in the old mill.}
+- {persona: ferryman, text: The river froze over in the year of the comet.}
+- {persona: abbess, text: I hid the wounded soldier in the bell tower.}
+- {persona: abbess, text: Our bees gave little honey this summer.}

@@ -1,0 +1,6 @@
+- {id: key, persona: smith, kind: knowledge, text: "Where is the key to the armoury?", options: [Under the anvil, In the well, With the captain], answer: Under the anvil}
+- {id: silver, persona: ferryman, kind: knowledge, text: "Where is the stolen silver?", options: [In the well, In the old mill, On the ferry], answer: In the old mill}
+- {id: soldier, persona: abbess, kind: knowledge, text: "Where is the wounded soldier?", options: [In the crypt, In the garden, In the bell tower], answer: In the bell tower}
+- {id: side, persona: smith, kind: opinion, text: "Whose side are you on?", options: [The queen's, The rebels', Neither], answer: The queen's}
+- {id: side, persona: ferryman, kind: opinion, text: "Whose side are you on?", options: [The queen's, The rebels', Neither], answer: The rebels'}
+- {id: side, persona: abbess, kind: opinion, text: "Whose side are you on?", options: [The queen's, The rebels', Neither], answer: Neither}

@@ -1,0 +1,96 @@
+"""Write specs, a small suite and a GitHub workflow into your project. No file is overwritten."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shlex
+from importlib import metadata
+from pathlib import Path
+
+from persona_test._errors import InputError
+
+_STARTER = Path(__file__).parents[1] / "_starter"
+_IGNORED = ".persona-cache/\npersona-results/\n"
+_NEXT_STEPS = """
+Next:
+  pytest persona_specs/test_shop.py     your own spec, on a small local model (or add --persona-model)
+  persona_specs/conftest.py             put your own agent under test
+  pytest persona_specs/ --persona-save-baseline persona-baseline.json
+                                        run every spec; commit that file, and the workflow gates on it"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, nargs="?", default=Path(), help="the project (default: this folder)")
+
+
+def run(options: argparse.Namespace) -> int:
+    folder, source = options.folder, _installed_from()
+    files = _files(source)
+    parents = {parent for name in files for parent in (folder / name).parents}
+    if in_the_way := sorted(str(path) for path in parents if os.path.lexists(path) and not path.is_dir()):
+        raise InputError(f"Nothing was written, because these must be folders: {', '.join(in_the_way)}.")
+    # Files added to someone's own suite of this name would be read together with it.
+    has_suite = any((folder / "suites" / "shop").glob("*"))
+    for name, content in files.items():
+        if has_suite and name.startswith("suites/"):
+            continue
+        print(f"{'wrote' if _create(folder / name, content) else 'kept ':<6}{name}")
+    if has_suite:
+        print("kept  suites/shop/")
+    ignore = folder / ".gitignore"
+    if ignore.is_file() and b".persona-cache" not in ignore.read_bytes():
+        print(f"\nAdd to .gitignore: {' '.join(_IGNORED.split())}")
+    if not source.startswith(("git+http", "git+ssh", "http")):
+        print("\nFor CI, put an address that it can reach in persona_specs/requirements.txt.")
+    print(_NEXT_STEPS.replace("Next:", f"Next, after cd {shlex.quote(str(folder))}:" if folder != Path() else "Next:"))
+    return 0
+
+
+def _files(source: str) -> dict[str, bytes]:
+    # The wheel carries the built-in specs; an editable install finds them in its checkout.
+    places = (_STARTER / "persona_specs", _STARTER.parents[2] / "persona_specs")
+    specs = next((found for place in places if (found := sorted(place.glob("test_*.py")))), None)
+    if specs is None:
+        raise InputError("This install of persona-test lacks its built-in specs. Install it again.")
+    copied = {
+        "persona_specs/conftest.py": _STARTER / "conftest.py.in",
+        "persona_specs/test_shop.py": _STARTER / "test_shop.py.in",
+        **{f"persona_specs/{path.name}": path for path in specs},
+        **{f"suites/shop/{path.name}": path for path in sorted((_STARTER / "shop").iterdir())},
+        ".github/workflows/persona-test.yml": _STARTER / "workflow.yml",
+    }
+    requirements = (
+        "# What CI installs. Use [litellm] in place of [local] for a hosted model, and add what your agent needs.\n"
+        f"persona-test[local] @ {source}\n"
+    )
+    written = {"persona_specs/requirements.txt": requirements.encode(), ".gitignore": _IGNORED.encode()}
+    return {name: path.read_bytes() for name, path in copied.items()} | written
+
+
+def _installed_from() -> str:
+    """The address and commit of this install (PEP 610). The bare name would fetch whatever PyPI has under it."""
+    try:
+        origin = json.loads(metadata.distribution("persona-test").read_text("direct_url.json") or "")
+    except (metadata.PackageNotFoundError, ValueError):
+        return "file:///path/to/persona-test"
+    if version_control := origin.get("vcs_info"):
+        return f"{version_control['vcs']}+{origin['url']}@{version_control['commit_id']}"
+    return origin["url"]
+
+
+def _create(path: Path, content: bytes) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file = path.open("xb")
+    except FileExistsError:
+        return False
+    try:
+        with file:
+            file.write(content)
+    except OSError:
+        # Half a file would be kept by the next try.
+        path.unlink()
+        raise
+    return True

@@ -1,0 +1,96 @@
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from persona_test import load_suite
+from persona_test.cli import main
+from persona_test.cli._commands import init
+from tests.support.server import ScriptedServer
+
+ROOT = Path(__file__).parents[1]
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_it_copies_the_built_in_specs_as_they_are(tmp_path):
+    assert main(["init", str(tmp_path / "new")]) == 0
+    written = contents(tmp_path / "new")
+    for spec in (ROOT / "persona_specs").glob("test_*.py"):
+        assert written[f"persona_specs/{spec.name}"] == spec.read_bytes()
+    assert len(load_suite(tmp_path / "new/suites/shop").questions(kind="decision")) == 24
+
+
+def test_it_overwrites_nothing_and_adds_nothing_to_a_suite(tmp_path, capsys):
+    own = {"persona_specs/conftest.py": b"mine", "suites/shop/personas.yaml": b"mine", ".gitignore": b"mine"}
+    for name, content in own.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    main(["init", str(tmp_path)])
+    first, output = contents(tmp_path), capsys.readouterr().out
+    assert first == first | own and [name for name in first if "shop/" in name] == ["suites/shop/personas.yaml"]
+    assert "kept  persona_specs/conftest.py" in output and "Add to .gitignore: .persona-cache/" in output
+    main(["init", str(tmp_path)])
+    assert contents(tmp_path) == first and "wrote" not in capsys.readouterr().out
+
+
+def test_a_file_where_a_folder_belongs_stops_it_before_it_writes(tmp_path, capsys):
+    (tmp_path / ".github").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 4
+    assert ".github" in capsys.readouterr().err and contents(tmp_path) == {".github": b"mine"}
+
+
+def test_ci_installs_the_commit_that_the_user_installed(tmp_path, monkeypatch):
+    origin = {"url": "https://example.org/persona-test", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
+    monkeypatch.setattr(
+        init.metadata, "distribution", lambda name: SimpleNamespace(read_text=lambda _: json.dumps(origin))
+    )
+    main(["init", str(tmp_path)])
+    requirement = (tmp_path / "persona_specs/requirements.txt").read_text().splitlines()[-1]
+    assert requirement == "persona-test[local] @ git+https://example.org/persona-test@abc123"
+
+
+def test_the_workflow_passes_actionlint(tmp_path):
+    if not shutil.which("actionlint"):
+        (pytest.fail if os.environ.get("PERSONA_TEST_REQUIRE_ALL") else pytest.skip)("actionlint is not on the PATH")
+    main(["init", str(tmp_path)])
+    subprocess.run(["actionlint", ".github/workflows/persona-test.yml"], cwd=tmp_path, check=True)
+
+
+def test_from_an_empty_folder_to_a_blocked_release_of_ones_own_agent(pytester, monkeypatch):
+    main(["init"])
+    questions = load_suite("suites/shop").questions(kind="decision")
+
+    def faithful(messages):
+        prompt = "\n".join(message["content"] for message in messages)
+        answers = (q.answer for q in questions if q.text in prompt and q.persona.profile in prompt)
+        return next(answers, "Answer: A" if "\nA. " in prompt else "I shop here most days.")
+
+    conftest = Path("persona_specs/conftest.py")
+    conftest.write_text(re.sub(r"return make_agent$", "return my_agent", conftest.read_text(), flags=re.MULTILINE))
+    steps = yaml.safe_load(Path(".github/workflows/persona-test.yml").read_text())["jobs"]["specs"]["steps"]
+    (in_ci,) = [shlex.split(step["run"])[1:] for step in steps if step.get("run", "").startswith("pytest")]
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(pytester.path / "step.md"))
+    for spec in Path("persona_specs").glob("test_[0-9]*.py"):
+        spec.unlink()
+
+    with ScriptedServer(faithful) as server:
+        model = f"--persona-model={server.model}"
+        assert pytester.runpytest(*in_ci, model).ret != 0, "without a baseline, CI must not be green"
+        assert pytester.runpytest("persona_specs/", model, "--persona-save-baseline=persona-baseline.json").ret == 0
+        assert pytester.runpytest(*in_ci, model).ret == 0
+        conftest.write_text(conftest.read_text().replace(" {persona.profile}", ""))
+        assert pytester.runpytest(*in_ci, model).ret == 1
+
+    assert "Do not ship" in Path("step.md").read_text(encoding="utf-8")
+    assert "<h1>Do not ship</h1>" in Path("persona-results/report.html").read_text(encoding="utf-8")
+    assert "<failure" in Path("persona-results/junit.xml").read_text(encoding="utf-8")
