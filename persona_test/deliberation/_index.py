@@ -117,14 +117,18 @@ class QualityIndex:
         return {rubric.name: given for rubric, given in zip(rubrics, ratings, strict=True)}
 
     def _rate_people(self) -> dict[str, dict[str, list[float]]]:
-        """By rubric and group, the scores of Europolis's turns."""
+        """By rubric and speaker, the scores of Europolis's turns."""
         assert self._europolis is not None
         rubrics = [self._rubrics[rubric.name] for rubric in QUALITY]
         scores: dict[str, dict[str, list[float]]] = {rubric.name: {} for rubric in rubrics}
-        rated = together(lambda text: self._rate(text, rubrics), self._europolis.texts, most=_TURNS_AT_ONCE)
-        for group, ratings in zip(self._europolis.groups, rated, strict=True):
-            for name, given in ratings.items():
-                scores[name].setdefault(group, []).append(round(given.score, 3))
+        texts = list(dict.fromkeys(self._europolis.texts))
+        rated = dict(
+            zip(texts, together(lambda text: self._rate(text, rubrics), texts, most=_TURNS_AT_ONCE), strict=True)
+        )
+        # Ten groups are too few for any sample to be shown similar to them, so the 150 speakers are the units.
+        for speaker, text in zip(self._europolis.units or (), self._europolis.texts, strict=True):
+            for name, given in rated[text].items():
+                scores[name].setdefault(speaker, []).append(round(given.score, 3))
         return scores
 
     def _note_seat(self, seat: Seat, scored: ScoredTranscript, rubric: str | None) -> None:

@@ -38,10 +38,10 @@ class LikePeople(Analysis):
             remark = "People coded Europolis and this judge rated the agents, so a gap may be the judge's."
             figure = _share(share, SHARES.get(rubric), remark if rubric in SHARES else "")
             return Findings(figures=[figure], verdict="inconclusive" if self.gate else None, reason=_NO_PEOPLE)
-        theirs = [score for group in people.values() for score in group]
-        groups = [f"Europolis {name}" for name, group in people.items() for _ in group]
+        theirs = [score for own in people.values() for score in own]
+        speakers = [f"Europolis {name}" for name, own in people.items() for _ in own]
         found = similarity(
-            scores, theirs, scale=(0, 1), agent_units=units, human_units=groups, margin=self.margin, seed=seed
+            scores, theirs, scale=(0, 1), agent_units=units, human_units=speakers, margin=self.margin, seed=seed
         )
         figure = _share(share, sum(map(is_present, theirs)) / len(theirs), "The same judge rated both.")
         series = {"agents": histogram(scores), "Europolis": histogram(theirs)}

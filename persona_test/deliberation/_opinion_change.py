@@ -47,7 +47,7 @@ class OpinionChange(Analysis):
         theirs = [points / 10 for points, share in enumerate(shares) for _ in range(round(share * _HUMAN_ANSWERS))]
         found = similarity(tenths, theirs, scale=(0, 1), agent_units=units, margin=self.margin, seed=seed)
         figures += [
-            _mean("mean move of an opinion", sizes, units, human=PEOPLE.mean, headline=True),
+            _mean("mean move of an opinion", sizes, units, human=PEOPLE.mean),
             _mean("share of opinions unmoved", [float(size == 0) for size in tenths], units, human=PEOPLE.unmoved),
             *similarity_figures(found, "America in One Room"),
             *_respect_and_change(cases, seed),
@@ -91,7 +91,7 @@ def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:
     ]
     if frozen:
         values, frozen_units = zip(*frozen, strict=True)
-        yield _mean("alignment if these agents had never moved", values, frozen_units, headline=True)
+        yield _mean("alignment if these agents had never moved", values, frozen_units)
 
 
 def _caveats(cases: Sequence[CaseResult]) -> Iterator[str]:
