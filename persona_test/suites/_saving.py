@@ -20,6 +20,7 @@ from persona_test.suites._text import AnyPath
 from persona_test.suites._writing import replacing
 
 _TABLES = ("personas", "questions", "memories")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 def save_suite(folder: AnyPath, suite: Suite) -> None:
@@ -34,7 +35,7 @@ def save_suite(folder: AnyPath, suite: Suite) -> None:
         file.write(json.dumps(manifest | {"fictional": suite.fictional}, ensure_ascii=False, indent=2) + "\n")
         for name, records in zip(_TABLES, tables, strict=True):
             file = stack.enter_context(replacing(folder / f"{name}.jsonl"))
-            file.writelines(json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records)
+            file.writelines(_ENCODER.encode(record) + "\n" for record in records)
             file.flush()
     if not any(persona.memories for persona in suite.personas):
         (folder / "memories.jsonl").unlink()

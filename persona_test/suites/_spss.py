@@ -19,6 +19,11 @@ def spss_rows(layout: Layout) -> Iterator[Row]:
     for position, header in enumerate(meta.column_names):
         name = layout.name_for(header)
         labels = {_text(code): clean(label) for code, label in meta.variable_value_labels.get(header, {}).items()}
+        # An answer that the file declares missing is read as empty, so it is no option either.
+        for span in () if layout.codes else meta.missing_ranges.get(header, ()):
+            for code in meta.variable_value_labels.get(header, {}):
+                if span["lo"] <= code <= span["hi"]:
+                    labels.pop(_text(code), None)
         layout.positions[name], layout.headers[name], layout.value_labels[name] = position, header, labels
         layout.labels[name] = clean(meta.column_names_to_labels.get(header) or "")
         names = {} if layout.codes else labels
@@ -34,14 +39,14 @@ def _read(layout: Layout) -> tuple[dict[str, list[Any]], Any]:
     except ImportError:
         raise InputError(f"{layout.path}: SPSS files need pyreadstat. Run: pip install 'pyreadstat>=1.3'") from None
     try:
-        _, meta = pyreadstat.read_sav(str(layout.path), metadataonly=True, output_format="dict")
+        _, meta = pyreadstat.read_sav(str(layout.path), metadataonly=True, output_format="dict", user_missing=True)
         most = min(_limits.TABLE_CELLS // max(meta.number_columns, 1), _limits.TABLE_ROWS)
         if (meta.number_rows or 0) <= most:
             # A file need not declare its length.
-            columns, meta = pyreadstat.read_sav(
+            columns, read = pyreadstat.read_sav(
                 str(layout.path), output_format="dict", row_limit=most + 1, user_missing=layout.codes
             )
-            if meta.number_rows <= most:
+            if read.number_rows <= most:
                 return {name: list(values) for name, values in columns.items()}, meta
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
         raise InputError(f"{layout.path}: not a readable SPSS file ({error}).") from None

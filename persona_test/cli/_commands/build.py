@@ -1,0 +1,131 @@
+"""Build a suite from public records, a table of positions, or documents."""
+
+from __future__ import annotations
+
+import argparse
+import datetime
+import re
+from collections import Counter
+from pathlib import Path
+
+from persona_test._errors import InputError
+from persona_test.cli._commands import _build_documents
+from persona_test.importers._congress import build_congress
+from persona_test.importers._legiscan import build_legiscan
+from persona_test.importers._legislature import Built
+from persona_test.importers._positions import build_positions
+from persona_test.suites import load_suite, save_suite
+from persona_test.suites._records import KINDS
+from persona_test.suites._saving import check_destination
+from persona_test.suites._values import parse_date
+
+VOTEVIEW_URL = "https://voteview.com/static/data/out"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    sources = parser.add_subparsers(required=True, metavar="SOURCE")
+
+    congress = sources.add_parser("congress", help="Voteview's votes, with biographies, press releases and speeches")
+    congress.add_argument("folder", type=Path, metavar="DIR", help="holds voteview/ and, if you have them, the others")
+    congress.add_argument("--congress", type=int, required=True, metavar="N", help="such as 118")
+    congress.add_argument("--chamber", type=str.lower, choices=("senate", "house"), default="senate")
+    _add_vote_options(congress)
+    congress.add_argument(
+        "--shell-bill", action="append", default=[], metavar="BILL", help="a bill whose title misleads (repeatable)"
+    )
+    congress.add_argument("--download", action="store_true", help="first fetch Voteview's files into DIR/voteview")
+    congress.add_argument("--voteview-url", default=VOTEVIEW_URL, metavar="URL", help="default: %(default)s")
+    congress.add_argument("--seed", type=int, default=0, help="for the choice of wrong options")
+    congress.set_defaults(build=_congress)
+
+    legiscan = sources.add_parser("legiscan", help="LegiScan's CSV export of one session")
+    legiscan.add_argument("folder", type=Path, metavar="DIR", help="the unpacked export")
+    _add_vote_options(legiscan)
+    legiscan.set_defaults(build=_legiscan)
+
+    positions = sources.add_parser("positions", help="a table of yes-or-no positions on issues")
+    positions.add_argument("table", type=Path, metavar="TABLE")
+    positions.add_argument("--suite", type=Path, metavar="DIR", help="add the questions to a copy of this suite")
+    positions.add_argument("--out", type=Path, required=True, metavar="SUITE", help="the folder to write")
+    positions.set_defaults(build=_positions)
+
+    description = _build_documents.__doc__ or ""
+    documents = sources.add_parser("documents", help=description.partition("\n")[0], description=description)
+    _build_documents.configure(documents)
+    documents.set_defaults(build=_build_documents.run)
+
+
+def run(options: argparse.Namespace) -> int:
+    return options.build(options)
+
+
+def _add_vote_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cutoff", required=True, metavar="DATE", help="memory before this day, questions from it on")
+    parser.add_argument("--out", type=Path, required=True, metavar="SUITE", help="the folder to write")
+    parser.add_argument("--positions", type=Path, metavar="TABLE", help="add ideology questions from these positions")
+    parser.add_argument("--all-votes", action="store_true", help="also ask roll calls that the data does not describe")
+
+
+def _congress(options: argparse.Namespace) -> int:
+    cutoff = _checked_cutoff(options)
+    if not 1 <= options.congress <= 999:
+        raise InputError(f"--congress {options.congress}: give the number of a Congress, such as 118, not a year.")
+    if options.download:
+        from persona_test.importers._download import download_voteview
+
+        folder = options.folder / "voteview"
+        for path in download_voteview(folder, options.chamber, options.congress, url=options.voteview_url):
+            print(f"Fetched {path}")
+    built = build_congress(
+        options.folder,
+        congress=options.congress,
+        chamber=options.chamber,
+        cutoff=cutoff,
+        all_votes=options.all_votes,
+        shell_bills={re.sub(r"[. ]", "", bill).upper() for bill in options.shell_bill},
+        seed=options.seed,
+    )
+    return _save(_with_positions(built, options.positions, cutoff), options.out)
+
+
+def _legiscan(options: argparse.Namespace) -> int:
+    cutoff = _checked_cutoff(options)
+    built = build_legiscan(options.folder, cutoff=cutoff, all_votes=options.all_votes)
+    return _save(_with_positions(built, options.positions, cutoff), options.out)
+
+
+def _positions(options: argparse.Namespace) -> int:
+    check_destination(options.out)
+    return _save(build_positions(options.table, suite=options.suite and load_suite(options.suite)), options.out)
+
+
+def _checked_cutoff(options: argparse.Namespace) -> datetime.date:
+    check_destination(options.out)
+    try:
+        return parse_date(options.cutoff)
+    except InputError as error:
+        raise InputError(f"--cutoff: {error}") from None
+
+
+def _with_positions(built: Built, table: Path | None, cutoff: datetime.date) -> Built:
+    if table is None:
+        return built
+    joined = build_positions(table, suite=built.suite, date=cutoff)
+    return Built(suite=joined.suite, notes=[*built.notes, *joined.notes])
+
+
+def _save(built: Built, folder: Path) -> int:
+    suite = built.suite
+    if not suite.questions():
+        raise InputError("no question could be built. Left out: " + "; ".join(built.notes))
+    save_suite(folder, suite)
+    counts = Counter(question.kind for question in suite.questions())
+    memories = sum(len(persona.memories) for persona in suite.personas)
+    print(f"Wrote {folder}: {len(suite.personas):,} personas, {memories:,} memories, {counts.total():,} questions")
+    for kind in KINDS:
+        if counts[kind]:
+            print(f"  {kind:<10}{counts[kind]:>8,}")
+    if built.notes:
+        print("Left out:", *built.notes, sep="\n  ")
+    print(f"Check it with: persona-test lint {folder}")
+    return 0
