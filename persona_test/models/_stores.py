@@ -6,7 +6,7 @@ import json
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from persona_test._errors import InputError, PersonaTestError
@@ -106,7 +106,7 @@ def _is_weights(value: Any) -> bool:
     )
 
 
-_KINDS = {
+_KINDS: dict[str, Callable[[Any], bool]] = {
     "reply": _is_reply,
     "weights": _is_weights,
     "too long": lambda value: isinstance(value, str),

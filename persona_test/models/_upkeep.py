@@ -122,7 +122,8 @@ def _exported(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     if not isinstance(header, dict) or header.get("holds") != _EXPORT:
         raise InputError(f"{path} is not a file that `persona-test cache export` wrote.")
     check_entry(header, str(path))
-    count, announced, damaged = 0, None, []
+    count, announced = 0, None
+    damaged: list[str] = []
     for number, row in rows:
         if isinstance(row, dict) and row.keys() == {"entries"}:
             announced = row["entries"]
