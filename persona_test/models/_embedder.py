@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from persona_test._errors import InputError
-from persona_test.models._extras import require
 from persona_test.models._local._files import fetch_files, read_config
+from persona_test.models._local._process import import_libraries
 
 if TYPE_CHECKING:
     import numpy as np
@@ -56,8 +56,7 @@ class Embedder:
     def _load(self) -> None:
         if self._model is not None:
             return
-        require("torch", extra="local")
-        require("transformers", extra="local")
+        import_libraries()
         from persona_test.models._local import _loading
 
         files = fetch_files(self.name.removeprefix("hf:"))

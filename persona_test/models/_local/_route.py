@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from persona_test._errors import FatalModelError, InputError, PersonaTestError
 from persona_test.models._backend import Backend, Messages, Reply, Request
-from persona_test.models._extras import require
 from persona_test.models._local._files import ModelFiles, fetch_files, find_files
+from persona_test.models._local._process import import_libraries
 
 if TYPE_CHECKING:
     from persona_test.models._local._session import Session
@@ -82,21 +81,14 @@ class LocalBackend(Backend):
             return session
 
     def _load(self, files: ModelFiles) -> Session:
-        # The imports make a million objects that all stay, and the collector would walk them again and again.
-        collecting = gc.isenabled()
-        gc.disable()
         try:
-            require("torch", extra="local")
-            require("transformers", extra="local")
+            import_libraries()
             from persona_test.models._local._session import Session
 
             return Session(self._name, files, device=self._options["device"], precision=self._options["precision"])
         except PersonaTestError as error:
             self._failure = error
             raise
-        finally:
-            if collecting:
-                gc.enable()
 
 
 def _split_options(text: str) -> tuple[str, dict[str, str]]:

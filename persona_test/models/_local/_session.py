@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import dataclasses
-import platform
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,8 +22,6 @@ class Session:
     def __init__(self, name: str, files: ModelFiles, *, device: str, precision: str) -> None:
         with _loading.loading(name):
             place = _loading.choose_device("cpu" if precision == "int8" and device == "auto" else device)
-            if place.type == "cpu":
-                _keep_freed_memory()
             tokenizer = _loading.load_tokenizer(files)
             dtype = _loading.choose_dtype(place, precision)
             model = _loading.load_language_model(files, place, dtype)
@@ -72,14 +68,6 @@ class Session:
                 f"The prompt has {len(prompt):,} tokens and the reply may take {reply_tokens:,}, but the model's"
                 f" window is {self._window:,}. Shorten the prompt or lower max_tokens."
             )
-
-
-def _keep_freed_memory() -> None:
-    """glibc gives each layer's scratch memory back to the system, and the next layer pays to fault it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def _end_tokens(model: Any, tokenizer: Any) -> set[int]:

@@ -1,0 +1,99 @@
+"""Senate votes on a local model: pytest with the plugin against lm-evaluation-harness, on the same prompts.
+
+Run from the repository's root: python -m benchmarks.local_choice [--agent memory]
+The harness gets an environment of its own under .tools, and runs offline.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.api_job import python_with, timed
+from benchmarks.local_job import ROOT, data_folder, parser_for, print_table
+from persona_test.models._local._files import fetch_files
+from persona_test.suites import Suite, load_suite, save_suite
+
+TOLERANCE = 1e-4
+SPEC = """
+from persona_test import dimension, load_suite
+
+@dimension("votes", question=load_suite("suite").questions())
+def test_votes_as_recorded(agent, question):
+    assert agent.choose(question) == question.answer
+"""
+CONFTEST = """
+import json
+from pathlib import Path
+
+from benchmarks.local_job import NotingBackend
+
+backends = []
+
+def pytest_persona_backend(name):
+    backends.append(NotingBackend(name.removeprefix("hf:")))
+    return backends[-1]
+
+def pytest_unconfigure():
+    (ours,) = backends
+    text = ours.session._chat._tokenizer.decode
+    prompts = [{"text": text(ours.tokens(m)), "labels": labels, "found": row} for m, labels, row in ours.weighed]
+    Path("ours.json").write_text(json.dumps({"seconds": ours.seconds, "tokens": ours.tokens_read, "prompts": prompts}))
+"""
+
+
+def write_votes(folder, senators, votes):
+    build = [
+        "build",
+        "congress",
+        data_folder("congress"),
+        "--congress=118",
+        "--cutoff=2024-01-01",
+        "--out",
+        folder / "all",
+    ]
+    subprocess.run([sys.executable, "-m", "persona_test.cli", *build], check=True, stdout=subprocess.DEVNULL)
+    whole = load_suite(folder / "all")
+    decisions = Suite(whole.personas, whole.questions("decision"))
+    save_suite(folder / "suite", decisions.sample(personas=senators, per_persona=votes, seed=0))
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument("--senators", type=int, default=3)
+    parser.add_argument("--votes", type=int, default=16, help="for each senator, each in two orders of the options")
+    parser.add_argument("--agent", default="profile", help="such as memory, where less is shared")
+    options = parser.parse_args()
+    pins = [f"{package}=={version(package).partition('+')[0]}" for package in ("torch", "transformers")]
+    peer_python = python_with("lm-eval", "lm_eval==0.4.13", *pins, "accelerate")
+    weights = fetch_files(options.model).weights
+    quiet = dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK"), "1")
+    environment = {**os.environ, **quiet, "PYTHONPATH": str(ROOT)}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_votes(folder, options.senators, options.votes)
+        for file, text in (("test_votes.py", SPEC), ("conftest.py", CONFTEST), ("pytest.ini", "[pytest]\n")):
+            (folder / file).write_text(text)
+        choices = [f"--persona-model=hf:{options.model}", f"--persona-agent={options.agent}"]
+        our_cost = timed([sys.executable, "-m", "pytest", "-q", *choices], folder, environment)
+        peer_cost = timed(
+            [peer_python, Path(__file__).with_name("local_peer_lm_eval.py"), weights], folder, environment
+        )
+        ours, peer = (json.loads((folder / f"{who}.json").read_text()) for who in ("ours", "peer"))
+    pairs = zip(ours["prompts"], peer["found"], strict=True)
+    gap = max(abs(a - b) for prompt, row in pairs for a, b in zip(prompt["found"], row, strict=True))
+    print(f"{len(ours['prompts'])} prompts, agent {options.agent}; from the loaded model to the last answer:")
+    methods = (("persona-test", ours), ("lm-evaluation-harness", peer))
+    print_table(options.model, [(method, run["tokens"], run["seconds"]) for method, run in methods])
+    print(f"Whole processes (seconds / CPU seconds / MB): ours {our_cost}, the harness {peer_cost}", end=", ")
+    print(f"{peer_cost.seconds / our_cost.seconds:.1f} times ours")
+    print(f"Largest difference in a log-probability: {gap:.1e}")
+    if gap > TOLERANCE:
+        sys.exit(f"That is more than {TOLERANCE}.")
+
+
+if __name__ == "__main__":
+    main()
