@@ -116,8 +116,10 @@ def _positions(
     low, high = scale or (min(theirs), max(theirs))
     if not low < high:
         raise InputError(f"The scale runs from {low:g} to {high:g}. Give its two ends as `scale=(lowest, highest)`.")
-    points, columns = np.unique([*ours, *theirs], return_inverse=True)
-    return (points - low) / (high - low), columns
+    shares = (np.array([*ours, *theirs]) - low) / (high - low)
+    # Memory grows with units times distinct answers, so many distinct ones are rounded to 0.1% of the range.
+    points, columns = np.unique(shares if len(set(shares)) <= 1000 else shares.round(3), return_inverse=True)
+    return points, columns
 
 
 def _histograms(

@@ -18,6 +18,12 @@ def test_weighted_distance_and_spread_match_scipy_and_statsmodels():
     assert found.spread_ratio.score == pytest.approx(DescrStatsW(agent, ours).std / DescrStatsW(human, theirs).std)
 
 
+def test_continuous_answers_match_scipy_within_rounding():
+    agent, human = np.random.default_rng(0).beta([[2], [3]], 3, (2, 1500))
+    found = similarity(agent, human, scale=(0, 1))
+    assert found.distance.score == pytest.approx(scipy_stats.wasserstein_distance(agent, human), abs=0.001)
+
+
 def test_unordered_options_use_total_variation():
     # Shares 0.5, 0.5, 0 against 0.25, 0.25, 0.5.
     found = similarity("ab" * 100, "abcc" * 50, ordered=False)
