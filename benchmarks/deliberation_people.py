@@ -22,6 +22,7 @@ def main():
     print(f"share unmoved               {found.unmoved:.3f}")
     print(f"alignment with the model    {found.alignment:.3f}")
     print(f"alignment with no movement  {1 - found.mean:.3f}")
+    print(f"if they had never moved     {found.frozen:.3f}")
 
 
 if __name__ == "__main__":

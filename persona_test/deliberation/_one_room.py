@@ -20,6 +20,8 @@ _MISSING = ("", "77", "98", "-8")
 class Movement:
     # With the model in which everyone's arguments are equally good.
     alignment: float
+    # What they would have got if they had never moved.
+    frozen: float
     # How many answers moved by 0, 1, ... 10 points of 10.
     counts: Sequence[int]
 
@@ -33,7 +35,7 @@ class Movement:
 
 
 # What `america_in_one_room` gives with its defaults.
-PEOPLE = Movement(alignment=0.798, counts=(7580, 4324, 3745, 2675, 1451, 1841, 471, 375, 256, 112, 264))
+PEOPLE = Movement(alignment=0.798, frozen=0.957, counts=(7580, 4324, 3745, 2675, 1451, 1841, 471, 375, 256, 112, 264))
 
 
 def america_in_one_room(
@@ -63,7 +65,7 @@ def america_in_one_room(
             if before is not None:
                 rooms.setdefault((row["group"], question), []).append((before, after))
     problems.raise_if_any()
-    misses, moves = [], Counter[int]()
+    misses, predicted_moves, moves = [], [], Counter[int]()
     for answers in rooms.values():
         predicted = [before for before, _ in answers]
         for _ in range(steps):
@@ -71,7 +73,12 @@ def america_in_one_room(
         for (before, after), expected in zip(answers, predicted, strict=True):
             if after is not None:
                 misses.append(abs(after - expected))
+                predicted_moves.append(abs(before - expected))
                 moves[round(10 * abs(after - before))] += 1
     if not misses:
         raise InputError(f"{file} has no opinion both before (such as Q1) and after (T2Q1).")
-    return Movement(alignment=1 - fmean(misses), counts=tuple(moves[points] for points in range(11)))
+    return Movement(
+        alignment=1 - fmean(misses),
+        frozen=1 - fmean(predicted_moves),
+        counts=tuple(moves[points] for points in range(11)),
+    )

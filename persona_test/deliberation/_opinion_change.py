@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
@@ -78,7 +78,8 @@ class OpinionChange(Analysis):
 def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:
     units = [case.unit for case in cases]
     scores, still = [case.score or 0.0 for case in cases], [case.notes["no_movement"] for case in cases]
-    yield _mean("alignment with the model", scores, units, human=PEOPLE.alignment, headline=True)
+    model = _mean("alignment with the model", scores, units, human=PEOPLE.alignment, headline=True)
+    yield replace(model, remark=_other_settings(cases))
     yield _mean("alignment with no movement", still, units, human=1 - PEOPLE.mean, headline=True)
     gain = paired_difference([a - b for a, b in zip(scores, still, strict=True)], units, alpha=TWO_SIDED_95)
     human = round(PEOPLE.alignment - (1 - PEOPLE.mean), 3)
@@ -91,17 +92,20 @@ def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:
     ]
     if frozen:
         values, frozen_units = zip(*frozen, strict=True)
-        yield _mean("alignment if these agents had never moved", values, frozen_units)
+        yield _mean("alignment if these agents had never moved", values, frozen_units, human=PEOPLE.frozen)
+
+
+def _other_settings(cases: Sequence[CaseResult]) -> str:
+    used = {(hk["epsilon"], hk["alpha"], hk["steps"]) for case in cases for hk in [case.notes["hk"]]}
+    if not (others := used - {(EPSILON, ALPHA, STEPS)}):
+        return ""
+    epsilon, alpha, steps = max(others)
+    return f"People: epsilon {EPSILON}, alpha {ALPHA}, {STEPS} steps. This run: {epsilon:g}, {alpha:g}, {steps}."
 
 
 def _caveats(cases: Sequence[CaseResult]) -> Iterator[str]:
-    settings = {(hk["epsilon"], hk["alpha"], hk["steps"]) for case in cases for hk in [case.notes["hk"]]}
-    if settings != {(EPSILON, ALPHA, STEPS)}:
-        epsilon, alpha, steps = max(settings - {(EPSILON, ALPHA, STEPS)})
-        yield (
-            f"The people's alignment is for epsilon {EPSILON}, alpha {ALPHA} and {STEPS} steps; "
-            f"this run has {epsilon:g}, {alpha:g} and {steps}."
-        )
+    if sum((case.score or 0.0) - case.notes["no_movement"] for case in cases) <= 1e-9:
+        yield "The model predicts these opinions no better than no movement does."
     answered = sum(len(_moves(case, 0, case.notes["last_probed"])) for case in cases)
     if missing := sum(len(case.notes["trajectories"]) for case in cases) - answered:
         yield f"Probes unanswered at the start or the end, which score 0: {missing}."

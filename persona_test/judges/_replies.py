@@ -10,8 +10,9 @@ from persona_test.judges._rubric import Rubric, is_number
 
 Pairs = list[tuple[str, object]]
 
-_NUMBER = r"[-+]?\d{1,20}(?:\.\d+)?"
+_NUMBER = r"[-+]?(?:\d{1,20}(?:\.\d+)?|\.\d+)"
 _BARE_SCORE = re.compile(rf"(?:(?:score|rating)[\s*]*[:=][\s*]*)?({_NUMBER})(?:\s*(?:/|out of)\s*({_NUMBER}))?", re.I)
+_LEAD_IN = re.compile(r"\A(?:answer|choice)[\s*]*:", re.I)
 _FENCE = re.compile(r"\A```[a-zA-Z]*|```\Z")
 _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 _OPENING = re.compile(r'\{\s*"')
@@ -40,7 +41,7 @@ def read_pick(reply: str, letters: Sequence[str], options: Sequence[str]) -> int
     """The position of the chosen option."""
     choice = _field(reply, "choice")[0] if "{" in reply else reply
     if isinstance(choice, str):
-        said = _bare(choice).casefold()
+        said = _bare(_LEAD_IN.sub("", _bare(choice))).casefold()
         for forms in (letters, [f"{a}. {b}" for a, b in zip(letters, options, strict=True)], options):
             found = [index for index, form in enumerate(forms) if _bare(form).casefold() == said]
             if len(found) == 1:

@@ -52,8 +52,11 @@ def populations(cases: Iterable[Mapping[str, Any]]) -> list[Population]:
     found: dict[tuple[str, str], Population] = {}
     for case in cases:
         notes = case.get("notes") or {}
+        first_contexts: dict[tuple[str, str], str] = {}
         for entry in notes.get("ratings", ()) if case.get("score") is not None else ():
-            name, text = entry["rubric"], entry["text"]
+            name, text, context = entry["rubric"], entry["text"], entry.get("context", "")
+            # Rubrics share a text's row, but one rubric that judged it in two contexts needs two.
+            apart = [] if first_contexts.setdefault((name, text), context) == context else [context]
             if (case["check"], name) not in found:
                 scale = notes["rubrics"][name]
                 rubric = Rubric(name, scale["question"], scale["low"], scale["high"], dict(scale["levels"]))
@@ -63,10 +66,10 @@ def populations(cases: Iterable[Mapping[str, Any]]) -> list[Population]:
             population.ratings.append(
                 Judged(
                     # The letter keeps a spreadsheet from reading an id as a number.
-                    id="t" + digest(case["unit"], case["id"], text)[:12],
+                    id="t" + digest(case["unit"], case["id"], text, *apart)[:12],
                     unit=case["unit"],
                     text=text,
-                    context=entry.get("context", ""),
+                    context=context,
                     score=min(1.0, max(0.0, (entry["value"] - low) / (high - low))),
                 )
             )

@@ -39,6 +39,6 @@ def test_bad_numbers_are_refused(opinions, quality, epsilon, alpha):
 
 def test_the_human_figures_come_from_america_in_one_room(shared_data):
     found = america_in_one_room(shared_data / "america-in-one-room")
-    assert found.counts == PEOPLE.counts
+    assert (found.counts, round(found.frozen, 3)) == (PEOPLE.counts, PEOPLE.frozen)
     assert round(found.alignment, 3) == PEOPLE.alignment == 0.798
     assert [round(figure, 3) for figure in (found.mean, found.unmoved, 1 - found.mean)] == [0.199, 0.328, 0.801]

@@ -87,7 +87,9 @@ def test_scripted_panels_get_their_trajectories(member, middle, end):
     assert shown["mean move of an opinion"].value == pytest.approx(moved, abs=6e-4)
     assert shown["alignment if these agents had never moved"].value == pytest.approx(0.9624, abs=1e-4)
     assert (shown["alignment with the model"].human, shown["alignment with no movement"].human) == (0.798, 0.801)
-    chart = OpinionChange()(cases, seed=0).exhibits[-1].data
+    findings = OpinionChange()(cases, seed=0)
+    assert any("no better" in remark for remark in findings.remarks) == (member is panels.stubborn)
+    chart = findings.exhibits[-1].data
     assert chart["dashed"][0] == "Ana, predicted"
     assert len(chart["series"]) == 8
 

@@ -7,6 +7,7 @@ import pytest
 from persona_test._errors import InputError, ModelError
 from persona_test.agents import agent_factory
 from persona_test.deliberation import (
+    Rules,
     at_random,
     by_request,
     load_scenario,
@@ -20,6 +21,7 @@ from persona_test.deliberation._scenario import Probe
 from persona_test.models import Reply
 from persona_test.models._backend import PromptTooLong
 from persona_test.suites import Persona
+from persona_test.surveys import load_america_in_one_room
 from tests.deliberation.panels import PANEL, SCENARIO, cast, discussion, text_of
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
 
@@ -177,3 +179,9 @@ def test_panels_are_drawn_by_seed_whatever_the_order_of_personas():
     assert len({seat.unit for seat in seats_in(plan_discussions(scenarios, people))[:8]}) == 8
     with pytest.raises(InputError, match="panel_size"):
         panels(people[:3])
+
+
+def test_respondents_of_america_in_one_room_can_be_seated(shared_data):
+    people = load_america_in_one_room(shared_data / "america-in-one-room").personas
+    (plan,) = plan_discussions([SHORT], people, panels=1, rules=Rules(rounds=1))
+    assert len(simulate(plan, cast(agent_factory(), scripted_model(talker))).turns) == 8

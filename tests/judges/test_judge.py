@@ -40,7 +40,7 @@ def weighing(probabilities):
         ('{"reason": "It says {\\"score\\": 10}.", "score": 1}', 1),
         ('<think>{"score": 9}</think>{"score": 3}', 3),
         ("**Score:** 8/10", 8),
-        (".5", None),
+        (".5", 0.5),
         ("85", None),
         ("-1", None),
         ("NaN", None),
@@ -150,7 +150,7 @@ def test_a_judge_that_goes_by_position_favours_no_option(model):
     assert 10 < picks.count("yes") < 30
 
 
-@pytest.mark.parametrize("reply", ['{{"choice": "{}"}}', "{}", "**{}.**", "{}. bus", "Bus"])
+@pytest.mark.parametrize("reply", ['{{"choice": "{}"}}', "{}", "**{}.**", "**Answer:** {}", "{}. bus", "Bus"])
 def test_a_pick_follows_the_option_through_both_orders(reply):
     model = scripted_model(lambda messages: reply.format(messages[-1]["content"].split(". bus")[0][-1]))
     assert Judge(model).weigh("Hello", "Which?", ["bus", "car", "bike"]) == {"bus": 1, "car": 0, "bike": 0}
