@@ -60,8 +60,9 @@ def test_two_workers_split_a_large_check_and_gate_it_once(project, serial):
 
 def test_two_ssh_hosts(project, serial, tmp_path_factory):
     with ssh_hosts(tmp_path_factory.mktemp("ssh"), 2) as (configuration, hosts):
-        workers = [f"--tx=ssh={host}//ssh_config={configuration}//python={sys.executable}" for host in hosts]
-        workers = [f"{worker}//chdir={project.path}" for worker in workers]
+        place = f"ssh_config={configuration}//python={sys.executable}//chdir={project.path}"
+        workers = [f"--px=id={host}//ssh={host}//{place}" for host in hosts]
+        workers += [f"--tx=popen//via={host}" for host in hosts]
         result = project.run_apart(*serial, "--dist=load", *workers, SPLIT, "--persona-out=ssh", "test_spec.py")
     result.assert_outcomes(passed=6)
     assert_same_as_serial(project, "ssh")

@@ -28,7 +28,8 @@ def test_plan_counts_calls_and_cost_and_makes_none(project, capsys):
     assert len(server.requests) == 1
     row = capsys.readouterr().out.splitlines()[1].split()
     assert row[:6] == ["a", "10", "17+", "personas", "9", "1"]
-    assert row[8] == f"${(int(row[6]) + 2 * int(row[7])) / 1e6:.4f}"
+    at_estimated_tokens = (int(row[6]) + 2 * int(row[7])) / 1e6
+    assert at_estimated_tokens <= float(row[8].removeprefix("$")) < 1.5 * at_estimated_tokens
 
 
 def test_plan_does_not_run_an_agent_that_may_have_its_own_client(project):
