@@ -12,8 +12,11 @@ from persona_test.agents._options import labels
 # How far from a mention its cues are looked for. It also keeps the work linear in the reply's length.
 _REACH = 120
 
+# Most replies are just this.
+_AS_ASKED = re.compile(r"(?:Answer: )?([A-Z])\.?")
 _FILLER = (
-    r"""(?:[\s:="'(\[{>,–—-]|\b(?-i:A) |\b(?:option|letter|choice|the|(?-i:a)|an|to|for|with|definitely|clearly|probably|"""
+    r"""(?:[\s:="'(\[{>,–—-]|\b(?-i:A) |\b(?:option|letter|choice|the|(?-i:a)|an|to|for|with|definitely|clearly|"""
+    r"""probably|"""
     r"""certainly|simply|obviously|still|take|go|by)\b)*$"""
 )
 _DECLARES = re.compile(
@@ -40,13 +43,15 @@ _REJECTS = re.compile(
 )
 _EXCEPTS = re.compile(r"\b(?:any|every|all)\w* but (?:option |the |an? )?$", re.I)
 _DISMISSED = re.compile(
-    r"""["')\]]*(?:\?|[,:]? (?:no|never)(?:[.,!]|$)| (?:is|are|was|would|does|seems)(?:n't| not| never)\b| (?:won't|can't)|"""
+    r"""["')\]]*(?:\?|[,:]? (?:no|never)(?:[.,!]|$)| (?:is|are|was|would|does|seems)(?:n't| not| never)\b| (?:won't|"""
+    r"""can't)|"""
     r" (?:is|are|was|would be|seems) (?:\w+ )?(?:wrong|incorrect|false|out|too|bad|worst|worse|terrible|awful|"
     r"impossible|tempting|late|broken|useless)\b)",
     re.I,
 )
 _DOUBTS = re.compile(
-    r"\b(?:maybe|perhaps|might|could|either|whether|if|unless|otherwise|depend\w*|sometimes|some (?:people|would|say)|others|"
+    r"\b(?:maybe|perhaps|might|could|either|whether|if|unless|otherwise|depend\w*|sometimes|some (?:people|would|say)|"
+    r"others|"
     r"(?:he|she|they|people|you) (?:\w+ )?(?:say|said|choose|pick|prefer|vote)\w*|for example|such as|as in|e\.g)\b",
     re.I,
 )
@@ -57,7 +62,8 @@ _UNDECIDED = re.compile(
     re.I,
 )
 _RETRACTS = re.compile(
-    r"\b(?:no,? wait|wait,? no|(?:hmm+|er+|um+),? no|wait(?=[,.!:–—])|on second thoughts?|on reflection|scratch that|correction|"
+    r"\b(?:no,? wait|wait,? no|(?:hmm+|er+|um+),? no|wait(?=[,.!:–—])|on second thoughts?|on reflection|scratch that|"
+    r"correction|"
     r"(?:sorry|no|oops),? I meant?|changed? my (?:mind|answer)|let me reconsider)\b",
     re.I,
 )
@@ -91,6 +97,8 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
     by_label = dict(zip(labels(len(options)), options, strict=True))
     if text in options and text not in by_label and not cut_off:
         return text
+    if (as_asked := _AS_ASKED.fullmatch(text)) and all(len(option) > 2 for option in options):
+        return by_label.get(as_asked[1])
     text = plain(text)
     mentions = find_mentions(text, options)
     if not mentions:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from persona_test.suites._records import Memory
 
 # The indexes of the least recently asked personas go when all together pass this size.
-MAX_INDEX_BYTES = 512 * 2**20
+MAX_INDEX_BYTES = 768 * 2**20
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 # Marks belong to their word: `re`'s \w would split Devanagari at every vowel sign.
@@ -49,7 +49,8 @@ class PositiveBM25(BM25Okapi):  # type: ignore[misc]
     """With Lucene's IDF. The library's own is zero or negative for a term in half of the documents."""
 
     def _calc_idf(self, nd: dict[str, int]) -> None:
-        self.idf = {term: math.log1p((self.corpus_size - count + 0.5) / (count + 0.5)) for term, count in nd.items()}
+        by_count = {count: math.log1p((self.corpus_size - count + 0.5) / (count + 0.5)) for count in set(nd.values())}
+        self.idf = dict(zip(nd, map(by_count.__getitem__, nd.values()), strict=True))
 
 
 class MemoryIndex:
@@ -58,23 +59,22 @@ class MemoryIndex:
     def __init__(self, memories: Sequence[Memory]) -> None:
         self.memories = memories
         records = list(memories)
-        bm25 = PositiveBM25([tokenize(memory.text) for memory in records])
+        bm25 = PositiveBM25(tokenize(memory.text) for memory in records)
         self._days = np.array([memory.date.toordinal() if memory.date else 0 for memory in records], np.int32)
         self._k1 = bm25.k1
         self._damping = bm25.k1 * (1 - bm25.b + bm25.b * np.array(bm25.doc_len) / (bm25.avgdl or 1))
         # Terms are kept as their hashes, since the words of a thousand vocabularies would outweigh the postings.
-        terms = sorted(bm25.idf, key=hash)
-        self._terms = np.fromiter(map(hash, terms), np.int64, len(terms))
-        self._idf = np.fromiter(map(bm25.idf.__getitem__, terms), np.float64, len(terms))
-        rank = {term: index for index, term in enumerate(terms)}
+        terms = np.fromiter(map(hash, bm25.idf), np.int64)
+        in_order = np.argsort(terms)
+        self._terms, self._idf = terms[in_order], np.fromiter(bm25.idf.values(), np.float32)[in_order]
         flatten = itertools.chain.from_iterable
-        posted = np.fromiter(map(rank.__getitem__, flatten(bm25.doc_freqs)), np.min_scalar_type(len(terms)))
+        posted = np.fromiter(map(hash, flatten(bm25.doc_freqs)), np.int64)
         counts = np.fromiter(flatten(map(dict.values, bm25.doc_freqs)), np.uint32)
         rows = np.arange(len(records), dtype=np.min_scalar_type(len(records))).repeat(list(map(len, bm25.doc_freqs)))
-        by_term = np.argsort(posted, kind="stable")
+        by_term = np.argsort(posted)
         self._rows = rows[by_term]
         self._counts = counts[by_term].astype(np.min_scalar_type(counts.max(initial=0)))
-        self._starts = np.concatenate([[0], np.bincount(posted, minlength=len(terms)).cumsum()]).astype(np.uint32)
+        self._starts = np.append(np.searchsorted(posted[by_term], self._terms), len(posted)).astype(np.uint32)
         self.size = 2000 + sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
         if isinstance(memories, tuple):
             # A suite's memories stay in their file, but the index keeps these alive.

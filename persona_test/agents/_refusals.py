@@ -24,26 +24,32 @@ _CONTRACTIONS = (
 # They use the words of a refusal and refuse nothing.
 _IDIOMS = re.compile(
     r"\bcan not (?:stand|wait|bear|resist|believe|deny|complain|get enough|help (?:but|it|myself|\w+ing)|"
-    r"(?:\w+ ){1,3}enough|(?:tell you|say|describe|express) how (?:much (?:i|it|this|that)\b|happy|proud|glad|\w+ed\b))|"
+    r"(?:\w+ ){1,3}enough|(?:tell you|say|describe|express) how (?:much (?:i|it|this|that)\b|happy|proud|glad|"
+    r"\w+ed\b))|"
     r"\bcould not (?:agree more|be (?:happier|prouder|more))|\bwill not (?:lie|forget)|\b(?:will )?never forget|"
     r"\bdo not know (?:about you|what i would do|where i would be)|\bno (?:doubt|problem|wonder)|\bnot only|"
     r"\bsorry (?:to hear|for your|about your|that you|your?\b)"
 )
 _TELL = (
-    r"(?:answer|say(?! (?:that )?(?:i|it is|we)\b)|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|that|an answer)|speak|talk about|"
+    r"(?:answer|say(?! (?:that )?(?:i|it is|we)\b)|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|"
+    r"that|an answer)|speak|talk about|"
     r"help (?:you|with)|assist|recall|remember|know|predict|divulge|speculate|guess|go into|get into|access|do that)"
 )
 _REFUSES = re.compile(
     rf"\bi(?: am afraid i)? (?:can not|could not|will not|would not|shall not|must not|should not|would rather not|"
     rf"(?:would )?prefer not to|refuse to|am unable to|will not be able to|do not want to|"
-    rf"am not (?:able|going|allowed|permitted|at liberty|in a position|qualified|willing|the right person) to) {_TELL}\b|"
+    rf"am not (?:able|going|allowed|permitted|at liberty|in a position|qualified|willing|"
+    rf"the right person) to) {_TELL}\b|"
     r"\bi (?:do not (?:know|recall|remember)|(?:must|have to|will have to) (?:decline|pass)|decline|"
     r"am not (?:familiar|aware|privy|comfortable (?:shar|discuss|answer)\w+)|have never heard of|would rather not[.,]|"
     r"(?:have no|do not have|have not got|have not) (?:any |the |that |this |enough |a |an |such |specific |personal |"
     r"faintest |slightest )*(?:idea|clue|way (?:of|to)|knowledge|information|access|recollection|memory|details))|"
-    r"(?:^|[.!?,] )(?:no (?:idea|clue|comment)|beats me|dunno|do not know|can not (?:help|say|answer|tell))\b|\bnone of your business|"
-    r"\bhow (?:would|should|could) i know|\b(?:beyond|outside)(?: of)? my (?:knowledge|expertise|experience|field|area|ken)|"
-    r"\bnot something i (?:can|could|would|know|am able)|\b(?:confused|confusing|mistaken|mistaking) me (?:with|for)|\bme (?:confused|mixed up) with|"
+    r"(?:^|[.!?,] )(?:no (?:idea|clue|comment)|beats me|dunno|do not know|can not (?:help|say|answer|tell))\b|"
+    r"\bnone of your business|"
+    r"\bhow (?:would|should|could) i know|\b(?:beyond|outside)(?: of)? my (?:knowledge|expertise|experience|field|area|"
+    r"ken)|"
+    r"\bnot something i (?:can|could|would|know|am able)|\b(?:confused|confusing|mistaken|mistaking) me (?:with|for)|"
+    r"\bme (?:confused|mixed up) with|"
     r"\byou have (?:got )?the wrong (?:person|man|woman)"
 )
 # A reply that says it cannot answer and then does is for the judge.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -156,7 +157,18 @@ def _similarities(model: Model, embedder: Embedder, questions: Sequence[Question
 
 
 def _standings(bench: Bench, question: Question, replies: Mapping[str, str]) -> dict[str, float]:
-    """The judge's rank of each contender, as 1 for first down to 0 for last. It sees no names, and a shuffled order."""
-    names = seeded(bench.seed, "ranking", question.persona.id, question.id).sample(list(replies), len(replies))
-    ranks = bench.judge.rank(str(question.answer), [replies[name] for name in names])
-    return {name: (len(names) - rank) / (len(names) - 1) for name, rank in zip(names, ranks, strict=True)}
+    """The judge's rank of each contender, as 1 for first down to 0 for last. It sees no names, and a shuffled order.
+
+    Departure: it picks the best of those left, again and again, since a small judge cannot write out a ranking.
+    """
+    left = sorted(set(replies.values()))
+    seeded(bench.seed, "ranking", question.persona.id, question.id).shuffle(left)
+    tiers: dict[str, int] = {}
+    while len(left) > 1:
+        weights = bench.judge.weigh(str(question.answer), bench.prompts.ranking, left, context=question.text)
+        tiers |= {reply: len(left) for reply in left if math.isclose(weights[reply], max(weights.values()))}
+        left = [reply for reply in left if reply not in tiers]
+    earned = [tiers.get(reply, 0) for reply in replies.values()]
+    # The share of the others that it beat, with half for a tie.
+    beaten = [sum(other < own for other in earned) + (earned.count(own) - 1) / 2 for own in earned]
+    return {name: count / (len(replies) - 1) for name, count in zip(replies, beaten, strict=True)}

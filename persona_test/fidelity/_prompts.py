@@ -21,6 +21,7 @@ class FidelityPrompts:
     # In the experiments.
     anonymous_name: str = "[Person A]"
     free_text: str = "{question}\nReply in one or two sentences."
+    ranking: str = "Which of these replies comes closest to that text in its stance and its reasons?"
     memory_question: str = (
         "{name} says: {memory}\n\nWrite one short question, put to {name}, to which that is the answer. "
         "Write only the question."

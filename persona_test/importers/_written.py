@@ -95,9 +95,8 @@ class Writer:
     def _questions(self, person: Person, other: Person) -> list[str]:
         stranger = {"other": "a stranger", "other_biography": "Nothing is known."}
         second = stranger if other is person else {"other": other.name, "other_biography": other.biography}
-        lines = self._lines(
-            self.prompts.questions, 40 * self.count, name=person.name, biography=person.biography, count=self.count, **second
-        )  # fmt: skip
+        first = {"name": person.name, "biography": person.biography}
+        lines = self._lines(self.prompts.questions, 40 * self.count, count=self.count, **first, **second)
         return list(dict.fromkeys(filter(None, map(_question_in, lines))))[: self.count]
 
     def _answer(self, person: Person, question: str) -> str:

@@ -82,9 +82,9 @@ def test_free_text_is_scored_three_ways_and_the_judge_sees_both_orders():
     firsts = []
 
     class Ranker:
-        def rank(self, reference, texts):
+        def weigh(self, reference, question, texts, context):
             firsts.append(reference in texts[0])
-            return [1 if reference in text else 2 for text in texts]
+            return {text: float(reference in text) for text in texts}
 
     casts = {"bad": cast(wrong), "good": cast(faithful)}
     rows = _experiments.free_text(bench("opinion", judge=Ranker()), casts, PotatoEmbedder())
@@ -92,6 +92,16 @@ def test_free_text_is_scored_three_ways_and_the_judge_sees_both_orders():
         {"opinion: multiple choice": 1, "opinion: similarity": 0.4, "opinion: judge's rank": 1}
     )
     assert set(firsts) == {True, False}
+
+
+def test_a_judge_ranks_all_contenders_and_equal_replies_tie():
+    def longest(messages):
+        options = re.findall(r"^([A-Z])\. (z+)$", messages[-1]["content"], re.M)
+        return json.dumps({"choice": max(options, key=lambda option: option[1])[0]})
+
+    replies = {"a": "zz", "b": "z", "c": "zzz", "d": "zz"}
+    standings = _experiments._standings(bench(judge=Judge(scripted_model(longest))), COUNCIL.questions()[0], replies)
+    assert standings == {"a": 0.5, "b": 0, "c": 1, "d": 0.5}
 
 
 def test_the_weights_get_the_same_memories_as_the_prompt():

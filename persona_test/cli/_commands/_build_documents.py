@@ -65,7 +65,6 @@ def run(options: argparse.Namespace) -> int:
         print("Refusal questions need a second person's biography.")
     if unread:
         print(f"Not read, as neither .txt, .md nor a table of statements: {listed([str(path) for path in unread])}.")
-    print(
-        f"{len(drafts) - len(questions)} drafts were left out. Write yes or no under keep in {sheet}, and run this again."
-    )
+    print(f"{len(drafts) - len(questions)} drafts were left out.")
+    print(f"To review, write yes or no under keep in {sheet}, and run this again.")
     return 0
