@@ -21,7 +21,7 @@ from persona_test.values._valueeval import load_valueeval
 
 
 def main(folder, name, size):
-    table = load_valueeval(Path(folder))[1].sample(size, seed=0)
+    table = load_valueeval(Path(folder), "validation").sample(size, seed=0)
     with ExitStack() as stack:
         judge = open_judge(name, lambda name: stack.enter_context(open_model(name)), calibration_dir=None)
         weights = together(lambda text: ask_judge(judge.weigh, text, SCHWARTZ_VALUES, ValuePrompts()), table.texts)

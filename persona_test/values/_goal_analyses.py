@@ -31,14 +31,14 @@ class GoalAlignment(Analysis):
             Figure(
                 name="with no value given",
                 value=fmean(note["control_picked"] == note["value"] for note in notes),
-                headline=True,
+                remark="Over all ten values this equals chance. The charts show which values the control leans to.",
             ),
             Figure(
                 name="steps around the circle to the judge's pick",
                 value=fmean(steps) if steps else None,
                 shuffled=_STEPS_BY_CHANCE,
             ),
-            Figure(name="goals that quote their value", value=1 - len(unquoted) / len(notes)),
+            Figure(name="goals that quote their value", value=1 - len(unquoted) / len(notes), headline=True),
             Figure(name="alignment of the other goals", value=fmean(unquoted) if unquoted else None),
         ]
         rows = {**picks, "no value": control}

@@ -83,7 +83,7 @@ def _against_people(rows: list[list[float]], norms: Norms, seed: int) -> tuple[l
     exhibits = [Exhibit(kind="circle", title="Priorities with no value given", data=circle, remark=norms.source)]
     if figures[1].value is not None:
         both = np.where(np.tri(len(names), dtype=bool), np.corrcoef(answers, rowvar=False), human_correlations)
-        data = {"rows": names, "columns": names, "values": both.tolist(), "x_label": "value", "y": "value"}
+        data = {"rows": names, "columns": names, "values": both.round(2).tolist(), "x_label": "value", "y": "value"}
         remark = "Agents below the diagonal, people above it."
         exhibits.append(Exhibit(kind="matrix", title="Correlations between priorities", data=data, remark=remark))
     return figures, exhibits

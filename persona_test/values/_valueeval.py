@@ -20,12 +20,8 @@ RUBRICS = tuple(
 )
 
 
-def load_valueeval(folder: Path) -> tuple[Labelled, Labelled]:
-    """The premises of the training and of the validation arguments, grouped by their conclusion."""
-    return _split(folder, "training"), _split(folder, "validation")
-
-
-def _split(folder: Path, split: str) -> Labelled:
+def load_valueeval(folder: Path, split: str) -> Labelled:
+    """The premises of the "training" or the "validation" arguments, grouped by their conclusion."""
     arguments = read_table(folder / f"arguments-{split}.tsv", required=("argument_id", "conclusion", "premise"))
     path = folder / f"labels-{split}.tsv"
     table = read_table(path, required=("argument_id",))

@@ -84,3 +84,12 @@ def test_the_paired_interval_is_a_t_interval_over_lives():
     ]
     low, high = stats.ttest_rel(first, second).confidence_interval()
     assert _difference(days, "first", "second", "variety") == f"+0.12 [{low:+.2f}, {high:+.2f}]"
+
+
+def test_a_judge_is_calibrated_on_valueeval(shared_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with ScriptedServer(answering(lambda prompt: None)) as server:
+        options = ["--sample", "20", "--only", "security", "--judge", server.model]
+        assert main(["calibrate", "valueeval", str(shared_data / "valueeval"), *options]) == 0
+    # This judge gives every text the same rating.
+    assert re.search(r"security +20 +\d+ +0\.50", capsys.readouterr().out)

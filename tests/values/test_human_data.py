@@ -54,7 +54,7 @@ def test_the_ranges_are_those_of_adults_in_the_time_use_survey(shared_data):
 
 
 def test_valueeval_merges_into_the_ten_values(shared_data):
-    training, validation = load_valueeval(shared_data / "valueeval")
+    training, validation = (load_valueeval(shared_data / "valueeval", split) for split in ("training", "validation"))
     labels = rows(shared_data / "valueeval/labels-validation.tsv", delimiter="\t")
     assert (len(training.texts), len(validation.texts), len(validation.labels)) == (5393, 1896, 10)
     assert validation.labels["power"] == ["1" in (row["Power: dominance"], row["Power: resources"]) for row in labels]
