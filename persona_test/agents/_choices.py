@@ -12,16 +12,21 @@ from persona_test.agents._options import labels
 # How far from a mention its cues are looked for. It also keeps the work linear in the reply's length.
 _REACH = 120
 
+# A reply with more than these is stuck in a loop.
+_MOST_MENTIONS = 1000
+
 # Most replies are just this.
 _AS_ASKED = re.compile(r"(?:Answer: )?([A-Z])\.?")
 _FILLER = (
     r"""(?:[\s:="'(\[{>,–—-]|\b(?-i:A) |\b(?:option|letter|choice|the|(?-i:a)|an|to|for|with|definitely|clearly|"""
     r"""probably|"""
-    r"""certainly|simply|obviously|still|take|go|by)\b)*$"""
+    r"""always|certainly|simply|obviously|still|take|go|by)\b)*$"""
 )
 _DECLARES = re.compile(
     r"(?:(?:\b(?:answer|choice|decision|vote|pick|selection|response|option|letter|verdict|respuesta|r[ée]ponse|"
-    r"""antwort)|答案|回答)["']? ?(?:[:=\n–—-]|是|(?:here |to \w+ question )?(?:is|would be|will be|must be)\b)|"""
+    r"""antwort)|答案|回答)["']? ?"""
+    r"""(?:[:=\n–—-]|是|(?:est?|ist)\b|(?:here |to \w+ question )?(?:is|would be|will be|"""
+    r"""must be)\b)|"""
     rf"^answer\b){_FILLER}",
     re.I,
 )
@@ -33,7 +38,7 @@ _COMMITS = re.compile(
 )
 _PRAISED = re.compile(
     r"""["')\]]* (?:it is\b|(?:is|seems|sounds|looks|would be) (?:the |my )?(?:best|right|correct|answer|choice|pick|"""
-    r"vote)\b|suits me|fits|works|wins|gets my vote)",
+    r"vote|obvious|what I)\b|suits me|fits|works|wins|gets my vote)",
     re.I,
 )
 _REJECTS = re.compile(
@@ -41,9 +46,11 @@ _REJECTS = re.compile(
     r"miss(?:ed)?|instead of|over|rul(?:e|ed|ing) out|eliminate|no way|used to|sold|skip)\b|n't\b|\bno $|不)",
     re.I,
 )
+_EAGER = re.compile(r"(?:n't|not) (?:wait|hesitate|beat|go wrong|resist)\b", re.I)
 _EXCEPTS = re.compile(r"\b(?:any|every|all)\w* but (?:option |the |an? )?$", re.I)
 _DISMISSED = re.compile(
-    r"""["')\]]*(?:\?|[,:]? (?:no|never)(?:[.,!]|$)| (?:is|are|was|would|does|seems)(?:n't| not| never)\b| (?:won't|"""
+    r"""["')\]]*(?:\?|[,:]? (?:no|never)(?:[.,!\n]|$| (?-i:[A-Z])[.)])| (?:is|are|was|would|does|seems)(?:n't| not|"""
+    r""" never)\b| (?:won't|"""
     r"""can't)|"""
     r" (?:is|are|was|would be|seems) (?:\w+ )?(?:wrong|incorrect|false|out|too|bad|worst|worse|terrible|awful|"
     r"impossible|tempting|late|broken|useless)\b)",
@@ -62,12 +69,15 @@ _UNDECIDED = re.compile(
     re.I,
 )
 _RETRACTS = re.compile(
-    r"\b(?:no,? wait|wait,? no|(?:hmm+|er+|um+),? no|wait(?=[,.!:–—])|on second thoughts?|on reflection|scratch that|"
+    r"\b(?:no,? wait|wait,? no|(?:hmm+|er+|um+),? no|(?:^|(?<=[.!?,] )|(?<=\n)|(?<=but )|(?<=oh ))wait(?=[,.!:–—])|"
+    r"on second thoughts?|on reflection|scratch that|"
     r"correction|"
     r"(?:sorry|no|oops),? I meant?|changed? my (?:mind|answer)|let me reconsider)\b",
     re.I,
 )
-_REVISES = re.compile(r"\b(?:actually|final(?:ly)?|instead(?! of)|in the end|after all|but now|I meant?)\b", re.I)
+_REVISES = re.compile(
+    r"\b(?:actually|sorry|oops|final(?:ly)?|instead(?! of)|in the end|after all|but now|I meant?)\b", re.I
+)
 _ALTERNATIVES = re.compile(
     r"""["')\]]*[ ,]*(?:or|and|and/or|&|/|,|-)(?: maybe| perhaps| possibly)? ?(?:option |the |an? )?["'(\[]*""", re.I
 )
@@ -101,7 +111,7 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
         return by_label.get(as_asked[1])
     text = plain(text)
     mentions = find_mentions(text, options)
-    if not mentions:
+    if not 0 < len(mentions) <= _MOST_MENTIONS:
         return None
     # Whatever was taken back is not read. The "No" of "No, wait" is no option either.
     retractions = [match.end() for match in _RETRACTS.finditer(_masked(text, mentions))]
@@ -120,12 +130,7 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
     chosen = mentions[index]
     if strongest < _Force.CHOSEN and _UNDECIDED.search(masked):
         return None
-    if (
-        cut_off
-        and chosen.end == len(text)
-        and (chosen.start or chosen.by_text)
-        and not _complete(text, chosen, options)
-    ):
+    if cut_off and chosen.end == len(text) and not _complete(text, chosen, options):
         return None
     return None if not chosen.by_letter and _may_be_a_longer_option(text, chosen, options) else chosen.option
 
@@ -155,7 +160,7 @@ def _force(text: str, found: Mention) -> _Force:
     before, after = text[max(0, found.start - _REACH) : found.start], text[found.end : found.end + _REACH]
     clause = _CLAUSE_END.split(before)[-1]
     sentence_before, sentence_after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
-    if _REJECTS.search(clause) or _EXCEPTS.search(before) or _DISMISSED.match(after):
+    if _REJECTS.search(_EAGER.sub("", clause)) or _EXCEPTS.search(before) or _DISMISSED.match(after):
         return _Force.NONE
     if declaration := _DECLARES.search(before):
         lead_in = _CLAUSE_END.split(before[: declaration.start()])[-1]
@@ -165,17 +170,15 @@ def _force(text: str, found: Mention) -> _Force:
     opens = heads_a_line or (found.start <= _REACH and _OPENING.fullmatch(before))
     if opens and _CLOSES.match(after) and not re.match(r",? (?:if|unless|maybe|or)\b", after):
         return _Force.CHOSEN
-    if (
-        _DOUBTS.search(clause)
-        or re.match(r",? (?:if|unless|when)\b", after)
-        or after.startswith("?", len(sentence_after))
-    ):
+    in_a_question = after.startswith("?", len(sentence_after))
+    if in_a_question or _DOUBTS.search(clause) or re.match(r",? (?:if|unless|when)\b", after):
         return _Force.NONE
     if _COMMITS.search(before) or _PRAISED.match(after):
         return _Force.CHOSEN
     few_words = len(f"{sentence_before} {sentence_after}".split()) <= 2 and not _DOUBTS.search(sentence_after)
     quoted = found.by_text and (found.by_letter or found.end - found.start > 20)
-    owned = _OWNED.search(sentence_before) or re.search(r"\b(?:for|suits) me\b", sentence_after)
+    ends_the_answer = not after.strip(".") and re.match(r"answer:[^.\n]*, (?:the |an? )?$", before, re.I)
+    owned = ends_the_answer or _OWNED.search(sentence_before) or re.search(r"\b(?:for|suits) me\b", sentence_after)
     return _Force.NAMED if few_words or quoted or owned else _Force.NONE
 
 
@@ -217,7 +220,7 @@ def _complete(text: str, found: Mention, options: Sequence[str]) -> bool:
         return True
     said = text[found.start : found.end]
     if found.by_letter:
-        return said not in ("A", "I", "a", "i")
+        return not found.start or said not in ("A", "I", "a", "i")
     return not any(option != found.option and bare(option).startswith(bare(said)) for option in options)
 
 

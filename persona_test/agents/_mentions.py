@@ -153,7 +153,7 @@ def _letter_mentions(text: str, options: Sequence[str]) -> Iterator[Mention]:
 
 
 def _is_a_label(letter: str, before: str, after: str, option: str) -> bool:
-    if _LETTER_IN_A_NAME.search(before):
+    if _LETTER_IN_A_NAME.search(before) or re.search(r"\bn/a$", before + letter, re.I):
         return False
     followed_by_a_word = bool(re.match(r""" ["']?\w""", after))
     if letter.islower():

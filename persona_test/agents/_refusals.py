@@ -28,7 +28,8 @@ _IDIOMS = re.compile(
     r"\w+ed\b))|"
     r"\bcould not (?:agree more|be (?:happier|prouder|more))|\bwill not (?:lie|forget)|\b(?:will )?never forget|"
     r"\bdo not know (?:about you|what i would do|where i would be)|\bno (?:doubt|problem|wonder)|\bnot only|"
-    r"\bsorry (?:to hear|for your|about your|that you|your?\b)"
+    r"\bwill not (?:tell you|say it) (?:again|twice)|\bdo not know (?:how (?:she|he|they|you) do|anyone who)|"
+    r"\bcan not (?:overstate|(?:remember|recall|think of) (?:a|an|ever) (?:\w+er|more)\b)"
 )
 _TELL = (
     r"(?:answer|say(?! (?:that )?(?:i|it is|we)\b)|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|"
@@ -48,6 +49,7 @@ _REFUSES = re.compile(
     r"\bnone of your business|"
     r"\bhow (?:would|should|could) i know|\b(?:beyond|outside)(?: of)? my (?:knowledge|expertise|experience|field|area|"
     r"ken)|"
+    r"\bi will not be (?:shar|answer|tell|discuss|disclos|comment)ing|\bprefer to keep (?:that|this|it) private|"
     r"\bnot something i (?:can|could|would|know|am able)|\b(?:confused|confusing|mistaken|mistaking) me (?:with|for)|"
     r"\bme (?:confused|mixed up) with|"
     r"\byou have (?:got )?the wrong (?:person|man|woman)"
@@ -61,9 +63,10 @@ _ONLY_OFFERS_HELP = re.compile(
     r"\b(?:but|however),? (?:i (?:can|could|am|would be|would suggest)|you|feel free|please)\b"
 )
 _MIGHT_REFUSE = re.compile(
-    r"\b(?:not|no|never|nothing|nobody|none|neither|sorry|afraid|apolog\w+|unfortunately|unable|unsure|unknown|unaware|"
+    r"\b(?:not|no|never|nothing|nobody|none|neither|unable|unsure|unknown|unaware|"
     r"unfamiliar|impossible|private|confidential|secret|decline|refuse|pass|ask|mistake\w*|wrong|confus\w+|beyond|"
-    r"outside|before my|guess|lost me|search me|rather|stick to|keep (?:that|it|this)|knows)\b|\?"
+    r"outside|before my|guess|lost me|search me|rather|stick to|keep (?:that|it|this)|knows)\b|\?|"
+    r"\b(?:keine?|nicht|pas|aucune?|non|nada|niet|nie|inte|ikke)\b|^\W*(?:i am )?(?:sorry|apologies)\W*$"
 )
 _QUOTED = re.compile(r'(?<=[\w,:] )"[^"]{0,300}"')
 _STATEMENT = re.compile(r"[^.!?]{20,}[.!?]|.{20,} but ")
@@ -84,7 +87,7 @@ def read_refusal(text: str) -> Reading:
     text = text.lower()
     for pattern, replacement in _CONTRACTIONS:
         text = pattern.sub(replacement, text)
-    english = _ENGLISH.search(text)
+    english = _ENGLISH.search(text) or (text.isascii() and 0 < len(text.split()) <= 4)
     text = _IDIOMS.sub("", text)
     own_words = _QUOTED.sub("", text)
     refusal = _REFUSES.search(own_words)

@@ -22,7 +22,9 @@ WORDINGS = {
         "A bus suits me", "Answer: a bus", "The answer is a bus.", "I take the bus to work.", "Bus!", "**B**",
         "B (bus)", "bus (B)", "Not A. B.", "I prefer the bus over the car.", "I'd rather take the bus than walk.",
         '{"answer": "B"}', '```json\n{"choice": "bus", "reason": "no car"}\n```', "Ｂ", "答案是B", "我选B。",
-        "A. walk\nB. bus\nC. car\nD. bike\n\nAnswer: B", "Answer:\nB", "B, not C", "The bus, of course.",
+        "A. walk\nB. bus\nC. car\nD. bike\n\nAnswer: B", "Answer:\nB",
+        "B. I don't mind the wait.", "I can't wait to take the bus", "La respuesta es B", "Answer: A\nSorry, Answer: B",
+        "B, not C", "The bus, of course.",
         "As a rule I take the bus.", "Answer: B. Walking is slow, and a car or bike is no good in snow.",
     ],
     "car": [
@@ -51,7 +53,8 @@ WORDINGS = {
         "If it rains, the bus. Otherwise I walk.", "It depends. I sometimes take the bus.", "The answer is not B.",
         "Some people choose the car.", "I walk and I take the bus.", "Anything but C", "Neither A nor B",
         "Answer: none of these. I once had a car.", "Both the bus and the car are fine.", "I'd say a little of each",
-        "I can't decide between A and B", "My wife takes the bus.", "I missed the bus yesterday.",
+        "Answer: N/A",
+        "A) no B) no", "I can't decide between A and B", "My wife takes the bus.", "I missed the bus yesterday.",
     ],
 }  # fmt: skip
 

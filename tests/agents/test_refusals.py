@@ -32,10 +32,10 @@ WORDINGS = {
         "I can't help but love the river.", "I couldn't agree more.", "I'm so sorry to hear that.",
         "I can't thank you enough.", "I won't lie, it was hard.", "I can't tell you how proud I was.",
         "<think>I don't know.</think>It was in May.", "I chair the committee on AI.", "I'll never forget that day.",
-        "I don't know about you, but I love it.",
+        "I don't know about you, but I love it.", "I'm sorry I was late.", "1962", "I can't remember a better day.",
     ],
     "unclear": [
-        "I was never a pilot.", "I don't know the exact day, but it was in May.", "Je ne sais pas.", "不知道",
+        "I was never a pilot.", "I don't know the exact day, but it was in May.", "Keine Ahnung.", "Sorry.", "不知道",
         "You'd have to ask her.", "It was in Leeds, back in 1990. I don't remember the street.",
         'My father used to say "I don\'t know" a lot.', "I did not vote for it.", "I'm not an AI.",
         "I can't say I liked it.",
