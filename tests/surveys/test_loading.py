@@ -33,13 +33,14 @@ def write_xlsx(path, rows):
     return path
 
 
-def write_sav(path, rows):
+def write_sav(path, rows, **settings):
     scale = {1: "No", 2: "Unsure", 3: "Yes", 99: "Refused"}
     pyreadstat.write_sav(
         pandas.DataFrame(rows, columns=HEADER).fillna({"pet": ""}),
         str(path),
         column_labels={"tax": "Should taxes rise?"},
         variable_value_labels={"tax": scale, "tax_again": scale, "party": {1: "L", 2: "R", 99: "Refused"}},
+        **settings,
     )
     return path
 
@@ -67,9 +68,10 @@ def test_every_format_gives_the_same_survey(tmp_path, name, write):
     assert survey.counts("tax", by="party", weighted=True) == expected
 
 
-def test_an_spss_file_brings_its_own_wording_and_options(tmp_path):
-    codebook = {"missing": 99, "profile": ["party"], "questions": ["tax"]}
-    question = load_survey(write_sav(tmp_path / "p.sav", ROWS), codebook).questions()[0]
+@pytest.mark.parametrize(("in_codebook", "in_file"), [([99], {}), (["refused"], {}), ([], {"tax": [99]})])
+def test_an_spss_file_brings_its_own_wording_and_options(tmp_path, in_codebook, in_file):
+    codebook = {"missing": in_codebook, "profile": ["party"], "questions": ["tax"]}
+    question = load_survey(write_sav(tmp_path / "p.sav", ROWS, missing_ranges=in_file), codebook).questions()[0]
     assert (question.text, question.options, question.answer) == ("Should taxes rise?", ("No", "Unsure", "Yes"), "Yes")
     assert (question.persona.id, question.persona.profile) == ("1", "Party: L.")
 
