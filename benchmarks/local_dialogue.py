@@ -24,9 +24,8 @@ def main():
     parser.add_argument("--peer-every", type=int, default=1, metavar="N", help="time every Nth turn, and scale it up")
     options = parser.parse_args()
     scenario = load_scenario(SCENARIOS[0])
-    talk_only = dataclasses.replace(scenario, agenda=scenario.agenda[:1], probes=())
-    rounds = options.turns // 4 // len(talk_only.items)
-    rules = Rules(rounds=max(1, rounds), max_tokens=options.max_tokens)
+    talk_only = dataclasses.replace(scenario, agenda=scenario.agenda[:1], open_discussion=False, probes=())
+    rules = Rules(rounds=options.turns // 4, max_tokens=options.max_tokens)
     discussions = plan_discussions([talk_only], anes_1996().personas, panels=options.panels, rules=rules)
     model, ours = open_noting(options.model)
     with model, ThreadPoolExecutor(options.panels) as threads:

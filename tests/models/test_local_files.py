@@ -86,12 +86,20 @@ def test_an_interrupted_download_is_taken_up_again(folder, hub_cache, monkeypatc
     (weights,) = hub_cache.rglob("model.safetensors")
     weights.unlink()
     assert revision(name) is None
-    monkeypatch.setattr(
-        huggingface_hub,
-        "snapshot_download",
-        lambda *_, **__: shutil.copytree(folder, weights.parent, dirs_exist_ok=True),
-    )
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: weights.parent)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, file, **__: shutil.copy(folder / file, weights))
     assert weigh(name) == weigh(folder)
+
+
+def test_a_model_in_shards_needs_them_all(folder, tmp_path):
+    expected = weigh(folder)
+    Reference(folder).model.save_pretrained(tmp_path / "shards", max_shard_size="100KB")
+    (folder / "model.safetensors").unlink()
+    shutil.copytree(tmp_path / "shards", folder, dirs_exist_ok=True)
+    assert weigh(folder) == pytest.approx(expected, abs=1e-5)
+    next(folder.glob("model-00002*")).unlink()
+    with pytest.raises(FatalModelError, match="only some of them"):
+        weigh(folder)
 
 
 def test_a_replay_imports_no_torch(folder, tmp_path):

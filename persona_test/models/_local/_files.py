@@ -17,7 +17,6 @@ from persona_test.models._extras import require
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ("*.json", "*.jinja", "*.model", "*.txt", "*.tiktoken")
-_WEIGHT_FILES = ("model*.safetensors", "adapter_model.safetensors")
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
 _REMEMBER_DIGEST_FROM_BYTES = 32 << 20
 
@@ -95,21 +94,29 @@ def _check(name: str, folder: Path) -> None:
 
 
 def _lacking(folder: Path) -> str | None:
-    safe_weights = (
-        "weights in safetensors files, or only some of them. Pickled weights (.bin, .pt) can run code and are never"
-        " loaded: save the model again with save_pretrained"
-    )
-    if _is_adapter(folder):
-        return None if (folder / "adapter_model.safetensors").is_file() else safe_weights
-    if not (folder / "config.json").is_file():
+    if not _is_adapter(folder) and not (folder / "config.json").is_file():
         return "config.json or adapter_config.json, so it is not in the format of transformers or PEFT"
-    shards = {read_config(folder / "config.json").get("transformers_weights") or "model.safetensors"}
-    index = folder / "model.safetensors.index.json"
-    if index.is_file() and not (folder / "model.safetensors").is_file():
-        shards = set(read_config(index).get("weight_map", {}).values())
-    if not shards or not all(str(shard).endswith(".safetensors") and (folder / shard).is_file() for shard in shards):
-        return safe_weights
-    return None if _has_tokenizer(folder) else "tokenizer: save it beside the weights with save_pretrained"
+    if not all(name.endswith(".safetensors") and (folder / name).is_file() for name in weight_files(folder)):
+        return (
+            "weights in safetensors files, or only some of them. Pickled weights (.bin, .pt) can run code and are"
+            " never loaded: save the model again with save_pretrained"
+        )
+    if not _is_adapter(folder) and not _has_tokenizer(folder):
+        return "tokenizer: save it beside the weights with save_pretrained"
+    return None
+
+
+def weight_files(folder: Path) -> list[str]:
+    """The files that transformers or PEFT would open for the weights."""
+    if _is_adapter(folder):
+        return ["adapter_model.safetensors"]
+    config, index = folder / "config.json", "model.safetensors.index.json"
+    name = read_config(config).get("transformers_weights") if config.is_file() else None
+    if not name:
+        sharded = (folder / index).is_file() and not (folder / "model.safetensors").is_file()
+        name = index if sharded else "model.safetensors"
+    shards = read_config(folder / name).get("weight_map") if str(name).endswith(".index.json") else None
+    return sorted(set(map(str, shards.values()))) if shards and isinstance(shards, dict) else [str(name)]
 
 
 def _is_adapter(folder: Path) -> bool:
@@ -140,15 +147,16 @@ def _snapshot(name: str, revision: str) -> Path:
 
 def _download(name: str, revision: str) -> Path:
     hub = require("huggingface_hub", extra="local")
+    absent = require("huggingface_hub.errors", extra="local").RemoteEntryNotFoundError
     try:
-        # The weights come last, so a download that was interrupted never looks whole.
-        for patterns in ((*_SMALL_FILES, "1_Pooling/config.json"), _WEIGHT_FILES):
-            folder = Path(
-                hub.snapshot_download(
-                    name, revision=revision, cache_dir=_hub_cache(), allow_patterns=patterns, ignore_patterns="onnx/*"
-                )
-            )
-            revision = folder.name
+        patterns = {"allow_patterns": [*_SMALL_FILES], "ignore_patterns": ["onnx/*", "openvino/*", "checkpoint-*"]}
+        folder = Path(hub.snapshot_download(name, revision=revision, cache_dir=_hub_cache(), **patterns))
+        # The weights come last, so that an interrupted download never looks whole, and in this thread, because Python
+        # waits for the hub's own threads before it exits.
+        for file in weight_files(folder):
+            if file.endswith(".safetensors"):
+                with contextlib.suppress(absent):
+                    hub.hf_hub_download(name, file, revision=folder.name, cache_dir=_hub_cache())
     except Exception as error:
         reason = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
     else:
@@ -161,7 +169,8 @@ def _download(name: str, revision: str) -> Path:
 
 
 def _folder_digest(folder: Path) -> str:
-    paths = {path for pattern in (*_SMALL_FILES, "*.safetensors") for path in folder.glob(pattern) if path.is_file()}
+    paths = {path for pattern in _SMALL_FILES for path in folder.glob(pattern) if path.is_file()}
+    paths |= {folder / name for name in weight_files(folder)}
     try:
         return digest({path.name: _file_digest(path) for path in paths})
     except OSError as error:

@@ -15,7 +15,7 @@ _FLOAT16_UNDERFLOW = 2.0**-25
 _ROTATED_BLOCK = 32
 
 
-class HalfStoredLinear(torch.nn.Module):
+class HalfStoredLinear(torch.nn.Module):  # type: ignore[misc]
     """Computes in float32 from weights stored in float16. Writing a token is bound by reading the weights."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
@@ -26,7 +26,7 @@ class HalfStoredLinear(torch.nn.Module):
         return torch.ops.quantized.linear_dynamic_fp16.default(rows, self._packed)
 
 
-class Int8Linear(torch.nn.Module):
+class Int8Linear(torch.nn.Module):  # type: ignore[misc]
     """Rounds weights and inputs to integers. Each token has its own scale, so its batch mates do not coarsen it.
 
     Both are first rotated in blocks by a Hadamard matrix, which spreads the few huge inputs that language models have.
@@ -54,7 +54,7 @@ def has_fast_kernels(device: torch.device) -> bool:
 
 
 def pack_linear_layers(model: Any, *, int8: bool) -> Callable[[], None]:
-    """Replaces the model's linear layers where that loses nothing, and gives a function that puts them back."""
+    """Replaces the linear layers, without `int8` only where nothing is lost. Gives a function that undoes it."""
     places = [
         (parent, name, child)
         for parent in model.modules()

@@ -14,7 +14,7 @@ import transformers
 
 from persona_test._errors import FatalModelError, PersonaTestError
 from persona_test.models._extras import require
-from persona_test.models._local._files import ModelFiles
+from persona_test.models._local._files import ModelFiles, weight_files
 
 # transformers changes torch's default dtype while it loads, and its lazy imports are not safe across threads.
 _ONE_AT_A_TIME = threading.RLock()
@@ -79,7 +79,7 @@ def load_language_model(files: ModelFiles, device: torch.device, dtype: torch.dt
         if not any(buffer.dtype in (torch.float16, torch.bfloat16) for buffer in model.buffers()):
             return model
     spread = device.type == "cuda" and device.index is None and _needs_several_gpus(files, dtype)
-    placement = {} if device.type == "cpu" else {"device_map": "auto" if spread else {"": device}}
+    placement: dict[str, Any] = {} if device.type == "cpu" else {"device_map": "auto" if spread else {"": device}}
     model = _load(transformers.AutoModelForCausalLM, files, dtype=dtype, **placement)
     if files.adapter is None:
         return model
@@ -118,14 +118,14 @@ def _load(kind: Any, files: ModelFiles, *, optional: str | None = None, **option
 def _stored_dtype(files: ModelFiles) -> torch.dtype:
     """The half-precision type of all the weights, or else float32. A config's own word on this may be wrong."""
     kinds = set()
-    for path in files.weights.glob("model*.safetensors"):
-        with safetensors.safe_open(path, "pt") as tensors:
+    for file in weight_files(files.weights):
+        with safetensors.safe_open(files.weights / file, "pt") as tensors:
             kinds |= {tensors.get_slice(name).get_dtype() for name in tensors.keys()}  # noqa: SIM118
     return torch.bfloat16 if kinds == {"BF16"} else torch.float16 if kinds == {"F16"} else torch.float32
 
 
 def _needs_several_gpus(files: ModelFiles, dtype: torch.dtype) -> bool:
     """One GPU is faster than several, so a model is spread only if it would leave little room for its batches."""
-    stored = sum(path.stat().st_size for path in files.weights.glob("model*.safetensors"))
+    stored = sum((files.weights / file).stat().st_size for file in weight_files(files.weights))
     free, _ = torch.cuda.mem_get_info()
     return stored * dtype.itemsize / _stored_dtype(files).itemsize > 0.7 * free

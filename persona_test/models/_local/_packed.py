@@ -88,8 +88,8 @@ class PackedRunner:
             logits = self._model(
                 input_ids=torch.tensor([flat.tokens], device=self._device),
                 position_ids=torch.tensor([flat.positions], device=self._device),
-                # Left on the CPU, from where it can index a tensor on any device.
-                logits_to_keep=torch.tensor([rows[slot] for slot in wanted] or [0]),
+                # A list, because accelerate would move a tensor to the first GPU, and it indexes one on the last.
+                logits_to_keep=[rows[slot] for slot in wanted] or [0],
                 use_cache=False,
             ).logits[0]
         self.tokens_read += len(flat.tokens)

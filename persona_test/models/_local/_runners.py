@@ -6,7 +6,7 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-import psutil
+import psutil  # type: ignore[import-untyped]
 import torch
 
 from persona_test.models._local._attention import IMPLEMENTATION
@@ -43,7 +43,7 @@ def choose_runner(model: Any, dtype: torch.dtype, *, int8: bool = False) -> Runn
 
 
 def _may_read_trees(model: Any) -> bool:
-    """Rules out what a short trial cannot show, because it only matters in long texts."""
+    """Rules out what a short trial might miss."""
     config = model.config.get_text_config()
     layers = set(getattr(config, "layer_types", None) or ())
     return (
@@ -51,6 +51,9 @@ def _may_read_trees(model: Any) -> bool:
         and takes(model, "position_ids")
         and takes(model, "logits_to_keep")
         and layers <= {"full_attention", "sliding_attention"}
+        # A convolution or a recurrent state would carry one text into the next, too faintly for half precision to show.
+        and not getattr(model, "_is_stateful", False)
+        and not any(isinstance(module, torch.nn.Conv1d) for module in model.modules())
         # Its frequencies depend on the longest text in the pass.
         and "longrope" not in str(getattr(config, "rope_parameters", ""))
         and not getattr(config, "attn_temperature_tuning", False)
