@@ -32,18 +32,21 @@ print(json.dumps([read - start, time.process_time() - read]))
 
 
 def seconds_to_open(browser, path):
-    """Until the first case is listed and the heat map is drawn; then until a text search has been answered."""
+    """Until the scores and cases are there; until the first chart is too; and then for a text search."""
     page = browser.new_page()
+    page.set_default_timeout(120_000)
+    page.goto("about:blank")
     start = time.perf_counter()
     page.goto(path.as_uri())
-    page.wait_for_selector("[role=option]")
+    # The list of cases is built before the load event, and the plotting library starts after it.
+    listed = page.evaluate("performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd") / 1000
     page.wait_for_selector("[data-heat-map] .heatmaplayer image", state="attached")
     opened = time.perf_counter()
     page.get_by_label("Text").fill("no such words")
     page.get_by_text("No case matches").wait_for()
     searched = time.perf_counter()
     page.close()
-    return opened - start, searched - opened
+    return listed, opened - start, searched - opened
 
 
 def main():
@@ -51,8 +54,10 @@ def main():
     parser.add_argument("--cases", type=int, nargs="+", default=[1_000, 38_000])
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    print("| Cases | cases.jsonl | report.html | CPU to write | × reading the record | To open | To search |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| Cases | cases.jsonl | report.html | CPU to write | × reading the record | To open | To the first chart | To search |"
+    )
+    print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for count in options.cases:
@@ -61,11 +66,11 @@ def main():
             writes = [json.loads(subprocess.check_output(command)) for _ in range(options.runs)]
             opens = [seconds_to_open(browser, folder / "report.html") for _ in range(options.runs)]
             read, write = map(statistics.median, zip(*writes, strict=True))
-            opened, searched = map(statistics.median, zip(*opens, strict=True))
+            listed, opened, searched = map(statistics.median, zip(*opens, strict=True))
             record, page = ((folder / name).stat().st_size / 1e6 for name in ("cases.jsonl", "report.html"))
             print(
                 f"| {count:,} | {record:.1f} MB | {page:.1f} MB | {write:.2f} s | {write / read:.1f} "
-                f"| {opened:.1f} s | {searched:.2f} s |"
+                f"| {listed:.1f} s | {opened:.1f} s | {searched:.2f} s |"
             )
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+# pytester unloads what a run imports, so names that the package loads on first use must be loaded before any run.
+from persona_test import *  # noqa: F403
 from tests.support.server import ScriptedServer
 
 ROOT = Path(__file__).parents[1]

@@ -30,7 +30,8 @@ def assert_consistent(agent: Agent, question: Question, variants: str | Iterable
     The default variants are small rewordings and other orders of the options. Options are shown exactly as listed.
     """
     _require_options(question)
-    given = [*_orders(question), *reworded(question.text)] if variants is None else at_least_one(variants, "variants")
+    defaults: list[str | Question] = [*_orders(question), *reworded(question.text)]
+    given = defaults if variants is None else at_least_one(variants, "variants")
     others = [dataclasses.replace(question, text=each) if isinstance(each, str) else each for each in given]
     for other in others:
         if sorted(other.options) != sorted(question.options):

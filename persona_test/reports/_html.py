@@ -14,7 +14,7 @@ from persona_test.reports._overview import Entry
 from persona_test.reports._packing import pack_cases, script_json
 from persona_test.reports._reading import reading
 from persona_test.runs._record import Record
-from persona_test.suites._writing import write_text
+from persona_test.suites._writing import replacing
 
 _PAGE = Path(__file__).with_name("_page")
 _SCRIPTS = ("dom.js", "charts.js", "exhibits.js", "cases.js", "main.js")
@@ -29,11 +29,14 @@ def write_report(folder: str | Path) -> Path:
     with reading(folder) as record:
         page = _page(record)
     path = record.folder / "report.html"
-    write_text(path, page)
+    with replacing(path) as file:
+        for part in page:
+            file.buffer.write(part if isinstance(part, bytes) else part.encode(errors="backslashreplace"))
     return path
 
 
-def _page(record: Record) -> str:
+def _page(record: Record) -> list[str | bytes]:
+    """In parts, since one string of it all would take several times its size."""
     summary = record.summary
     checks = _overview.checks_of(summary)
     numbers = {id(check): number for number, check in enumerate(checks)}
@@ -43,7 +46,7 @@ def _page(record: Record) -> str:
     heat_maps = _heat_maps(checks)
     drawings = script_json({"exhibits": exhibits, "heatMaps": heat_maps})
     scripts = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    plotly = _plotly() if heat_maps or any(exhibits) else ""
+    plotly = _plotly() if heat_maps or any(exhibits) else b""
     # The checks' own sections are mostly their sentences and figures.
     markup = 100_000 + sum(8_000 + 400 * len(check.get("figures") or ()) for check in checks)
     room = max(1_000_000, _PAGE_BYTES - len(plotly) - len(drawings) - markup)
@@ -66,17 +69,14 @@ def _page(record: Record) -> str:
         nonce=nonce,
         style=(_PAGE / "page.css").read_text(encoding="utf-8"),
     )
-    return "".join(
-        [
-            body,
-            *('\n<script type="application/json" id="drawings">', drawings, "</script>"),
-            *('\n<script type="application/json" id="case-data">', cases.json, "</script>"),
-            *(f'\n<script nonce="{nonce}">', scripts, "</script>"),
-            # Last, so that the page is there to read while the library loads.
-            *(f'\n<script nonce="{nonce}">', plotly, "</script>"),
-            "\n</body>\n</html>\n",
-        ]
-    )
+    return [
+        body,
+        *('\n<script type="application/json" id="drawings">', drawings, "</script>"),
+        *('\n<script type="application/json" id="case-data">', cases.json, "</script>"),
+        *('\n<script type="text/plain" id="plotly-source">', plotly, "</script>"),
+        *(f'\n<script nonce="{nonce}">', scripts, "</script>"),
+        "\n</body>\n</html>\n",
+    ]
 
 
 def _render(**values: Any) -> str:
@@ -93,6 +93,7 @@ def _render(**values: Any) -> str:
         counted=_overview.count,
         label=lambda entry: _overview.label(entry, values["summary"]),
         number=_number,
+        placed=_placed,
         along=lambda share: f"{min(max(float(share), 0), 1):.2%}",
     )
     return environment.get_template("page.html").render(values)
@@ -101,15 +102,26 @@ def _render(**values: Any) -> str:
 def _number(value: object) -> str:
     if not isinstance(value, int | float):
         return "–"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    if abs(value) >= 100 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{round(value, 3) + 0:.{3 if abs(value) < 1 else 2 if abs(value) < 10 else 1}f}"
 
 
-def _plotly() -> str:
+def _placed(figure: Entry) -> dict[str, float]:
+    """Where a figure's numbers lie along a strip that spans them all. Empty if there is nothing to place it against."""
+    known = {key: figure[key] for key in ("value", "low", "high", "shuffled", "human") if figure.get(key) is not None}
+    if "value" not in known or not known.keys() & {"shuffled", "human"}:
+        return {}
+    least, most = min(0, *known.values()), max(known.values())
+    return {key: (number - least) / (most - least or 1) for key, number in known.items()}
+
+
+def _plotly() -> bytes:
     # Importing plotly would take longer than writing the whole page.
     spec = importlib.util.find_spec("plotly")
     if spec is None or spec.origin is None:
         raise InputError("The report needs plotly. Install it with: pip install plotly")
-    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes().decode()
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
 
 
 def _exhibits_that_fit(checks: Sequence[Entry]) -> list[list[Entry]]:

@@ -89,7 +89,8 @@ def run_facts(summary: Entry) -> list[tuple[str, str]]:
     calls = summary.get("calls") or {}
     made, cost, seconds = calls.get("made", 0), calls.get("cost"), summary.get("seconds")
     facts = {
-        "Model": ", ".join(summary.get("models") or ()),
+        # An agent with a client of its own never uses the model that the run names.
+        "Model": ", ".join(summary.get("models") or ()) if made or calls.get("cached") else None,
         "Judge": summary.get("judge"),
         "Agent": summary.get("agent"),
         "Baseline": summary.get("baseline"),

@@ -17,7 +17,7 @@ _Rank = tuple[int, int, int]
 
 _LONGEST_TEXT = 20_000
 # Prompts repeat, so this much text packs into the page's room. It bounds the memory used for a record of any size.
-_HELD_CHARACTERS = 24_000_000
+_HELD_CHARACTERS = 20_000_000
 _OUTCOME_NUMBERS = {outcome: number for number, outcome in enumerate(OUTCOMES)}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -100,8 +100,11 @@ class _Held:
         self.cases: dict[_Rank, Case] = {}
         self._worst_first: list[tuple[int, int, int, int]] = []
         self._size = 0
+        self._last_dropped: _Rank | None = None
 
     def offer(self, rank: _Rank, case: Case) -> None:
+        if self._last_dropped and rank > self._last_dropped:
+            return
         # A fixed part stands for the notes and for Python's own objects.
         size = 600
         for exchange in case.get("transcript") or ():
@@ -115,7 +118,8 @@ class _Held:
         heapq.heappush(self._worst_first, (-rank[0], -rank[1], -rank[2], size))
         while self._size > _HELD_CHARACTERS:
             importance, place, line, size = heapq.heappop(self._worst_first)
-            del self.cases[-importance, -place, -line]
+            self._last_dropped = (-importance, -place, -line)
+            del self.cases[self._last_dropped]
             self._size -= size
 
 

@@ -16,6 +16,10 @@ CASES = [
     case("voice.warmth", "hello", "bo", score=0.0),
 ]
 CASES[-1]["transcript"].append(JUDGED)
+CASES[-1]["notes"] = {
+    "ratings": [{"rubric": "warmth", "text": "Because.", "value": 0, "reason": "One word."}],
+    "rubrics": {"warmth": {"low": 0, "high": 10}},
+}
 RELEASE = {"before": 0.9, "change": -0.2, "low": -0.3, "high": -0.1, "paired": 3, "personas": [["ann", -0.5]]}
 SUMMARY = summary(
     check("voice.warmth", "reported", CASES),
@@ -64,6 +68,7 @@ def test_the_filters_and_what_a_case_shows(open_report):
     page.locator("[name=outcome]").select_option("")
     page.locator("[name=check]").select_option(label="voice.warmth")
     expect(shown.locator(".reply").last).to_contain_text("Curt and cold.")
+    expect(shown.locator(".reply").first).to_have_text("warmth: 0 on 0 to 10One word.")
     # A graded case that scored nothing must not look like a pass.
     expect(shown.locator(".badge")).to_have_text("0%")
 

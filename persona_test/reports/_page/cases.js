@@ -5,44 +5,73 @@ const PAGE_SIZE = 50;
 const [CHECK, PERSONA, ID, OUTCOME, SCORE, BEFORE] = [0, 1, 2, 3, 4, 5];
 
 const hasChanged = (row) => row[BEFORE] !== null && row[SCORE] !== row[BEFORE];
+const said = (who, text, kind = "") => element("div", { class: `said ${kind}` }, element("small", {}, who), text);
 const forShell = (word) => (/^[\w.\/:@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
 function outcomeBadge(row) {
   const outcome = OUTCOMES[row[OUTCOME]];
   // A graded case has the outcome "pass" whatever it scored.
   const graded = outcome === "pass" && row[SCORE] < 1;
-  return graded ? badge("reported", percent(row[SCORE])) : badge(outcome);
+  return graded ? badge("graded", percent(row[SCORE])) : badge(outcome);
 }
 
 function noteView(value) {
-  const line = (item) => (item?.constructor === Object ? Object.entries(item).map(([key, each]) => `${key}: ${shown(each)}`).join(", ") : shown(item));
-  if (Array.isArray(value) && value.every((item) => typeof item === "number")) return element("div", {}, value.map(shown).join(", "));
-  const lines = Array.isArray(value) ? value.map(line) : Object.entries(value).map(([key, item]) => `${key}: ${line(item)}`);
-  return lines.length ? element("ul", {}, lines.map((text) => element("li", {}, text))) : element("div", { class: "muted" }, "none");
+  const isGroup = (item) => item !== null && typeof item === "object";
+  const items = (group) =>
+    Array.isArray(group) ? group.map(inline) : Object.entries(group).map(([key, item]) => `${key}: ${inline(item)}`);
+  const inline = (item) => (isGroup(item) ? items(item).join(" · ") : shown(item));
+  const lines = Object.values(value).every((item) => typeof item === "number")
+    ? [inline(value) || "none"]
+    : items(value);
+  return element(
+    "ul",
+    {},
+    lines.map((text) => element("li", {}, text)),
+  );
+}
+
+// The judge's scores and reasons. What it read is shown once, however many rubrics it applied to it.
+function ratingsView(ratings, rubrics) {
+  return ratings.flatMap(({ rubric, text, value, reason }, at) => {
+    const scale = rubrics?.[rubric];
+    const heading = `${rubric}: ${shown(value)}${scale ? ` on ${shown(scale.low)} to ${shown(scale.high)}` : ""}`;
+    return [
+      text !== ratings[at - 1]?.text && said("judged text", text),
+      said(heading, reason || "The judge gave no reason.", "reply"),
+    ];
+  });
 }
 
 function exchangeView([by, messages, reply, others], texts, open) {
-  const said = (who, text, kind = "") => element("div", { class: `said ${kind}` }, element("small", {}, who), text);
-  const build = () => element(
-    "div",
-    {},
-    messages.map((role, at) => at % 2 === 0 && said(texts[role], texts[messages[at + 1]])),
-    texts[reply] && said(`${by}'s reply`, texts[reply], "reply"),
-    Object.keys(others).length > 0 && noteView(others),
+  const build = () =>
+    element(
+      "div",
+      {},
+      messages.map((role, at) => at % 2 === 0 && said(texts[role], texts[messages[at + 1]])),
+      texts[reply] && said(`${by}'s reply`, texts[reply], "reply"),
+      Object.keys(others).length > 0 && noteView(others),
+    );
+  const view = folded(
+    `${by === "judge" ? "Judge" : by === "agent" ? "Agent" : "Model"}: ${texts[reply].slice(0, 70)}`,
+    build,
   );
-  const view = folded(`${by === "judge" ? "Judge" : by === "agent" ? "Agent" : "Model"}: ${texts[reply].slice(0, 70)}`, build);
   view.open = open;
   return view;
 }
 
 function caseView(data, number) {
   const row = data.rows[number];
-  const fact = (name, value) => element("div", {}, element("dt", {}, name.replaceAll("_", " ")), element("dd", {}, value));
+  const fact = (name, value) =>
+    element("div", {}, element("dt", {}, name.replaceAll("_", " ")), element("dd", {}, value));
   const [message, notes, exchanges] = data.details[number] ?? [null, {}, []];
   const simple = Object.entries(notes).filter(([, value]) => value === null || typeof value !== "object");
-  const nested = Object.entries(notes).filter(([, value]) => value !== null && typeof value === "object");
+  const rated =
+    Array.isArray(notes.ratings) && notes.ratings.length > 0 && notes.ratings.every((rating) => rating?.rubric);
+  const nested = Object.entries(notes).filter(
+    ([name, value]) => value !== null && typeof value === "object" && !(rated && ["ratings", "rubrics"].includes(name)),
+  );
   const rerun = byId(`check-${row[CHECK]}`)?.dataset.rerun;
-  // The first call shows the prompt, and the last one or two the outcome. A long row of calls between stays folded.
+  // The agent's last call and the judge's are open. The others stay folded.
   const lastOwn = exchanges.findLastIndex(([by]) => by !== "judge");
   return [
     element("h3", {}, data.personas[row[PERSONA]][1], " ", outcomeBadge(row)),
@@ -54,12 +83,23 @@ function caseView(data, number) {
       row[BEFORE] !== null && fact("in the baseline", percent(row[BEFORE])),
       simple.map(([name, value]) => fact(name, shown(value))),
     ),
-    message === null && element("p", { class: "remark" }, "Its prompts and replies were left out of this file. They are in cases.jsonl."),
+    message === null &&
+      element("p", { class: "remark" }, "Its prompts and replies were left out of this file. They are in cases.jsonl."),
     data.texts[message] && element("pre", {}, data.texts[message]),
+    rated && [element("h4", {}, "Ratings"), ...ratingsView(notes.ratings, notes.rubrics)],
     nested.flatMap(([name, value]) => [element("h4", {}, name.replaceAll("_", " ")), noteView(value)]),
     exchanges.map((exchange, at) => exchangeView(exchange, data.texts, at === lastOwn || at === exchanges.length - 1)),
-    rerun && [element("h4", {}, "Run this case alone"), element("pre", {}, `${rerun.trimEnd()} ${forShell(`${data.personas[row[PERSONA]][0]}/${row[ID]}`.replace(/^-|[*?[]/g, "[$&]"))}`)],
-  ].flat().filter(Boolean);
+    rerun && [
+      element("h4", {}, "Run this case alone"),
+      element(
+        "pre",
+        {},
+        `${rerun.trimEnd()} ${forShell(`${data.personas[row[PERSONA]][0]}/${row[ID]}`.replace(/^-|[*?[]/g, "[$&]"))}`,
+      ),
+    ],
+  ]
+    .flat()
+    .filter(Boolean);
 }
 
 function caseBrowser(data) {
@@ -72,7 +112,13 @@ function caseBrowser(data) {
   OUTCOMES.forEach((outcome) => fields.outcome.add(new Option(outcome.replace("_", " "), outcome)));
   const collator = new Intl.Collator(undefined, { numeric: true });
   const people = [...names].sort((a, b) => collator.compare(a[1], b[1]));
-  fields.persona.append(element("optgroup", { label: "By name" }, people.map(([id, name]) => new Option(name, id))));
+  fields.persona.append(
+    element(
+      "optgroup",
+      { label: "By name" },
+      people.map(([id, name]) => new Option(name, id)),
+    ),
+  );
   fields.changed.disabled = !data.rows.some((row) => row[BEFORE] !== null);
   if (fields.changed.disabled) fields.changed.parentElement.title = "This run was not compared with a baseline.";
 
@@ -80,8 +126,11 @@ function caseBrowser(data) {
     const has = (value) => value.toLowerCase().includes(text);
     const hits = data.texts.map(has);
     const inDetail = ([message, notes, exchanges]) =>
-      hits[message] || exchanges.some(([, messages, reply]) => hits[reply] || messages.some((at, index) => index % 2 && hits[at])) || has(JSON.stringify(Object.values(notes)));
-    return (row, number) => has(row[ID]) || has(data.personas[row[PERSONA]][1]) || (number in data.details && inDetail(data.details[number]));
+      hits[message] ||
+      exchanges.some(([, messages, reply]) => hits[reply] || messages.some((at, index) => index % 2 && hits[at])) ||
+      has(JSON.stringify(Object.values(notes)));
+    return (row, number) =>
+      has(row[ID]) || has(data.personas[row[PERSONA]][1]) || (number in data.details && inDetail(data.details[number]));
   }
 
   function filter() {
@@ -101,7 +150,8 @@ function caseBrowser(data) {
   function option(number, position) {
     const row = data.rows[number];
     const [, notes, exchanges] = data.details[number] ?? [null, {}, []];
-    const reply = notes.choice ?? data.texts[exchanges.findLast(([by]) => by !== "judge")?.[2]] ?? "";
+    const reply =
+      notes.choice ?? data.texts[exchanges.findLast(([by]) => by !== "judge")?.[2]] ?? notes.ratings?.[0]?.text ?? "";
     const change = hasChanged(row) ? `was ${percent(row[BEFORE])} · ` : "";
     const item = element(
       "div",
@@ -121,7 +171,9 @@ function caseBrowser(data) {
     const scrolled = selected === start ? 0 : list.scrollTop;
     list.replaceChildren(...page.map((number, at) => option(number, start + at)));
     list.scrollTop = scrolled;
-    const [first, last, all] = [start + 1, start + page.length, matches.length].map((count) => count.toLocaleString("en"));
+    const [first, last, all] = [start + 1, start + page.length, matches.length].map((count) =>
+      count.toLocaleString("en"),
+    );
     byId("matches").textContent = page.length ? `${first} to ${last} of ${all}` : "No case matches";
     byId("earlier").disabled = start === 0;
     byId("later").disabled = start + PAGE_SIZE >= matches.length;
@@ -144,7 +196,9 @@ function caseBrowser(data) {
   byId("earlier").addEventListener("click", () => turnPage(-1));
   byId("later").addEventListener("click", () => turnPage(1));
   list.addEventListener("keydown", (event) => {
-    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE_SIZE, PageUp: -PAGE_SIZE, End: Infinity, Home: -Infinity }[event.key];
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE_SIZE, PageUp: -PAGE_SIZE, End: Infinity, Home: -Infinity }[
+      event.key
+    ];
     if (!step) return;
     event.preventDefault();
     select(selected + step, true);

@@ -20,7 +20,11 @@ function shown(value) {
 }
 
 function table(name, columns, rows) {
-  const head = element("tr", {}, columns.map((column) => element("th", { scope: "col" }, shown(column))));
+  const head = element(
+    "tr",
+    {},
+    columns.map((column) => element("th", { scope: "col" }, shown(column))),
+  );
   const cell = (value) => element("td", {}, value instanceof Node ? value : shown(value));
   const body = rows.map((row) => element("tr", {}, row.map(cell)));
   const grid = element("table", {}, element("thead", {}, head), element("tbody", {}, body));

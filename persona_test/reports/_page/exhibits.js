@@ -1,14 +1,25 @@
 // Puts exhibits and heat maps into their figures. A chart is drawn when it comes near the screen.
 
 const CHARTS = { bars: barChart, lines: lineChart, circle: circleChart, matrix: matrixChart, timeline: timelineChart };
+const NONCE = document.currentScript.nonce;
 const drawers = new Map();
 const nearScreen = new IntersectionObserver(
-  (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => {
-    nearScreen.unobserve(target);
-    drawers.get(target)();
-  }),
-  { rootMargin: "400px" },
+  (entries) =>
+    entries
+      .filter((entry) => entry.isIntersecting)
+      .forEach(({ target }) => {
+        nearScreen.unobserve(target);
+        // A task each, so that the page answers between two charts.
+        setTimeout(drawers.get(target));
+      }),
+  { rootMargin: "300px" },
 );
+
+// Starting the library takes longer than all the rest of the page, so it waits for the first chart.
+function plotly() {
+  if (!window.Plotly) document.head.append(element("script", { nonce: NONCE }, byId("plotly-source").textContent));
+  return window.Plotly;
+}
 
 function drawCharts() {
   for (const plot of drawers.keys()) nearScreen.observe(plot);
@@ -29,12 +40,23 @@ function addChart(figure, name, build, { pick, numbers } = {}) {
   const first = build(themeColours());
   const plot = element("div", { class: "plot", role: "img", "aria-label": `${name}. The numbers follow.` });
   plot.style.height = `${first.height}px`;
-  figure.append(plot, folded("Show the numbers", () => table(name, ...(numbers?.() ?? first.numbers))));
+  if (first.widest) plot.style.maxWidth = `${first.widest}px`;
+  figure.append(
+    plot,
+    folded("Show the numbers", () => table(name, ...(numbers?.() ?? first.numbers))),
+  );
   drawers.set(plot, async () => {
     const theme = themeColours();
     const { traces, layout, height } = build(theme);
-    const axis = { automargin: true, fixedrange: true, zeroline: false, gridcolor: theme.line, ticks: "", ticklabelstandoff: 4 };
-    await Plotly.newPlot(
+    const axis = {
+      automargin: true,
+      fixedrange: true,
+      zeroline: false,
+      gridcolor: theme.line,
+      ticks: "",
+      ticklabelstandoff: 4,
+    };
+    await plotly().newPlot(
       plot,
       traces.map((trace) => ({ ...trace, hoverinfo: "text" })),
       {
@@ -43,7 +65,15 @@ function addChart(figure, name, build, { pick, numbers } = {}) {
         paper_bgcolor: "rgba(0,0,0,0)",
         plot_bgcolor: "rgba(0,0,0,0)",
         font: { family: "system-ui, sans-serif", size: 12, color: theme.text },
-        legend: { orientation: "h", x: 0, xref: "container", y: 1, yref: "container", yanchor: "top", tracegroupgap: 0 },
+        legend: {
+          orientation: "h",
+          x: 0,
+          xref: "container",
+          y: 1,
+          yref: "container",
+          yanchor: "top",
+          tracegroupgap: 0,
+        },
         hovermode: "closest",
         hoverlabel: { bgcolor: theme.card, bordercolor: theme.line, font: { color: theme.text }, align: "left" },
         dragmode: false,
@@ -59,15 +89,24 @@ function addChart(figure, name, build, { pick, numbers } = {}) {
 
 function transcript({ turns }) {
   const highest = {};
-  for (const turn of turns) for (const [name, score] of Object.entries(turn.scores ?? {})) highest[name] = Math.max(highest[name] ?? 1, score);
-  const chip = ([name, score]) => element("span", { class: "chip", style: `--share:${Math.max(0, score / highest[name]) || 0}` }, `${name.replaceAll("_", " ")} ${shown(score)}`);
-  const turn = ({ speaker, topic, text, scores }) => element(
-    "div",
-    { class: "turn" },
-    element("b", {}, speaker), " ", element("span", { class: "muted" }, topic),
-    element("p", {}, text),
-    element("div", { class: "chips" }, Object.entries(scores ?? {}).map(chip)),
-  );
+  for (const turn of turns)
+    for (const [name, score] of Object.entries(turn.scores ?? {})) highest[name] = Math.max(highest[name] ?? 1, score);
+  const chip = ([name, score]) =>
+    element(
+      "span",
+      { class: "chip", style: `--share:${Math.max(0, score / highest[name]) || 0}` },
+      `${name.replaceAll("_", " ")} ${shown(score)}`,
+    );
+  const turn = ({ speaker, topic, text, scores }) =>
+    element(
+      "div",
+      { class: "turn" },
+      element("b", {}, speaker),
+      " ",
+      element("span", { class: "muted" }, topic),
+      element("p", {}, text),
+      element("div", { class: "chips" }, Object.entries(scores ?? {}).map(chip)),
+    );
   return folded(`Read the turns (${turns.length})`, () => element("div", {}, turns.map(turn)));
 }
 
@@ -96,6 +135,12 @@ function addHeatMap(figure, { checks, personas, values }, browser) {
     });
     return anchor;
   };
-  const numbers = () => [["Persona", ...data.rows], data.columns.map((name, column) => [name, ...checks.map((_, row) => link(row, column))])];
-  addChart(figure, "Scores by persona and check", (theme) => matrixChart(data, theme, { scores: true }), { pick, numbers });
+  const numbers = () => [
+    ["Persona", ...data.rows],
+    data.columns.map((name, column) => [name, ...checks.map((_, row) => link(row, column))]),
+  ];
+  addChart(figure, "Scores by persona and check", (theme) => matrixChart(data, theme, { scores: true }), {
+    pick,
+    numbers,
+  });
 }

@@ -1,8 +1,9 @@
-// Starts the page. The plotting library comes after this script, so charts wait for the document's end.
+// Starts the page.
 
 function startThemeButton() {
   const [button, prefersDark] = [byId("theme"), matchMedia("(prefers-color-scheme: dark)")];
-  const other = () => ((document.documentElement.dataset.theme ?? (prefersDark.matches ? "dark" : "light")) === "dark" ? "light" : "dark");
+  const other = () =>
+    (document.documentElement.dataset.theme ?? (prefersDark.matches ? "dark" : "light")) === "dark" ? "light" : "dark";
   const relabel = () => (button.textContent = other() === "dark" ? "Dark theme" : "Light theme");
   button.addEventListener("click", () => {
     document.documentElement.dataset.theme = other();
@@ -36,13 +37,14 @@ function startLinks(browser) {
 function start() {
   const browser = caseBrowser(embedded("case-data"));
   const { exhibits, heatMaps } = embedded("drawings");
-  for (const figure of document.querySelectorAll("[data-heat-map]")) addHeatMap(figure, heatMaps[figure.dataset.heatMap], browser);
+  for (const figure of document.querySelectorAll("[data-heat-map]"))
+    addHeatMap(figure, heatMaps[figure.dataset.heatMap], browser);
   for (const figure of document.querySelectorAll("[data-exhibit]")) {
     addExhibit(figure, exhibits[figure.closest(".check").dataset.check][figure.dataset.exhibit]);
   }
   startThemeButton();
   startLinks(browser);
-  document.addEventListener("DOMContentLoaded", drawCharts);
+  drawCharts();
 }
 
 start();
