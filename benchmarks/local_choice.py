@@ -4,6 +4,7 @@ Run from the repository's root: python -m benchmarks.local_choice [--agent memor
 The harness gets an environment of its own under .tools, and runs offline.
 """
 
+import dataclasses
 import json
 import os
 import subprocess
@@ -45,7 +46,14 @@ def pytest_unconfigure():
 """
 
 
-def write_votes(folder, senators, votes):
+def with_whole_biography(persona):
+    """It can mention the votes' own year, so it serves for timing only."""
+    path = data_folder("congress") / "bioguide" / f"{persona.id}.json"
+    entry = json.loads(path.read_bytes())
+    return dataclasses.replace(persona, profile=f"{persona.profile} {entry.get('data', entry)['profileText']}")
+
+
+def write_votes(folder, options):
     build = [
         "build",
         "congress",
@@ -57,8 +65,14 @@ def write_votes(folder, senators, votes):
     ]
     subprocess.run([sys.executable, "-m", "persona_test.cli", *build], check=True, stdout=subprocess.DEVNULL)
     whole = load_suite(folder / "all")
-    decisions = Suite(whole.personas, whole.questions("decision"))
-    save_suite(folder / "suite", decisions.sample(personas=senators, per_persona=votes, seed=0))
+    known = {path.stem for path in (data_folder("congress") / "bioguide").iterdir()}
+    decisions = [question for question in whole.questions("decision") if question.persona.id in known]
+    sample = Suite([persona for persona in whole.personas if persona.id in known], decisions).sample(
+        personas=options.senators, per_persona=options.votes, seed=0
+    )
+    personas = {p.id: with_whole_biography(p) if options.whole_biography else p for p in sample.personas}
+    questions = [dataclasses.replace(q, persona=personas[q.persona.id]) for q in sample.questions()]
+    save_suite(folder / "suite", Suite(personas.values(), questions))
 
 
 def main():
@@ -66,6 +80,7 @@ def main():
     parser.add_argument("--senators", type=int, default=3)
     parser.add_argument("--votes", type=int, default=16, help="for each senator, each in two orders of the options")
     parser.add_argument("--agent", default="profile", help="such as memory, where less is shared")
+    parser.add_argument("--whole-biography", action="store_true", help="a long profile, of which more is shared")
     options = parser.parse_args()
     pins = [f"{package}=={version(package).partition('+')[0]}" for package in ("torch", "transformers")]
     peer_python = python_with("lm-eval", "lm_eval==0.4.13", *pins, "accelerate")
@@ -74,7 +89,7 @@ def main():
     environment = {**os.environ, **quiet, "PYTHONPATH": str(ROOT)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_votes(folder, options.senators, options.votes)
+        write_votes(folder, options)
         for file, text in (("test_votes.py", SPEC), ("conftest.py", CONFTEST), ("pytest.ini", "[pytest]\n")):
             (folder / file).write_text(text)
         choices = [f"--persona-model=hf:{options.model}", f"--persona-agent={options.agent}"]
