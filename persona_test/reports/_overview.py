@@ -88,9 +88,10 @@ def gate(check: Entry) -> str:
 def run_facts(summary: Entry) -> list[tuple[str, str]]:
     calls = summary.get("calls") or {}
     made, cost, seconds = calls.get("made", 0), calls.get("cost"), summary.get("seconds")
+    # An agent with a client of its own never uses the model that the run names.
+    unused = summary.get("complete") and not made and not calls.get("cached")
     facts = {
-        # An agent with a client of its own never uses the model that the run names.
-        "Model": ", ".join(summary.get("models") or ()) if made or calls.get("cached") else None,
+        "Model": None if unused else ", ".join(summary.get("models") or ()),
         "Judge": summary.get("judge"),
         "Agent": summary.get("agent"),
         "Baseline": summary.get("baseline"),

@@ -76,7 +76,9 @@ def _installed_from() -> str:
     except (metadata.PackageNotFoundError, ValueError):
         return "file:///path/to/persona-test"
     if version_control := origin.get("vcs_info"):
-        return f"{version_control['vcs']}+{origin['url']}@{version_control['commit_id']}"
+        # Older releases of pip refuse a named requirement whose address has no host.
+        address = origin["url"].replace("file:///", "file://localhost/")
+        return f"{version_control['vcs']}+{address}@{version_control['commit_id']}"
     return origin["url"]
 
 
