@@ -54,9 +54,7 @@ def main():
     parser.add_argument("--cases", type=int, nargs="+", default=[1_000, 38_000])
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    print(
-        "| Cases | cases.jsonl | report.html | CPU to write | × reading the record | To open | To the first chart | To search |"
-    )
+    print("| Cases | cases.jsonl | report.html | CPU to write | × reading it | To open | First chart | Search |")
     print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
