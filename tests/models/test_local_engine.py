@@ -138,6 +138,18 @@ def test_closing_frees_the_callers_and_ends_the_thread(backend):
         backend.generate(ENDLESS)
 
 
+def test_closing_does_not_wait_for_a_load_and_ends_it(backend, monkeypatch):
+    loading, closed, load = threading.Event(), threading.Event(), _loading.load_tokenizer
+    monkeypatch.setattr(_loading, "load_tokenizer", lambda files: (loading.set(), closed.wait(30), load(files))[-1])
+    with ThreadPoolExecutor(1) as threads:
+        call = threads.submit(backend.generate, ENDLESS)
+        assert loading.wait(30)
+        backend.close()
+        assert not call.done()
+        closed.set()
+        assert "closed" in str(call.exception(30))
+
+
 def test_an_interrupted_caller_takes_its_job_with_it(backend, monkeypatch):
     def interrupt(timeout):
         raise KeyboardInterrupt

@@ -53,7 +53,7 @@ def has_fast_kernels(device: torch.device) -> bool:
     return device.type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
-def pack_linear_layers(model: Any, *, int8: bool) -> Callable[[], None]:
+def pack_linear_layers(model: Any, check: Callable[[], None], *, int8: bool) -> Callable[[], None]:
     """Replaces the linear layers, without `int8` only where nothing is lost. Gives a function that undoes it."""
     places = [
         (parent, name, child)
@@ -64,6 +64,7 @@ def pack_linear_layers(model: Any, *, int8: bool) -> Callable[[], None]:
     head = model.get_output_embeddings()
 
     def pack(linear: torch.nn.Linear) -> torch.nn.Module:
+        check()
         weight = linear.weight.detach()
         bias = None if linear.bias is None else linear.bias.detach().float()
         if int8 and linear is not head and linear.in_features % _ROTATED_BLOCK == 0:

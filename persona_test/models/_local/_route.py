@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_OPTIONS = {"device": "auto", "precision": "auto", "revision": "main"}
 _PRECISIONS = ("auto", "float32", "float16", "bfloat16", "int8")
+_EXIT_WAIT_SECONDS = 15
 
 
 class LocalBackend(Backend):
@@ -74,21 +76,34 @@ class LocalBackend(Backend):
         with self._lock:
             if self._session is None and not self._closed:
                 self._session = self._load(self._fetch())
-            session = self._session
-            if session is None or self._closed:
+            if self._closed:
                 self.close()
-                raise FatalModelError(f"The model {self._name} was closed.")
-            return session
+            if session := self._session:
+                return session
+        raise FatalModelError(f"The model {self._name} was closed.")
 
     def _load(self, files: ModelFiles) -> Session:
+        # After Ctrl-C, Python aborts if it exits while another thread is inside torch.
+        atexit.register(self._wait_for_load)
         try:
             import_libraries()
             from persona_test.models._local._session import Session
 
-            return Session(self._name, files, device=self._options["device"], precision=self._options["precision"])
+            device, precision = self._options["device"], self._options["precision"]
+            return Session(self._name, files, self._check_open, device=device, precision=precision)
         except PersonaTestError as error:
             self._failure = error
             raise
+        finally:
+            atexit.unregister(self._wait_for_load)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise FatalModelError(f"The model {self._name} was closed.")
+
+    def _wait_for_load(self) -> None:
+        self.close()
+        self._lock.acquire(timeout=_EXIT_WAIT_SECONDS)
 
 
 def _split_options(text: str) -> tuple[str, dict[str, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,11 @@ _MEMORY_SHARE = {"cpu": 0.4, "mps": 0.4, "cuda": 0.6}
 _FEWEST_SLOTS = 1024
 
 
-def choose_runner(model: Any, dtype: torch.dtype, *, int8: bool = False) -> Runner:
-    """Takes the model as it was loaded, and leaves it computing in `dtype`."""
+def choose_runner(model: Any, dtype: torch.dtype, check: Callable[[], None], *, int8: bool) -> Runner:
+    """Takes the model as it was loaded, and leaves it computing in `dtype`. `check` raises to give up."""
     may_read_trees = _may_read_trees(model)
     packs = may_read_trees and dtype == torch.float32 and has_fast_kernels(model.device)
-    restore = pack_linear_layers(model, int8=int8) if packs else None
+    restore = pack_linear_layers(model, check, int8=int8) if packs else None
     if dtype == torch.float32:
         model.float()
     trial = _try_trees(model, exact=dtype == torch.float32 and not int8) if may_read_trees else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -19,8 +19,9 @@ from persona_test.models._local._sampling import read_settings
 
 
 class Session:
-    def __init__(self, name: str, files: ModelFiles, *, device: str, precision: str) -> None:
+    def __init__(self, name: str, files: ModelFiles, check: Callable[[], None], *, device: str, precision: str) -> None:
         with _loading.loading(name):
+            check()
             place = _loading.choose_device("cpu" if precision == "int8" and device == "auto" else device)
             tokenizer = _loading.load_tokenizer(files)
             dtype = _loading.choose_dtype(place, precision)
@@ -29,7 +30,7 @@ class Session:
             self._window = _loading.window_of(model, tokenizer)
             self._end_tokens = _end_tokens(model, tokenizer) | {self._chat.end_of_turn() or -1}
             with torch.no_grad():
-                self.engine = Engine(choose_runner(model, dtype, int8=precision == "int8"))
+                self.engine = Engine(choose_runner(model, dtype, check, int8=precision == "int8"))
 
     def generate(self, request: Request) -> Reply:
         sampling, dropped = read_settings(request)
