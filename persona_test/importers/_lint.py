@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from persona_test.importers._distractors import characters, words
 from persona_test.importers._overlap import shared_with_others, shared_with_prompt
 from persona_test.suites import Persona, Question, Suite
-from persona_test.suites._problems import quoted
+from persona_test.suites._problems import listed, quoted
 from persona_test.suites._records import KINDS
 from persona_test.suites._text import fold
 
@@ -100,6 +100,7 @@ def lint(suite: Suite) -> list[Finding]:
     asked: dict[str, list[Question]] = defaultdict(list)
     for question in suite.questions():
         asked[question.persona.id].append(question)
+    findings += _trait_spellings(suite.personas)
     profiles: dict[tuple[str, str], str] = {}
     for persona in suite.personas:
         place = f"persona {persona.id}"
@@ -111,6 +112,17 @@ def lint(suite: Suite) -> list[Finding]:
             for question, check, message in _question_faults(persona, asked[persona.id])
         ]
     return findings
+
+
+def _trait_spellings(personas: Sequence[Persona]) -> Iterator[Finding]:
+    """Two spellings of one value would split a group, and with it the group's baseline."""
+    spellings: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for persona in personas:
+        for name, value in persona.traits.items():
+            spellings[name, fold(str(value)).removesuffix(".").removesuffix(".0")].add(str(value))
+    for (name, _), values in spellings.items():
+        if len(values) > 1:
+            yield Finding(check="duplicate", place=f"trait {name}", message=f"{listed(sorted(values))} are one value")
 
 
 def _memory_faults(persona: Persona, questions: Sequence[Question]) -> Iterator[tuple[str, str]]:

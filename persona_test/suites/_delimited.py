@@ -70,7 +70,7 @@ def _split(text: Iterable[str], separator: str, path: Path) -> Iterator[Line]:
     csv.field_size_limit(max(csv.field_size_limit(), _limits.ROW_CHARACTERS))
     source = feed()
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
-    for number in itertools.count(1):
+    for number in range(1, _limits.STREAM_ROWS + 2):
         record.clear()
         try:
             cells = next(reader)
@@ -78,13 +78,13 @@ def _split(text: Iterable[str], separator: str, path: Path) -> Iterator[Line]:
             return
         except csv.Error:
             cells = _split_loosely(itertools.chain(record.copy(), source), separator, f"{path}, row {number}")
-        if len(cells) > _limits.COLUMNS:
-            raise InputError(f"{path}, row {number}: over the limit of {_limits.COLUMNS:,} columns.")
-        cells = [cell.strip() for cell in cells]
+        # One cell past the limit is enough to refuse the row.
+        cells = [cell.strip() for cell in cells[: _limits.COLUMNS + 1]]
         if len(record) > 1 or "'" in record[0]:
             cells = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
         if any(cells):
             yield number, cells
+    raise InputError(f"{path}: over the limit of {_limits.STREAM_ROWS:,} rows.")
 
 
 def _split_loosely(lines: Iterator[str], separator: str, place: str) -> list[str]:

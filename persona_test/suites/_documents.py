@@ -64,6 +64,23 @@ def parse_json_values(text: str, place: object) -> list[Any]:
         raise _unreadable(error, place) from None
 
 
+def parse_json_line(line: str, prefix: str, number: int) -> list[Any]:
+    """The same, faster for a line that holds one object with nothing wrong in it."""
+    if len(line) < _limits.DOCUMENT_VALUES:
+        try:
+            value, end = _TEXTUAL.raw_decode(line)
+            if isinstance(value, dict) and line[end:] == "\n":
+                # Only an escape can bring in a character that `read_lines` has not cleaned already.
+                if "\\u" not in line and "\\r" not in line:
+                    for key, item in value.items():
+                        value[key] = item.strip() if type(item) is str else _as_text(item, 1)
+                    return [value]
+                return [_as_text(value, 0)]
+        except (ValueError, RecursionError):
+            pass  # The general path words the message.
+    return parse_json_values(line, f"{prefix} {number}")
+
+
 def _values_in(text: str) -> Iterator[Any]:
     position = 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]

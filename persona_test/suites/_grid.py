@@ -52,6 +52,7 @@ def grid_rows(lines: Iterable[Line], layout: Layout, problems: Problems) -> Iter
     header_number, header = sample[index]
     _name_columns(header, layout, f"{layout.prefix} {header_number}")
     first, width = min(layout.positions.values()), max(layout.positions.values()) + 1
+    layout.unnamed = width - len(layout.positions)
     # Unnamed columns on the left are a margin, or the row numbers that pandas and R write.
     gaps = [position for position in range(first, width) if not header[position]]
     last: Line | None = None
@@ -59,6 +60,8 @@ def grid_rows(lines: Iterable[Line], layout: Layout, problems: Problems) -> Iter
         number, cells = last
         if cells == header and width > 2:
             continue
+        if len(cells) > _limits.COLUMNS:
+            raise InputError(f"{layout.prefix} {number}: over the limit of {_limits.COLUMNS:,} columns.")
         if gaps or len(cells) > width:
             strays = [cells[position] for position in gaps if position < len(cells)] + cells[width:]
             if any(strays):
@@ -68,6 +71,7 @@ def grid_rows(lines: Iterable[Line], layout: Layout, problems: Problems) -> Iter
                     f"{header_number}. Name the column, or put quotes around text that holds the separator.",
                 )
                 continue
+            del cells[width:]
         yield Row(layout, number, cells)
     if last and _is_total(last[1]):
         problems.add(f"{layout.prefix} {last[0]}", "this looks like a row of totals, not data. Delete it.")

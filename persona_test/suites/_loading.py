@@ -14,7 +14,7 @@ from persona_test.suites._options import option_cells, option_columns, read_answ
 from persona_test.suites._problems import Problems, quoted, suggestion
 from persona_test.suites._records import KINDS, Persona, Question
 from persona_test.suites._rows import Row, column_name
-from persona_test.suites._suite import Suite, unknown_kind
+from persona_test.suites._suite import Suite, link_peers, unknown_kind
 from persona_test.suites._tables import Table, find_table, read_table
 from persona_test.suites._text import AnyPath, fold
 from persona_test.suites._values import parse_dates, parse_flag, parse_number
@@ -45,6 +45,7 @@ def load_suite(folder: AnyPath) -> Suite:
             questions = _questions(table, personas, problems)
         if personas and memories and memories_path and memories_path.stat().st_size <= _EAGER_MEMORY_BYTES:
             memories.load()
+    link_peers(questions)
     return Suite(personas.values(), questions, **marks)
 
 
@@ -124,6 +125,7 @@ def _questions(table: Table, personas: Mapping[str, Persona], problems: Problems
     choices: dict[tuple[str, ...], tuple[str, tuple[str, ...], str | None, bool]] = {}
     texts: dict[str, str] = {}
     rows: dict[tuple[str, str], int] = {}
+    unknown: set[str] = set()
     questions = []
     for row, date in zip(table.rows, dates, strict=True):
         question_id, persona_id, text, context = row["id"], row["persona"], row["text"], row.get("context", "")
@@ -132,13 +134,14 @@ def _questions(table: Table, personas: Mapping[str, Persona], problems: Problems
         elif (first := rows.setdefault((persona_id, question_id), row.number)) != row.number:
             problems.add(row.place, f"{quoted(persona_id)} also has the id {quoted(question_id)} in row {first}.")
         # Without any personas, their own file's problem says it all.
-        if personas and persona_id not in personas:
+        if personas and persona_id not in personas and (persona_id not in unknown or not persona_id):
+            unknown.add(persona_id)
             problems.add(row.place, unknown_persona(persona_id, personas if len(problems) < 100 else ()))
         cells = (row.get("kind", "open"), row.get("answer", ""), row.get("ordered", ""), *option_cells(row, columns))
-        if cells not in choices and (choice := _read_choice(cells, columns, row, problems)):
+        if not (choice := choices.get(cells)) and (choice := _read_choice(cells, columns, row, problems)):
             choices[cells] = choice
-        if cells in choices and persona_id in personas:
-            kind, options, answer, ordered = choices[cells]
+        if choice and persona_id in personas:
+            kind, options, answer, ordered = choice
             text, context = texts.setdefault(text, text), texts.setdefault(context, context)
             questions.append(
                 Question(
@@ -153,7 +156,7 @@ def _read_choice(
     cells: tuple[str, ...], columns: Mapping[str, int], row: Row, problems: Problems
 ) -> tuple[str, tuple[str, ...], str | None, bool] | None:
     kind, answer, ordered, *option_texts = cells
-    kind = fold(kind).removesuffix(".")
+    kind = kind if kind in KINDS else fold(kind).removesuffix(".")
     if kind not in KINDS:
         problems.add(row.place, unknown_kind(kind))
     try:

@@ -8,10 +8,12 @@ from typing import Any
 
 from persona_test._errors import InputError
 from persona_test.suites import _limits
-from persona_test.suites._documents import parse_json_values, read_document
-from persona_test.suites._problems import Problems, quoted
+from persona_test.suites._documents import parse_json_line, read_document
+from persona_test.suites._problems import Problems, listed, quoted
 from persona_test.suites._rows import Layout, Row
 from persona_test.suites._text import read_lines
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
 def document_rows(layout: Layout, problems: Problems) -> Iterator[Row]:
@@ -31,7 +33,7 @@ def _parsed_lines(layout: Layout, problems: Problems) -> Iterator[tuple[int, Any
         if number > _limits.STREAM_ROWS:
             raise InputError(f"{layout.path}: over the limit of {_limits.STREAM_ROWS:,} lines.")
         try:
-            for value in parse_json_values(line, f"{layout.prefix} {number}"):
+            for value in parse_json_line(line, layout.prefix, number):
                 yield number, value
         except InputError as error:
             problems.add(error)
@@ -61,23 +63,35 @@ def _is_object(value: Any) -> bool:
 
 
 def _rows(records: Iterator[tuple[int, Any]], layout: Layout, problems: Problems) -> Iterator[Row]:
-    positions: dict[str, int] = {}
+    # Most files have few different sets of keys, so each is looked up once. None: they are already in order.
+    placings: dict[tuple[str, ...], list[int] | None] = {}
     for number, record in records:
         if not isinstance(record, dict):
             if record:
                 problems.add(f"{layout.prefix} {number}", "expected an object with named fields.")
             continue
-        for key in () if record.keys() <= positions.keys() else record:
-            name = layout.name_for(key)
-            layout.headers.setdefault(name, key)
-            positions[key] = layout.positions.setdefault(name, len(layout.positions))
-            if len(positions) > _limits.COLUMNS:
-                raise InputError(f"{layout.path}: over the limit of {_limits.COLUMNS:,} columns.")
-        cells = [""] * len(layout.positions)
-        for key, value in record.items():
-            if cells[positions[key]]:
-                problems.add(f"{layout.prefix} {number}", f"the field {quoted(key)} appears in two spellings.")
-            if value:
-                cells[positions[key]] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if (keys := tuple(record)) not in placings:
+            if len(placings) > 1000:
+                placings.clear()
+            placings[keys] = _place(keys, layout, number, problems)
+        cells = [value if type(value) is str else _ENCODER.encode(value) if value else "" for value in record.values()]
+        if (positions := placings[keys]) is not None:
+            values, cells = cells, [""] * (max(positions) + 1)
+            for position, value in zip(positions, values, strict=True):
+                cells[position] = value
         if any(cells):
             yield Row(layout, number, cells)
+
+
+def _place(keys: tuple[str, ...], layout: Layout, number: int, problems: Problems) -> list[int] | None:
+    names: dict[str, str] = {}
+    for key in keys:
+        name = layout.name_for(key)
+        if names.setdefault(name, key) != key:
+            problems.add(f"{layout.prefix} {number}", f"{listed([names[name], key])} are the same field. Keep one.")
+        layout.headers.setdefault(name, key)
+        layout.positions.setdefault(name, len(layout.positions))
+        if len(layout.positions) > _limits.COLUMNS:
+            raise InputError(f"{layout.path}: over the limit of {_limits.COLUMNS:,} columns.")
+    positions = [layout.positions[layout.name_for(key)] for key in keys]
+    return None if positions == list(range(len(keys))) else positions

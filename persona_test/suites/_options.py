@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 from persona_test._errors import InputError
 from persona_test.suites import _limits
@@ -37,13 +38,13 @@ def option_columns(columns: Sequence[str]) -> dict[str, int]:
 
 def option_cells(row: Row, columns: Mapping[str, int]) -> tuple[str, ...]:
     """The cell that holds a list, then the cells of the option columns."""
-    return (row.get("options") or row.get("choices", ""), *(row[column] for column in columns))
+    return (row.get("options") or row.get("choices", ""), *map(row.get, columns))
 
 
 def read_options(cells: Sequence[str], columns: Mapping[str, int]) -> dict[int, str]:
     """By position, so that a letter still names its own column when an earlier one is empty."""
     together, *apart = cells
-    pairs = [(position, cell) for position, cell in zip(columns.values(), apart, strict=True) if cell]
+    pairs = [pair for pair in zip(columns.values(), apart, strict=True) if pair[1]] if apart else []
     if together and pairs:
         raise InputError("options are given both as a list and in columns. Keep one.")
     if together:
@@ -55,8 +56,8 @@ def read_options(cells: Sequence[str], columns: Mapping[str, int]) -> dict[int, 
         raise InputError(f"{len(options):,} options are over the limit of {_limits.OPTIONS}.")
     if len(options) == 1:
         raise InputError(f"{quoted(pairs[0][1])} is the only option. Give two or more, as in 'walk | bus'.")
-    texts = list(options.values())
-    if repeated := [text for text in dict.fromkeys(texts) if texts.count(text) > 1]:
+    if len(set(options.values())) < len(options):
+        repeated = [text for text, count in Counter(options.values()).items() if count > 1]
         raise InputError(f"the option {listed(repeated)} appears twice. Keep one.")
     return options
 
@@ -64,13 +65,8 @@ def read_options(cells: Sequence[str], columns: Mapping[str, int]) -> dict[int, 
 def read_answer(answer: str, options: Mapping[int, str]) -> str:
     """The text of the option that `answer` names, by its text, its letter, or both as in `B. bus`."""
     folded = fold(answer)
-    by_letter = {LETTERS[position]: text for position, text in options.items() if position < len(LETTERS)}
-    by_text = (
-        [text for text in options.values() if text == answer]
-        or [text for text in options.values() if fold(text) == folded]
-        or [text for text in options.values() if fold(text).removesuffix(".") == folded.removesuffix(".")]
-    )
-    lettered = by_letter.get(match[1]) if (match := _LETTER.fullmatch(folded)) else None
+    by_text = [answer] if answer in options.values() else _spelled_like(folded, options.values())
+    lettered = options.get(LETTERS.index(match[1])) if (match := _LETTER.fullmatch(folded)) else None
     if lettered and by_text and lettered not in by_text:
         raise InputError(
             f"the answer {quoted(answer)} is ambiguous: it is the letter of {quoted(lettered)} and the text of another "
@@ -81,8 +77,8 @@ def read_answer(answer: str, options: Mapping[int, str]) -> str:
         return by_text[0]
     if lettered:
         return lettered
-    if (match := _LETTER_AND_TEXT.fullmatch(folded)) and fold(by_letter.get(match[1], "")) == match[2]:
-        return by_letter[match[1]]
+    if (match := _LETTER_AND_TEXT.fullmatch(folded)) and fold(options.get(LETTERS.index(match[1]), "")) == match[2]:
+        return options[LETTERS.index(match[1])]
     raise InputError(f"the answer {quoted(answer)} is not the text or letter of one of {listed(options.values())}.")
 
 
@@ -91,10 +87,18 @@ def with_letter(text: str, options: Mapping[int, str]) -> str:
     return f"{LETTERS[position].upper()}. {text}" if position < len(LETTERS) else text
 
 
+def _spelled_like(folded: str, texts: Collection[str]) -> list[str]:
+    bare = folded.removesuffix(".")
+    near = [text for text in texts if (len(bare) > 1 or len(text) < 4) and fold(text).removesuffix(".") == bare]
+    return [text for text in near if fold(text) == folded] or near
+
+
 def _lettered(cell: str) -> list[tuple[int, str]]:
     """Options written as a mapping, `{A: walk, B: bus}`."""
+    if not cell.startswith("{"):
+        return []
     try:
-        mapping = json.loads(cell) if cell.startswith("{") else {}
+        mapping = json.loads(cell)
     except (ValueError, RecursionError):
         return []
     if not all(fold(key) in list(LETTERS) and isinstance(value, str) for key, value in mapping.items()):

@@ -83,5 +83,6 @@ def listed(texts: Iterable[str], limit: int = 12) -> str:
 
 def suggestion(text: str, known: Iterable[str]) -> str:
     """` (did you mean 'x'?)`, or nothing."""
-    close = difflib.get_close_matches(text[:100], itertools.islice(known, 500), n=1)
-    return f" (did you mean {quoted(close[0])}?)" if close else ""
+    spellings = {name.casefold(): name for name in itertools.islice(known, 500) if len(name) <= 100}
+    close = difflib.get_close_matches(text[:100].casefold(), spellings, n=1)
+    return f" (did you mean {quoted(spellings[close[0]])}?)" if close else ""

@@ -28,6 +28,8 @@ class Layout:
     required: Sequence[str] = ()
     codes: bool = False
     positions: dict[str, int] = field(default_factory=dict)
+    # How many columns without a name lie before or between the others.
+    unnamed: int = 0
     headers: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)

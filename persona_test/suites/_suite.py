@@ -28,7 +28,8 @@ class Suite:
         self.source = source
         self.model_written = model_written
         self.fictional = fictional
-        self._questions = _with_peers(list(questions))
+        self._questions = [dataclasses.replace(q) if _lacks_peers(q) else q for q in questions]
+        link_peers(self._questions)
         self._check()
 
     def __repr__(self) -> str:
@@ -89,20 +90,26 @@ def unknown_kind(kind: str) -> str:
     return f"{kind[:60]!r} is not a kind of question{suggestion(str(kind), KINDS)}. Use one of: {', '.join(KINDS)}."
 
 
-def _with_peers(questions: list[Question]) -> list[Question]:
-    """Questions are the same if they read the same. If one persona gets that wording twice, ids tell them apart."""
-    wordings: dict[Hashable, list[int]] = defaultdict(list)
-    for index, question in enumerate(questions):
-        if question.answer is not None and question.options and not question.peers:
-            key = question.kind, question.text, question.context, question.date, frozenset(question.options)
-            wordings[key].append(index)
-    for indexes in wordings.values():
-        repeats = len({questions[index].persona.id for index in indexes}) < len(indexes)
-        groups = defaultdict(list)
-        for index in indexes:
-            groups[questions[index].id if repeats else ""].append(index)
+def link_peers(questions: Iterable[Question]) -> None:
+    """Fills `peers` in place, so only for questions that nobody else holds yet.
+
+    Questions are the same if they read the same. If one persona gets that wording twice, ids tell them apart.
+    """
+    wordings: dict[Hashable, list[Question]] = defaultdict(list)
+    for question in filter(_lacks_peers, questions):
+        key = question.kind, question.text, question.context, question.date, *sorted(question.options)
+        wordings[key].append(question)
+    for alike in wordings.values():
+        groups = {"": alike}
+        if len(alike) > 1 and len({question.persona.id for question in alike}) < len(alike):
+            groups = defaultdict(list)
+            for question in alike:
+                groups[question.id].append(question)
         for group in groups.values():
-            peers = tuple((questions[index].persona, str(questions[index].answer)) for index in group)
-            for index in group:
-                questions[index] = dataclasses.replace(questions[index], peers=peers)
-    return questions
+            peers = tuple([(question.persona, question.answer) for question in group])
+            for question in group:
+                object.__setattr__(question, "peers", peers)
+
+
+def _lacks_peers(question: Question) -> bool:
+    return not question.peers and question.answer is not None and bool(question.options)

@@ -49,7 +49,8 @@ def read_table(
     with Problems() as own:
         for row in _rows(layout, own if problems is None else problems):
             rows.append(row)
-            if len(rows) > _limits.TABLE_ROWS or len(rows) * len(layout.positions) > _limits.TABLE_CELLS:
+            cells = len(rows) * (len(layout.positions) + layout.unnamed)
+            if len(rows) > _limits.TABLE_ROWS or cells > _limits.TABLE_CELLS:
                 limit = f"{_limits.TABLE_ROWS:,} rows or {_limits.TABLE_CELLS:,} cells"
                 raise InputError(f"{path}: over the limit of {limit}. Split the file, or drop unused columns.")
     return Table(
@@ -66,10 +67,7 @@ def stream_table(path: AnyPath, problems: Problems, *, required: Iterable[str] =
     """Rows one at a time, for a table too large to hold. Read cells with `get`: a later object may add a column."""
     layout = _layout(path, required)
     check_file(layout.path, _limits.STREAM_BYTES)
-    for row in _rows(layout, problems):
-        if row.number > _limits.STREAM_ROWS:
-            raise InputError(f"{path}: over the limit of {_limits.STREAM_ROWS:,} rows.")
-        yield row
+    return _rows(layout, problems)
 
 
 def find_table(folder: Path, name: str, *, suffixes: Sequence[str] = SUFFIXES) -> Path | None:

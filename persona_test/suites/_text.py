@@ -66,7 +66,7 @@ def read_lines(path: Path) -> Iterator[str]:
                 raise InputError(f"{path}: a line is over the limit of {_limits.ROW_CHARACTERS:,} characters.")
             following = file.readline(_limits.ROW_CHARACTERS)
             if not (fenced and line.strip() == "```" and not following.strip()):
-                yield _composed(line)
+                yield line if line.isascii() and "\0" not in line else _composed(line)
             line = following
 
 
@@ -81,9 +81,9 @@ def clean(text: str) -> str:
     """A value without padding, in the one spelling that all file types share."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if not text.isascii():
-        text = _SURROGATE.sub("\ufffd", text)
-    return _composed(text).strip()
+    if text.isascii() and "\0" not in text:
+        return text.strip()
+    return _composed(_SURROGATE.sub("\ufffd", text)).strip()
 
 
 def fold(text: str) -> str:
@@ -96,8 +96,10 @@ def fold(text: str) -> str:
 def _composed(text: str) -> str:
     if "\0" in text:
         text = text.replace("\0", "")
-    # A byte-order mark inside a file is left over from joining two files.
-    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\ufeff", ""))
+    if text.isascii():
+        return text
+    # A byte-order mark inside a file is left over from joining two files, and no-break spaces from a web page.
+    return unicodedata.normalize("NFC", text.replace("\ufeff", "").replace("\xa0", " "))
 
 
 @contextlib.contextmanager

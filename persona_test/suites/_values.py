@@ -25,6 +25,7 @@ _NUMBERS: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(r"[+-]?(?:(?:\d++|[1-9]\d{0,2}(?:[, ']\d{3})++)(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,3})?", re.A),
     ",": re.compile(r"[+-]?(?:(?:\d++|[1-9]\d{0,2}(?:[. ']\d{3})++)(?:,\d++)?|,\d++)(?:e[+-]?\d{1,3})?", re.A),
 }
+_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\U[0-9a-f]{8}|\\.")
 _LIST_ITEM = re.compile(r"""\s*+(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^,"'\[{][^,]*+))\s*+(?:,|\Z)""", re.S)
 
 
@@ -79,6 +80,11 @@ def parse_flag(text: str) -> bool:
 def parse_list(text: str) -> list[str]:
     """A cell that holds `["a", "b"]`, `['a', 'b']`, `[a, b]`, `a | b`, `a; b` or one item a line."""
     text = text.strip()
+    if text.startswith('["') and "\\u" not in text:
+        try:
+            return [item.strip() for item in json.loads(text)]
+        except (ValueError, AttributeError, RecursionError):
+            pass  # Not plain JSON of texts, so it is read item by item.
     if text.startswith("[") and text.endswith("]") and (items := _bracketed(text[1:-1].strip())) is not None:
         return items
     if text.startswith(("[[", "[{")):
@@ -95,18 +101,18 @@ def _bracketed(inside: str) -> list[str] | None:
             if inside[position:].lstrip().startswith(("[", "{")):
                 raise InputError(f"{quoted(inside)} is not a flat list of texts. In YAML, quote an item with ': '.")
             return None
-        items.append(
-            match[3] or re.sub(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\.", _unescaped, match[1] or match[2] or "")
-        )
+        items.append(match[3] or _ESCAPE.sub(_unescaped, match[1] or match[2] or ""))
         position = match.end()
     return [item.strip() for item in items]
 
 
 def _unescaped(match: re.Match[str]) -> str:
-    escape = match[0].replace("\\x", "\\u00") if len(match[0]) > 2 else match[0]
+    escape = match[0]
     try:
+        if escape[1] in "xU":
+            return chr(int(escape[2:], 16)).encode(errors="replace").decode()
         return json.loads(f'"{escape}"').encode(errors="replace").decode()
-    except ValueError:
+    except (ValueError, OverflowError):
         return "'" if escape == "\\'" else escape
 
 

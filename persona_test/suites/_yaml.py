@@ -12,6 +12,7 @@ from persona_test.suites import _limits
 from persona_test.suites._problems import quoted
 from persona_test.suites._text import clean
 
+_TOO_DEEP = f"nested deeper than the limit of {_limits.NESTING} levels"
 _PLAIN_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map")
 }
@@ -23,6 +24,8 @@ def parse_yaml(text: str, place: object) -> Any:
         documents = _Builder(yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)), place).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
+        if "nesting depth" in str(error.problem):
+            raise InputError(f"{place}, line {line + 1}: {_TOO_DEEP}.") from None
         tabbed = "\t" in "".join(text.split("\n")[line : line + 1])
         advice = "Indent with spaces, not tabs" if tabbed else "Check the indentation, and quote text that holds ': '"
         raise InputError(f"{place}, line {line + 1}: not valid YAML: {error.problem}. {advice}.") from None
@@ -68,7 +71,7 @@ class _Builder:
             value = clean(event.value)
             self._characters += len(value)
         elif depth >= _limits.NESTING:
-            raise self._too_deep(event)
+            raise self._error(event, _TOO_DEEP)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
         else:
@@ -114,15 +117,12 @@ class _Builder:
             limit = f"{_limits.ALIAS_VALUES:,} values or {_limits.ALIAS_CHARACTERS:,} characters"
             raise self._error(event, f"aliases expand past the limit of {limit}")
         if self._deepest > _limits.NESTING:
-            raise self._too_deep(event)
+            raise self._error(event, _TOO_DEEP)
         return anchor.value
 
     def _until(self, end: type) -> Iterator[Any]:
         while not isinstance(event := next(self._events), end):
             yield event
-
-    def _too_deep(self, event: Any) -> InputError:
-        return self._error(event, f"nested deeper than the limit of {_limits.NESTING} levels")
 
     def _error(self, event: Any, message: str) -> InputError:
         return InputError(f"{self._place}, line {event.start_mark.line + 1}: {message}.")

@@ -1,0 +1,78 @@
+import pytest
+
+from persona_test.cli import main
+from persona_test.suites import load_suite
+
+EXPORT = {
+    "people": """people_id,name,first_name,last_name,party_id,party,role_id,role,district
+        1,Ann Alder,Ann,Alder,1,D,2,Sen,SD-004
+        2,Ed Elm,Ed,Elm,2,R,2,Sen,SD-009
+        3,Di Dunn,Di,Dunn,3,I,2,Sen,SD-011
+        4,Rules Committee,,,0,,2,Sen,""",
+    "bills": """bill_id,bill_number,status_desc,title,description,last_action
+        10,SB1,Passed,Hedges,Pays farmers to plant hedges.,Signed by the Governor
+        11,SB2,Failed,Kites,Kites may fly on Sundays.,Died""",
+    "rollcalls": """bill_id,roll_call_id,date,chamber,description,yea,nay
+        10,100,2023-05-01,Senate,Third Reading,1,2
+        11,101,2024-02-01,Senate,Third Reading Failed (1-2),1,2
+        11,102,2024-02-02,Senate,"Motion to recommit adopted, Yeas: 2 Nays: 0",2,0
+        11,103,2024-02-03,Senate,Amendment 4,1,0""",
+    "votes": """roll_call_id,people_id,vote,vote_desc
+        100,1,1,Yea
+        100,2,2,Nay
+        100,3,2,Nay
+        101,1,1,Yea
+        101,2,2,Nay
+        101,3,2,Nay
+        102,1,4,Absent
+        102,2,1,Yea
+        103,1,1,Yea""",
+}
+
+
+@pytest.fixture
+def export(tmp_path):
+    (folder := tmp_path / "ZZ" / "2023-2024_Regular_Session" / "csv").mkdir(parents=True)
+    for name, text in EXPORT.items():
+        (folder / f"{name}.csv").write_text(text)
+    return folder
+
+
+def build(folder, *options):
+    return main(["build", "legiscan", str(folder), "--cutoff", "2024-01-01", "--out", str(folder / "suite"), *options])
+
+
+def test_votes_become_memories_and_questions_without_their_results(tmp_path, export, capsys):
+    assert build(tmp_path) == 0
+    suite = load_suite(tmp_path / "suite")
+    ann, _, di = suite.personas
+    assert ann.profile == "Ann Alder is a senator for district SD-004. Alder is a Democrat."
+    assert di.traits == {"party": "Independent", "caucus": "Republican"}
+    assert [memory.text for memory in ann.memories] == [
+        'I voted Yea on the question "Third Reading" on this measure: Hedges. Pays farmers to plant hedges.'
+    ]
+    assert [(q.persona.id, q.answer) for q in suite.questions()] == [
+        ("1", "Yea"),
+        ("2", "Nay"),
+        ("3", "Nay"),
+        ("2", "Yea"),
+    ]
+    assert [question.text.partition(":")[0] for question in suite.questions()[2:]] == [
+        'The roll is called on the question "Third Reading" on this measure',
+        'The roll is called on the question "Motion to recommit" on this measure, where a Yea holds it up',
+    ]
+    assert "1 on a motion that the data does not describe" in capsys.readouterr().out
+
+
+def test_positions_join_the_votes(tmp_path, export):
+    (tmp_path / "positions.csv").write_text("persona,Do you support longer school days?\n1,Yes\n2,No\n77,No")
+    assert build(tmp_path, "--positions", str(tmp_path / "positions.csv")) == 0
+    questions = load_suite(tmp_path / "suite").questions("ideology")
+    assert [(q.answer, str(q.date)) for q in questions] == [("Yes", "2024-01-01"), ("No", "2024-01-01")]
+
+
+def test_bad_votes_are_all_listed(tmp_path, export, capsys):
+    (export / "votes.csv").write_text("roll_call_id,people_id,vote\n101,1,7\n101,9,1\n999,1,1")
+    assert build(tmp_path) == 4
+    error = capsys.readouterr().err
+    assert all(part in error for part in ("row 2: the vote '7'", "row 3: person '9'", "row 4: roll call '999'"))
