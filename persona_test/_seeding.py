@@ -4,11 +4,12 @@ import hashlib
 import json
 import random
 
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+
 
 def digest(*parts: object) -> str:
     """A SHA-256 of JSON values, in which the order of a dict's keys does not matter."""
-    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(_encode(parts).encode()).hexdigest()
 
 
 def seeded(*parts: object) -> random.Random:

@@ -7,6 +7,9 @@ import pytest
 import scipy.special  # noqa: F401
 import yaml  # noqa: F401
 
+# Resolved now, so that no name is kept from a module that an in-process run has unloaded.
+from persona_test import *  # noqa: F403
+
 
 @pytest.fixture(scope="session")
 def shared_data():

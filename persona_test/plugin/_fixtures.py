@@ -35,6 +35,7 @@ def judge(pytestconfig: pytest.Config) -> Judge:
     from persona_test.judges import open_judge
 
     run = run_of(pytestconfig)
+    run.judged = True
     return open_judge(
         run.settings.judge, lambda name: run.pool.model(name, role="judge"), calibration_dir=run.settings.calibration
     )

@@ -59,7 +59,7 @@ class Outbox:
         if mail or report.when == "teardown":
             assert run.worker
             mail |= {"worker": run.worker["workerid"], "usage": run.usage(), "warnings": run.warnings()}
-            mail["cases_matched"] = run.execution.cases_matched
+            mail |= {"used": run.used(), "cases_matched": run.execution.cases_matched}
             setattr(report, MAIL_ATTRIBUTE, json.dumps(json.loads(to_json(mail))))
 
 
@@ -81,6 +81,7 @@ class Inbox:
             recorder.expect(collected, selected, mail["skipped_modules"])
         recorder.usages[mail["worker"]] = mail["usage"]
         recorder.ledger.warnings += mail["warnings"]
+        recorder.ledger.settings |= mail["used"]
         recorder.cases_matched |= bool(mail["cases_matched"])
         for line in mail.get("cases", ()):
             recorder.add_case(line)

@@ -34,7 +34,8 @@ class Recorder:
         self.ledger = Ledger(
             {
                 "models": [redact(model) for model in settings.models],
-                **{name: getattr(settings, name) for name in ("judge", "agent", "seed", "size", "fault", "shard")},
+                "judge": None,
+                **{name: getattr(settings, name) for name in ("agent", "seed", "size", "fault", "shard")},
                 "baseline": _shown(settings.baseline) if settings.baseline else None,
                 "policy": dataclasses.asdict(settings.policy),
             }
@@ -119,6 +120,7 @@ class Recorder:
             return
         ledger = self.ledger
         ledger.warnings += self._run.warnings()
+        ledger.settings |= self._run.used()
         if self._settings.case and not (self.cases_matched or self._run.execution.cases_matched):
             ledger.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
         elif self._selected and not (self._settings.case or ledger.gated or ledger.pending):

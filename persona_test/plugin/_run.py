@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from persona_test._errors import InputError
+from persona_test.models._secrets import redact
 from persona_test.plugin._casting import Casting
 from persona_test.plugin._collection import Collection
 from persona_test.plugin._execution import Execution
 from persona_test.plugin._mail import Inbox, Outbox
+from persona_test.plugin._options import DEFAULT_MODEL
 from persona_test.plugin._recorder import Recorder
 from persona_test.plugin._settings import PersonaSettings, read_settings
 from persona_test.reports._progress import Progress
@@ -30,6 +32,7 @@ class Run:
         self.settings = read_settings(config)
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
         self.baseline = self._load_baseline()
+        self.judged = False
         self.casting = Casting(self.settings)
         self.collection = Collection(config, self.settings)
         self.execution = Execution(self)
@@ -83,7 +86,14 @@ class Run:
         warnings = list(self.pool.warnings) if self._has_pool else []
         if self.casting.overridden and self.config.getoption("persona_agent"):
             warnings.append("--persona-agent has no effect where `make_agent` is overridden.")
+        if self.judged and self.settings.judge == DEFAULT_MODEL and DEFAULT_MODEL not in self.settings.models:
+            warnings.append("The judge is the small local default. Name a stronger one with --persona-judge.")
         return warnings
+
+    def used(self) -> dict[str, str]:
+        """The record names no judge that never judged, and no built-in agent that was replaced."""
+        judge = {"judge": redact(self.settings.judge)} if self.judged else {}
+        return judge | ({"agent": "own"} if self.casting.overridden else {})
 
     def stop_calls(self) -> None:
         if self._has_pool:

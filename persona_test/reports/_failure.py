@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from persona_test._results import CaseResult
@@ -13,6 +14,7 @@ from persona_test.reports._terminal import label_of, printable
 _SHOWN = 3
 _PERSONAS_SHOWN = 5
 _LINE_LENGTH = 240
+_MESSAGE_LINES = 6
 
 
 def failure_text(entry: Mapping[str, Any], cases: Sequence[CaseResult]) -> str:
@@ -72,12 +74,19 @@ def _examples(cases: Sequence[CaseResult], *, incomplete: bool, dropped: Mapping
 
 def _case_lines(case: CaseResult) -> list[str]:
     outcome = f"scored {case.score:.2f}" if case.outcome == "pass" else case.outcome
-    message = case.message if case.outcome == "error" else case.message.partition("\n")[0][:_LINE_LENGTH]
+    message = case.message if case.outcome == "error" else _gist(case.message)
     who = case.persona if case.persona_name in ("", case.persona) else f"{case.persona}, {case.persona_name}"
     lines = [f"  {case.id} ({who}) {outcome}{': ' if message else ''}{message}"]
-    if case.transcript and "probabilities" not in case.notes:
+    if case.transcript and "probabilities" not in case.notes and "\n" not in message:
         lines.append(f"    reply: {case.transcript[-1]['reply']!r:.{_LINE_LENGTH}}")
     return lines
+
+
+def _gist(message: str) -> str:
+    """An assertion's own words, without the diff that pytest adds."""
+    first, *rest = message.split("\n")
+    own = [] if first.startswith("assert ") else takewhile(lambda line: not line.startswith("assert "), rest)
+    return "\n  ".join(line[:_LINE_LENGTH] for line in [first, *own][:_MESSAGE_LINES])
 
 
 def _listed(pairs: Iterable[Sequence[Any]], style: str) -> str:

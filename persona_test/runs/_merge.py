@@ -116,7 +116,7 @@ def _setting(record: Record, name: str) -> Any:
     value = record.summary[name]
     if name == "models":
         return [_without_address(model) for model in value]
-    return _without_address(value) if name == "judge" else value
+    return _without_address(value) if name == "judge" and value else value
 
 
 def _without_address(model: str) -> str:

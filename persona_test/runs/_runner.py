@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
@@ -84,6 +86,9 @@ def measure(
         result, error = ended or (error_result(case, f"no result in {timeout:g} s; see --persona-timeout"), None)
         if isinstance(error, KeyboardInterrupt):
             raise error
+        if not measurement.cases:
+            # The gate needs this slow import. Here it overlaps with the calls in flight.
+            threading.Thread(target=importlib.import_module, args=("scipy.special",)).start()
         on_result(result)
         measurement.cases.append(result)
         errors += result.outcome == "error"
