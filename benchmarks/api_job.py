@@ -56,7 +56,8 @@ class Server:
 
     async def _serve(self, reader, writer):
         try:
-            while (head := await reader.readuntil(b"\r\n\r\n")).startswith(b"POST /v1/chat/completions"):
+            while await reader.readexactly(13) == b"POST /v1/chat":
+                head = await reader.readuntil(b"\r\n\r\n")
                 body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
                 self.calls += 1
                 await asyncio.sleep(self.latency)

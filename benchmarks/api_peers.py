@@ -16,7 +16,7 @@ OURS = "persona-test"
 PEERS = {
     "aiohttp": ["aiohttp"],
     "pydantic-evals": ["pydantic-evals==2.82.*", "openai"],
-    "edsl": ["edsl==1.0.9"],
+    "edsl": ["edsl==1.0.9", "openai"],
     "inspect": ["inspect-ai==0.3.298", "openai"],
 }
 WITH_CACHE = {OURS, "edsl", "inspect"}

@@ -19,7 +19,7 @@ MODES = ("use", "replay", "refresh", "off")
 CLAIM_SECONDS = 5.0
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True)
 class Entry:
     kind: str
     value: Any
@@ -148,7 +148,8 @@ class ReplyCache:
                 return change(self._store)
             except StoreError as error:
                 self._can_write = False
-                self._warn(f"{error} The run goes on, and its new replies are not kept.")
+                # This matters more than damaged entries, so it takes their place as the one warning.
+                self.warnings[:] = [f"{error} The run goes on, and its new replies are not kept."]
         return None
 
     def _warn(self, message: str) -> None:

@@ -162,7 +162,12 @@ class DiskStore(Store):
                 connection.executescript("BEGIN IMMEDIATE; ROLLBACK")
         is_new = not self._file.parent.exists()
         cache = diskcache.Cache(
-            self.place, timeout=PATIENCE_SECONDS, disk=TextOnly, eviction_policy="none", cull_limit=0, statistics=0
+            self.place,
+            timeout=PATIENCE_SECONDS,
+            disk=TextOnly,
+            eviction_policy="none",
+            cull_limit=0,
+            sqlite_mmap_size=0,
         )
         if is_new:
             (self._file.parent / ".gitignore").write_text("*\n", encoding="utf-8")

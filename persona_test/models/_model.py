@@ -51,6 +51,10 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
 
+    def __deepcopy__(self, memo: object) -> Model:
+        """A copy of an agent still shares its model's cache and limits."""
+        return self
+
     def __enter__(self) -> Model:
         return self
 
@@ -133,17 +137,17 @@ class Model:
             )
             return Entry(kind="reply", value=_stored(self._source.caller.generate(request)))
 
-        def is_usable(reply: Reply, entry: Entry) -> bool:
-            if reply.text:
-                return allow_cut_off or not reply.cut_off
-            return allow_empty and not reply.cut_off and final_answer(entry.value["text"]) is not None
+        def is_usable(stored: dict[str, Any]) -> bool:
+            answer = final_answer(stored["text"])
+            if stored.get("cut_off"):
+                return bool(answer and allow_cut_off)
+            return bool(answer or (allow_empty and answer is not None))
 
         def is_kept(entry: Entry) -> bool:
             # A reply made without a default of ours does not answer for the same value chosen by the user.
             if entry.kind != "reply" or not chosen.keys().isdisjoint(entry.value.get("dropped", ())):
                 return False
-            reply = _restored(entry)
-            return is_usable(reply, entry) and (keep is None or bool(keep(reply)))
+            return is_usable(entry.value) and (keep is None or bool(keep(_restored(entry))))
 
         entry = self._source.answer(request_digest, call, is_kept)
         reply = _restored(entry)
@@ -154,7 +158,7 @@ class Model:
             exchange["dropped_settings"] = list(reply.dropped_settings)
         if reply.cut_off:
             exchange["cut_off"] = True
-        if not is_usable(reply, entry):
+        if not is_usable(entry.value):
             raise ModelError(self._why_unusable(reply, entry.value["text"], settings.get("max_tokens")))
         return reply
 

@@ -14,6 +14,8 @@ def final_answer(text: str) -> str | None:
 
     A chat template may open the block itself, so a closing tag counts without an opening one.
     """
+    if "<" not in text and "[" not in text and "◁" not in text:
+        return text.strip()
     *earlier, answer = _CLOSES.split(text)
     if _OPENS.search(answer):
         return None

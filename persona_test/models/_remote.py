@@ -116,6 +116,9 @@ def refusal(name: str, status: int, detail: str, *, headers: Mapping[str, str], 
         return FatalModelError(f"{said} {key_hint}")
     if status in (429, 529):
         return TryAgain(said, cause="rate limit", retry_after=_retry_after(headers))
+    # OpenAI's answer when reasoning uses up the limit. It names max_tokens, yet concerns only this call.
+    if "output limit was reached" in detail:
+        return ModelError(f"{said} Give a reasoning model room to think with --persona-reasoning-tokens N.")
     if status == 413 or _TOO_LONG.search(detail):
         return PromptTooLong(said)
     if status in (404, 405, 410, 501) or 300 <= status < 400 or _NO_SUCH_MODEL.search(detail):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,11 +39,11 @@ class Source:
         def is_kept(entry: Entry) -> bool:
             return entry.kind == "too long" or keep(entry)
 
-        key = digest(self._identity, self._known_revision(), request_digest)
+        key = _key(self._identity, self._known_revision(), request_digest)
         entry = self._look_up(key, is_kept)
         if entry is None:
             if self._cache.mode != "replay":
-                key = digest(self._identity, self._current_revision(), request_digest)
+                key = _key(self._identity, self._current_revision(), request_digest)
             entry = self._make(key, call_noting_length, is_kept)
         if entry.kind == "too long":
             raise PromptTooLong(entry.value)
@@ -94,3 +96,8 @@ class Source:
     def _stored_revision(self) -> str:
         entry = self._cache.get(self._revision_key)
         return entry.value if entry is not None and entry.kind == "revision" else ""
+
+
+def _key(identity: str, revision: str, request_digest: str) -> str:
+    """The same as `digest` of the three, in a fraction of its time."""
+    return hashlib.sha256(f'["{identity}",{json.dumps(revision)},"{request_digest}"]'.encode()).hexdigest()

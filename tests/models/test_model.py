@@ -1,5 +1,6 @@
 """What a caller of `Model` gets, whatever the route."""
 
+import copy
 import math
 from types import SimpleNamespace
 
@@ -115,6 +116,11 @@ def test_weights_are_cached_and_finite(tmp_path):
 def test_unsound_weights_are_an_error(row):
     with pytest.raises(ModelError, match="log-probability"):
         scripted_model(weigh=lambda prompt, labels: row).weigh([HI], ["A", "B"])
+
+
+def test_a_deep_copy_of_an_agent_keeps_its_model():
+    agent = SimpleNamespace(model=scripted_model())
+    assert copy.deepcopy(agent).model is agent.model
 
 
 def test_a_back_ends_crash_is_a_model_error():
