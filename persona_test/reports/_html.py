@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import importlib.util
-import secrets
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from string import Template
 
 from persona_test._errors import InputError
-from persona_test.reports import _overview
-from persona_test.reports._overview import Entry
-from persona_test.reports._packing import pack_cases, script_json
+from persona_test.reports._check_section import check_section
+from persona_test.reports._markup import Markup, joined, remark, tag
+from persona_test.reports._overview import Entry, can_ship, checks_of, count, label
+from persona_test.reports._packing import PackedCases, pack_cases, script_json
 from persona_test.reports._reading import reading
+from persona_test.reports._scores_section import scores_section, verdict_section
 from persona_test.runs._record import Record
 from persona_test.suites._writing import replacing
 
@@ -38,82 +40,65 @@ def write_report(folder: str | Path) -> Path:
 def _page(record: Record) -> list[str | bytes]:
     """In parts, since one string of it all would take several times its size."""
     summary = record.summary
-    checks = _overview.checks_of(summary)
-    numbers = {id(check): number for number, check in enumerate(checks)}
-    labels = [_overview.label(check, summary) for check in checks]
-    exhibits = _exhibits_that_fit(checks)
-    lowest = [sorted((check.get("personas") or {}).items(), key=lambda pair: pair[1]) for check in checks]
-    heat_maps = _heat_maps(checks)
+    checks = checks_of(summary)
+    exhibits, heat_maps = _exhibits_that_fit(checks), _heat_maps(checks)
     drawings = script_json({"exhibits": exhibits, "heatMaps": heat_maps})
-    scripts = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     plotly = _plotly() if heat_maps or any(exhibits) else b""
     # The checks' own sections are mostly their sentences and figures.
-    markup = 100_000 + sum(8_000 + 400 * len(check.get("figures") or ()) for check in checks)
+    markup = 100_000 + sum(8_000 + 800 * len(check.get("figures", ())) for check in checks)
     room = max(1_000_000, _PAGE_BYTES - len(plotly) - len(drawings) - markup)
-    cases = pack_cases(
-        record.cases(), [(c.get("id", ""), label) for c, label in zip(checks, labels, strict=True)], room=room
-    )
+    cases = pack_cases(record.cases(), [(check.get("id", ""), label(check, summary)) for check in checks], room=room)
     # Only the page's own scripts carry the nonce, so text that somehow became markup still could not run.
-    nonce = secrets.token_hex(16)
-    body = _render(
-        summary=summary,
-        answer=_overview.can_ship(summary),
-        checks=checks,
-        anchor=lambda check: f"#check-{numbers[id(check)]}",
-        rows=_overview.in_tree_order(summary),
-        facts=_overview.run_facts(summary),
-        exhibits=exhibits,
-        lowest=lowest,
-        heat_maps=heat_maps,
-        cases=cases,
-        nonce=nonce,
-        style=(_PAGE / "page.css").read_text(encoding="utf-8"),
-    )
+    nonce = os.urandom(16).hex()
     return [
-        body,
+        Template(_asset("frame.html")).substitute(_sections(summary, heat_maps, cases), nonce=nonce),
         *('\n<script type="application/json" id="drawings">', drawings, "</script>"),
         *('\n<script type="application/json" id="case-data">', cases.json, "</script>"),
         *('\n<script type="text/plain" id="plotly-source">', plotly, "</script>"),
-        *(f'\n<script nonce="{nonce}">', scripts, "</script>"),
+        *(f'\n<script nonce="{nonce}">', "\n".join(map(_asset, _SCRIPTS)), "</script>"),
         "\n</body>\n</html>\n",
     ]
 
 
-def _render(**values: Any) -> str:
-    import jinja2
+def _sections(summary: Entry, heat_maps: Sequence[Entry], cases: PackedCases) -> dict[str, Markup]:
+    answer, checks = can_ship(summary), checks_of(summary)
+    places = {id(check): place for place, check in enumerate(checks)}
 
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE), autoescape=True, trim_blocks=True, lstrip_blocks=True, optimized=False
+    def link(check: Entry) -> Markup:
+        return tag("a", label(check, summary), href=f"#check-{places[id(check)]}")
+
+    def heat_map_frame(place: int, heat_map: Entry) -> Markup:
+        shown = f", of which the first {_MOST_PERSONAS:,} are shown" if heat_map["total"] > _MOST_PERSONAS else ""
+        caption = tag("figcaption", count(heat_map["total"], "persona"), shown)
+        return tag("figure", caption, class_="card", data_heat_map=place)
+
+    return {
+        "style": Markup(_asset("page.css")),
+        "headline": joined(answer.headline),
+        "verdict": verdict_section(answer, summary, link),
+        "scores": scores_section(summary, link),
+        "heat_maps": joined(heat_map_frame(*each) for each in enumerate(heat_maps))
+        or remark("No persona has a score."),
+        "checks": joined(
+            check_section(check, place, label(check, summary), cases.persona_names)
+            for place, check in enumerate(checks)
+        ),
+        "left_out": joined(cases.detailed < cases.total and _left_out(cases)),
+    }
+
+
+def _left_out(cases: PackedCases) -> Markup:
+    listed = f", and {cases.listed:,} are listed" if cases.listed < cases.total else ""
+    return remark(
+        f"To keep this file small, {cases.detailed:,} of {count(cases.total, 'case')} have their prompts and replies "
+        f"here{listed}. Errors, changed cases and misses were kept first. All are whole in cases.jsonl, and all count "
+        "in the scores.",
+        id="left-out",
     )
-    environment.filters.update(
-        percent=_overview.percent,
-        points=_overview.points,
-        interval=_overview.interval,
-        gate=_overview.gate,
-        counted=_overview.count,
-        label=lambda entry: _overview.label(entry, values["summary"]),
-        number=_number,
-        placed=_placed,
-        along=lambda share: f"{min(max(float(share), 0), 1):.2%}",
-    )
-    return environment.get_template("page.html").render(values)
 
 
-def _number(value: object) -> str:
-    if not isinstance(value, int | float):
-        return "–"
-    if abs(value) >= 100 or value == int(value):
-        return f"{value:,.0f}"
-    return f"{round(value, 3) + 0:.{3 if abs(value) < 1 else 2 if abs(value) < 10 else 1}f}"
-
-
-def _placed(figure: Entry) -> dict[str, float]:
-    """Where a figure's numbers lie along a strip that spans them all. Empty if there is nothing to place it against."""
-    known = {key: figure[key] for key in ("value", "low", "high", "shuffled", "human") if figure.get(key) is not None}
-    if "value" not in known or not known.keys() & {"shuffled", "human"}:
-        return {}
-    least, most = min(0, *known.values()), max(known.values())
-    return {key: (number - least) / (most - least or 1) for key, number in known.items()}
+def _asset(name: str) -> str:
+    return (_PAGE / name).read_text(encoding="utf-8")
 
 
 def _plotly() -> bytes:

@@ -16,6 +16,7 @@ from persona_test.reports._overview import (
     percent,
     points,
     run_facts,
+    set_apart,
 )
 
 _MARKS = {"pass": "✅", "reported": "➖", "fail": "❌", "inconclusive": "❔", "incomplete": "⚠️"}
@@ -56,7 +57,7 @@ def _scores(summary: Entry) -> str:
 
 def _score_row(entry: Entry, summary: Entry) -> list[str]:
     name, release, counts = _text(label(entry, summary)), entry.get("release"), entry["counts"]
-    apart = [f"{counts[key]:,} {key.replace('_', ' ')}" for key in ("no_answer", "error", "skipped") if counts.get(key)]
+    apart = set_apart(entry)
     return [
         f"**{name}**" if entry.get("rollup") else name,
         f"{_MARKS[entry['verdict']]} {entry['verdict']}",

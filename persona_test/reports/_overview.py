@@ -105,6 +105,20 @@ def run_facts(summary: Entry) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in facts.items() if value not in (None, "")]
 
 
+def set_apart(entry: Entry) -> list[str]:
+    """The counts of the cases that neither passed nor failed."""
+    counts = entry["counts"]
+    return [f"{counts[key]:,} {key.replace('_', ' ')}" for key in ("no_answer", "error", "skipped") if counts.get(key)]
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    if abs(value) >= 100 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{round(value, 3) + 0:.{3 if abs(value) < 1 else 2 if abs(value) < 10 else 1}f}"
+
+
 def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.1%}"
 
@@ -117,8 +131,8 @@ def interval(entry: Entry) -> str:
     return "" if entry.get("low") is None else f"{entry['low'] * 100:.1f} to {percent(entry['high'])}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
 def _prefixes(name: str) -> list[str]:

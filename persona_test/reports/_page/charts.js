@@ -80,6 +80,7 @@ function lineChart({ x, series, dashed = [], x_label, y }) {
         dash: broken ? "dash" : "solid",
       },
       marker: { size: 5 },
+      cliponaxis: false,
     };
   });
   const steps = x.length <= 14 && x.every(Number.isInteger) ? { tickvals: x } : {};
