@@ -64,7 +64,7 @@ def load_scenario(source: str | Path) -> Scenario:
     document = read_document(path)
     if not isinstance(document, dict):
         raise InputError(f"{path}: a scenario has the fields title, briefing, agenda and probes.")
-    if document.get("format", str(FORMAT)) != str(FORMAT):
+    if str(document.get("format", FORMAT)).removesuffix(".0") != str(FORMAT):
         raise InputError(
             f"{path} is of format {document['format']}; this version reads {FORMAT}. Upgrade persona-test."
         )

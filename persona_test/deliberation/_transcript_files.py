@@ -14,6 +14,7 @@ from persona_test.judges._rubric import is_number
 from persona_test.models._secrets import redact
 from persona_test.suites import Persona
 from persona_test.suites._problems import Problems
+from persona_test.suites._text import fold, read_text
 
 FORMAT = 1
 _MODERATORS = ("moderator", "facilitator", "chair")
@@ -58,7 +59,7 @@ def load_transcripts(source: str | Path) -> list[Transcript]:
 
 
 def _from_document(document: Mapping[str, Any], path: Path) -> Transcript:
-    if document["format"] != FORMAT:
+    if str(document["format"]).removesuffix(".0") != str(FORMAT):
         raise InputError(
             f"{path} is of format {document['format']}; this version reads {FORMAT}. Upgrade persona-test."
         )
@@ -73,18 +74,21 @@ def _from_document(document: Mapping[str, Any], path: Path) -> Transcript:
         ids = [speaker.id for speaker in speakers]
         if "" in ids or len(set(ids)) < len(ids):
             problems.add(path, "each speaker needs an `id` of their own.")
+        items = _Spellings()
         shortened = document.get("shortened_prompts")
         return Transcript(
             id=str(document.get("id") or path.stem),
             title=str(document.get("title") or ""),
             speakers=speakers,
             opening=_opinions(document.get("opening"), ids, f"{path}, opening", problems),
-            turns=[_turn(one, ids, f"{path}, turn {at}", problems) for at, one in enumerate(document["turns"], 1)],
+            turns=[
+                _turn(one, ids, items, f"{path}, turn {at}", problems) for at, one in enumerate(document["turns"], 1)
+            ],
             shortened_prompts=shortened if isinstance(shortened, int) else 0,
         )
 
 
-def _turn(entry: Mapping[str, Any], ids: Sequence[str], place: str, problems: Problems) -> Turn:
+def _turn(entry: Mapping[str, Any], ids: Sequence[str], items: _Spellings, place: str, problems: Problems) -> Turn:
     speaker = None if entry.get("speaker", "") is None else str(entry.get("speaker", ""))
     if speaker is not None and speaker not in ids:
         problems.add(place, f"{speaker!r} is not among the speakers' ids. For a moderator, write null.")
@@ -93,7 +97,7 @@ def _turn(entry: Mapping[str, Any], ids: Sequence[str], place: str, problems: Pr
     return Turn(
         speaker=speaker,
         text=entry.get("text", ""),
-        item=str(entry.get("item") or ""),
+        item=items.first(str(entry.get("item") or "")),
         round=entry.get("round", 1),
         opinions=_opinions(entry.get("opinions"), ids, place, problems),
     )
@@ -114,18 +118,17 @@ def _from_table(path: Path) -> list[Transcript]:
     from persona_test.suites._tables import read_table
 
     discussions: dict[str, list[Mapping[str, str]]] = {}
+    names = _Spellings()
     with Problems() as problems:
         for row in read_table(path, required=("speaker", "text"), problems=problems).rows:
             if not row.get("speaker"):
                 problems.add(row.place, "the speaker is missing.")
-            discussions.setdefault(row.get("discussion") or path.stem, []).append(row)
+            discussions.setdefault(names.first(row.get("discussion") or path.stem), []).append(row)
     return [_from_rows(name, rows) for name, rows in discussions.items()]
 
 
 def _from_text(path: Path) -> list[Transcript]:
     """A line `Name: words` starts a turn and a line `# Title` an agenda item. Other lines continue the turn."""
-    from persona_test.suites._text import read_text
-
     turns: list[tuple[str, str, list[str]]] = []
     item = ""
     for number, line in enumerate(read_text(path).splitlines(), 1):
@@ -146,12 +149,22 @@ def _from_text(path: Path) -> list[Transcript]:
 
 def _from_rows(name: str, rows: Sequence[Mapping[str, str]]) -> Transcript:
     profiles: dict[str, str] = {}
+    speakers, items = _Spellings(), _Spellings()
     turns = []
     for row in rows:
-        moderates = (row.get("role") or row["speaker"]).casefold() in _MODERATORS
-        if not moderates:
-            profiles[row["speaker"]] = profiles.get(row["speaker"]) or row.get("profile") or ""
-        turns.append(
-            Turn(speaker=None if moderates else row["speaker"], text=row.get("text", ""), item=row.get("item", ""))
-        )
+        speaker = None if _key(row.get("role") or row["speaker"]) in _MODERATORS else speakers.first(row["speaker"])
+        if speaker:
+            profiles[speaker] = profiles.get(speaker) or row.get("profile") or ""
+        turns.append(Turn(speaker=speaker, text=row.get("text", ""), item=items.first(row.get("item", ""))))
     return Transcript(id=name, speakers=[Persona(one, one, profile) for one, profile in profiles.items()], turns=turns)
+
+
+class _Spellings(dict[str, str]):
+    """`Ann`, `ANN` and `Ann.` are one name, spelled as it first was."""
+
+    def first(self, name: str) -> str:
+        return self.setdefault(_key(name), name.strip())
+
+
+def _key(name: str) -> str:
+    return fold(name).removesuffix(".")

@@ -74,13 +74,13 @@ def fit_heads(blocks: Mapping[str, Array], labels: Array, groups: Sequence[str])
 
     heads = []
     for column, (label, high) in enumerate(zip(labels.T, present.T, strict=True)):
-        ridges = [(mix, target) for mix in range(len(MIXES)) for target in (column, column + labels.shape[1])]
-        predictions = np.column_stack([held_out[mix][:, target] for mix, target in ridges])
+        ridges = [(place, target) for place in range(len(MIXES)) for target in (column, column + labels.shape[1])]
+        predictions = np.column_stack([held_out[place][:, target] for place, target in ridges])
         stack = nnls(predictions, targets[:, column], maxiter=1000)[0]
         slope, intercept = _logistic(predictions @ stack, high.astype(float))
         merged = {name: np.zeros(block.shape[1]) for name, block in blocks.items()}
-        for share, (mix, target) in zip(stack, ridges, strict=True):
-            for name, part in slopes[mix].items():
+        for share, (place, target) in zip(stack, ridges, strict=True):
+            for name, part in slopes[place].items():
                 merged[name] += slope * share * part[:, target]
         bias = intercept - sum(float(centres[name] @ part) for name, part in merged.items())
         means = [float(part.mean()) if len(part) else MIDDLE for part in (label[~high], label[high], label)]

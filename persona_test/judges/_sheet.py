@@ -116,7 +116,7 @@ def correct(path: Path, judged: Sequence[Population], *, seed: int = 0) -> list[
     labels: dict[str, dict[str, float | None]] = {name: {} for name in rubrics}
     seen = set()
     for row in rows:
-        if row.get("format", "") not in ("", str(FORMAT)):
+        if row.get("format", "").removesuffix(".0") not in ("", str(FORMAT)):
             raise InputError(f"{path} is a sheet of format {row['format']}; this reads {FORMAT}. Upgrade persona-test.")
         if row["id"] not in known:
             problems.add(row.place, f"this run has no text {row['id']!r}. Give the run that the sheet came from.")

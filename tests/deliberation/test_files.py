@@ -76,6 +76,12 @@ def test_transcripts_from_elsewhere_are_read(tmp_path, name, text):
     ]
 
 
+def test_spellings_of_one_name_are_one_speaker(tmp_path):
+    (tmp_path / "talk.csv").write_text("speaker,text,item\nAnn,a,Cost\nANN,b,cost.\nAnn.,c,COST")
+    (transcript,) = load_transcripts(tmp_path / "talk.csv")
+    assert {(turn.speaker, turn.item) for turn in transcript.turns} == {("Ann", "Cost")}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
