@@ -116,8 +116,8 @@ class Agent:
         return isinstance(self._inner, RolePlayer) and fits and self._inner.can_weigh
 
     def _choice_turn(self, question: Question, **settings: Any) -> Turn:
-        options = _options.shuffled(question.options, self._rng(question), ordered=question.ordered)
-        return Turn(subject=question.text, options=options, date=question.date, settings={**self._settings, **settings})
+        settings = {**self._settings, **settings}
+        return Turn(subject=question.text, options=question.options, date=question.date, settings=settings)
 
     def _letter_probabilities(
         self, question: Question, history: Messages, *, as_listed: bool = False

@@ -16,7 +16,7 @@ _REACH = 120
 _MOST_MENTIONS = 1000
 
 # Most replies are just this.
-_AS_ASKED = re.compile(r"(?:Answer: )?([A-Z])\.?")
+_AS_ASKED = re.compile(r"(?:Answer: )?([A-Z])(?:[.)](?: (.+))?)?")
 _FILLER = (
     r"""(?:[\s:="'(\[{>,–—-]|\b(?-i:A) |\b(?:option|letter|choice|the|(?-i:a)|an|to|for|with|definitely|clearly|"""
     r"""probably|"""
@@ -107,8 +107,10 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
     by_label = dict(zip(labels(len(options)), options, strict=True))
     if text in options and text not in by_label and not cut_off:
         return text
-    if (as_asked := _AS_ASKED.fullmatch(text)) and all(len(option) > 2 for option in options):
-        return by_label.get(as_asked[1])
+    if as_asked := _AS_ASKED.fullmatch(text):
+        letter, words = as_asked.groups()
+        if words in (None, by_label.get(letter)) and not any(len(o) < 4 and letter in o.upper() for o in options):
+            return by_label.get(letter)
     text = plain(text)
     mentions = find_mentions(text, options)
     if not 0 < len(mentions) <= _MOST_MENTIONS:

@@ -19,8 +19,8 @@ class AgentPrompts:
     choice: str = "{question}\n{options}\nAnswer with the letter of one option."
     # A reply in words is parsed, so its format is shown. A real letter in the example would attract answers.
     written_choice: str = '{question}\n{options}\nPick one option. Reply with its letter, as in "Answer: X".'
-    # The start of the reply, after which the letters' probabilities are read.
-    choice_lead: str = "Answer:"
+    # A start for the reply, such as "Answer:", for a model that never opens with the letter.
+    choice_lead: str = ""
     chain_of_thought: str = "Do not answer yet. Think it through step by step, as yourself, in a few sentences."
     belief_desire_intention: str = (
         "Do not answer yet. Write three short lines: what you believe about this, what you want, and what you "

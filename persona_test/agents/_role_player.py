@@ -115,9 +115,12 @@ class RolePlayer:
         return recall(self._persona.memories, query, limit=self._memories, before=turn.date)
 
     def _with_thoughts(self, messages: Sequence[Message], preface: list[str]) -> list[str]:
+        if not self._thinking:
+            return preface
         turn = current_turn()
-        # The options have no letters here, because the letters change from one order to the next.
-        subject = "\n".join([turn.subject or messages[-1]["content"], *(f"- {option}" for option in turn.options)])
+        # No letters, since they change from one order to the next; and sorted, since a file's order may be a hint.
+        listed = [f"- {option}" for option in sorted(turn.options)]
+        subject = "\n".join([turn.subject or messages[-1]["content"], *listed])
         for step in self._thinking:
             request = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
             limits: dict[str, Any] = {"max_tokens": self._thought_tokens, "allow_cut_off": True}
