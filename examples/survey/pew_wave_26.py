@@ -21,7 +21,7 @@ def questions(persona_settings):
     if persona_settings.size == "paper":
         return survey.questions()
     keys = [key for key in survey.items if key.startswith("GUNCONTRIB")]
-    return survey.sample(30, seed=persona_settings.seed).questions(*keys)
+    return survey.sample(20, seed=persona_settings.seed).questions(*keys)
 
 
 @dimension(

@@ -74,7 +74,7 @@ def test_the_pew_example_reports_every_kind_of_figure(pytester, example, shared_
     monkeypatch.setenv("PERSONA_TEST_DATA", str(shared_data))
     with ScriptedServer(lambda messages: "Answer: A") as server:
         status, checks = run(pytester, "town/pew_wave_26.py", "--persona-model", server.model)
-    assert (status, checks["survey.pew"]["units"]) == (0, 30)
+    assert (status, checks["survey.pew"]["units"]) == (0, 20)
     names = {figure["name"] for figure in checks["survey.pew"]["figures"]}
     assert names >= {
         "accuracy",
