@@ -19,8 +19,9 @@ class DeliberationPrompts:
     silence: str = "(says nothing)"
     moderator_name: str = "Moderator"
     announce: str = "Now on the agenda: {item}"
-    speak: str = "It is your turn. Speak to the group in at most {words} words. {item}"
-    speak_openly: str = "It is your turn. In at most {words} words, say anything on the topic or on what others said."
+    # The item does not come last: a model then answers it with a bare yes or no.
+    speak: str = "The item: {item}\nYour turn. Tell the group your own view in a few sentences, up to {words} words."
+    speak_openly: str = "Your turn. Tell the group anything more on the topic in a few sentences, up to {words} words."
     probe: str = "In private: {question}"
     request: str = "In private: do you want to speak next?"
     # No, then yes.

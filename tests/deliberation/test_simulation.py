@@ -137,7 +137,7 @@ def test_a_broken_off_discussion_resumes_from_the_cache(tmp_path):
         return transcript and transcript.turns, len(backend.requests)
 
     whole, needed = calls(None, tmp_path / "a")
-    broken, paid = calls("say anything", tmp_path / "b")
+    broken, paid = calls("anything more", tmp_path / "b")
     assert broken is None
     assert calls(None, tmp_path / "b") == (whole, needed - paid + 1)
 
