@@ -30,9 +30,8 @@ _OPENER = re.compile(r"^(?:And|But|So|Yet|Now,|Well,|You know,|Look,|Second,|Thi
 # A first sentence that leans on an earlier one.
 _DEPENDENT = re.compile(
     r"(?:And|But|So|Or|Yet|Now|Well|Then|Also|Again|Instead|However|Second|Third|Finally|Meanwhile|Because|Which|Yes|No"
-    r"|He|She|They"
-    r"|It(?! is (?:time|past time|clear that|no secret))|Its"
-    r"|His|Her|Their|That|This|These|Those|Here|Such|Both|Another|One|Not|Even|Plus|Still"
+    r"|He|She|They|It(?! is (?:time|past time|clear that|no secret))|Its|His|Her|Their"
+    r"|That|This|These|Those|Here|Such|Both|Another|One|Not|Even|Plus|Still"
     r"|Why|First|Two|Three|Maybe|Take|Let me|With|On \w+ \w+, well|Back then|Our experience"
     r"|In (?:fact|addition|other words|short)|As a result|For (?:example|instance)|Of course|On top|At the same)\b"
     r"|(?:\S+ ){0,3}(?:this|that is|these|those|it|they|them|also|other|same)\b"

@@ -20,6 +20,7 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])[\"”’]? +(?=[\"“]?[A-Z])")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Jr|Sen|Sens|Rep|Gov|Gen|No|Res|vs?|Inc|Lt|Col)\.$")
 _QUOTE = re.compile(r'“([^“”]*)(?:”|$)|"([^"]*)(?:"|$)')
 _SAID = re.compile(r"\b(?:said|stated|says|added|continued|concluded|statement)\b", re.I)
+_FORMALITY = re.compile(r"unanimous consent|I yield|quorum|yeas and nays")
 _MEMORY_WORDS, _MEMORIES_EACH = 70, 3
 
 
@@ -41,6 +42,8 @@ class Statement:
         occasion += f' ("{self.title}")' if self.title else ""
         passages = [""]
         for sentence in sentences(" ".join(self.paragraphs)):
+            if self.source == "floor" and _FORMALITY.search(sentence):
+                continue
             if passages[-1] and len(f"{passages[-1]} {sentence}".split()) > _MEMORY_WORDS:
                 passages.append("")
             passages[-1] = f"{passages[-1]} {sentence}".strip()

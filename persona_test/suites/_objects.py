@@ -13,6 +13,7 @@ from persona_test.suites._problems import Problems, listed, quoted
 from persona_test.suites._rows import Layout, Row
 from persona_test.suites._text import read_lines
 
+_BROKEN_LINES = 10_000
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
@@ -29,6 +30,7 @@ def json_lines_rows(layout: Layout, problems: Problems) -> Iterator[Row]:
 
 
 def _parsed_lines(layout: Layout, problems: Problems) -> Iterator[tuple[int, Any]]:
+    broken = 0
     for number, line in enumerate(read_lines(layout.path), 1):
         if number > _limits.STREAM_ROWS:
             raise InputError(f"{layout.path}: over the limit of {_limits.STREAM_ROWS:,} lines.")
@@ -37,6 +39,8 @@ def _parsed_lines(layout: Layout, problems: Problems) -> Iterator[tuple[int, Any
                 yield number, value
         except InputError as error:
             problems.add(error)
+            if (broken := broken + 1) == _BROKEN_LINES:
+                raise InputError(f"{layout.path}: gave up after {broken:,} lines that are not JSON.") from None
 
 
 def _records_in(document: Any, layout: Layout) -> list[Any]:

@@ -101,11 +101,15 @@ def _choose_sheet(book: Any, layout: Layout) -> Any:
 def _lines(sheet: Any, path: Path, problems: Problems) -> Iterator[Line]:
     # Some writers declare a wrong size, and openpyxl would stop there.
     sheet.reset_dimensions()
-    size = 0
+    size = characters = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         size += len(row)
         if size > _limits.TABLE_CELLS or number > _SHEET_ROWS:
             raise InputError(f"{path}: over the limit of {_limits.TABLE_CELLS:,} cells or {_SHEET_ROWS:,} rows.")
+        # A workbook stores a text once, however many cells show it.
+        characters += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+        if characters > _limits.TABLE_BYTES:
+            raise InputError(f"{path}: over the limit of {_limits.TABLE_BYTES:,} characters.")
         cells = ["" if cell.value is None else _shown(cell) for cell in row]
         if not any(cells):
             continue

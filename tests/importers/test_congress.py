@@ -77,6 +77,14 @@ def test_options_change_which_roll_calls_are_asked(votes_only):
     assert asked() - asked("--shell-bill", "S.Res. 2") == {"vote-118-3"}
 
 
+def test_the_house_is_read_from_its_own_files(votes_only):
+    for path in list((votes_only / "voteview").iterdir()):
+        path.with_name("H" + path.name[1:]).write_text(path.read_text().replace("Senate,", "House,"))
+        path.unlink()
+    assert build(votes_only, "--chamber", "House") == 0
+    assert "representative from Maine" in load_suite(votes_only / "suite").personas[0].profile
+
+
 def test_members_are_as_they_were_at_the_cutoff(suite):
     personas = {persona.id: persona for persona in suite.personas}
     assert [personas[id].name for id in ("B1", "C1", "E1")] == ["Bo Birch", "Cy Cortez Vale", "Ed McElm"]
