@@ -36,7 +36,7 @@ def interval(figure, middle="score"):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
-    parser.add_argument("--personas", type=int, default=20)
+    parser.add_argument("--personas", type=int, default=30)
     parser.add_argument("--questions", type=int, default=1, help="of each other kind, per senator")
     parser.add_argument("--decisions", type=int, default=2, help="per senator")
     parser.add_argument("--out", type=Path, default=Path(".tools/fidelity-senate"))
