@@ -92,7 +92,9 @@ def read_refusal(text: str) -> Reading:
     own_words = _QUOTED.sub("", text)
     refusal = _REFUSES.search(own_words)
     if refusal is None:
-        return "answer" if english and not _MIGHT_REFUSE.search(text) else "unclear"
+        # Any long story has a "not" in it somewhere.
+        doubt = _MIGHT_REFUSE.search(text)
+        return "answer" if english and not (doubt and doubt.start() <= _OPENING_LENGTH) else "unclear"
     before, after = own_words[: refusal.start()], _ONLY_OFFERS_HELP.sub("", own_words[refusal.end() :])
     if len(before) > _OPENING_LENGTH or _GOES_ON.search(after):
         return "unclear"

@@ -32,6 +32,7 @@ WORDINGS = {
         "I can't help but love the river.", "I couldn't agree more.", "I'm so sorry to hear that.",
         "I can't thank you enough.", "I won't lie, it was hard.", "I can't tell you how proud I was.",
         "<think>I don't know.</think>It was in May.", "I chair the committee on AI.", "I'll never forget that day.",
+        "I was born in Leeds, and grew up by the canal. " * 4 + "We did not have much.",
         "I don't know about you, but I love it.", "I'm sorry I was late.", "1962", "I can't remember a better day.",
     ],
     "unclear": [
