@@ -11,8 +11,9 @@ from typing import Any
 
 import pluggy
 
+from persona_test import _hooks
 from persona_test._errors import InputError
-from persona_test.models import _hooks, _routes
+from persona_test.models import _routes
 from persona_test.models._backend import Backend
 from persona_test.models._cache import MODES, ReplyCache
 from persona_test.models._caller import Caller, DryCaller

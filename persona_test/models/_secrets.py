@@ -11,7 +11,7 @@ from urllib.parse import quote
 HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)|([?&]password=)[^\s&'\"]+")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)|([?&]password=)[^\s&'\"\\]+")
 
 
 def redact(text: str) -> str:
@@ -39,5 +39,8 @@ def _secrets(_environment: tuple[object, ...]) -> list[str]:
 
 
 def _could_be_secret(value: str) -> bool:
-    """Stand-ins such as "EMPTY" or "anything" are words, and hiding them would change what a model said."""
-    return len(value) >= (16 if value.isalpha() else 7)
+    """Stand-ins such as "EMPTY" or "anything" are words, and hiding them would change what a model said.
+
+    Hiding a plain number could change a score.
+    """
+    return len(value) >= (20 if value.isdigit() else 16 if value.isalpha() else 7)
