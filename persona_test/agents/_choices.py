@@ -16,7 +16,7 @@ _REACH = 120
 _MOST_MENTIONS = 1000
 
 # Most replies are just this.
-_AS_ASKED = re.compile(r"(?:Answer: )?([A-Z])(?:[.)](?: (.+))?)?")
+_AS_ASKED = re.compile(r"(?i:answer: )?([A-Z])(?:[.)](?: (.+))?)?")
 _FILLER = (
     r"""(?:[\s:="'(\[{>,–—-]|\b(?-i:A) |\b(?:option|letter|choice|the|(?-i:a)|an|to|for|with|definitely|clearly|"""
     r"""probably|"""
