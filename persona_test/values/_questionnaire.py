@@ -74,7 +74,7 @@ def load_questionnaire(items: str | Path = PORTRAITS, answers: str | Path | None
         for at, row in enumerate(table.rows):
             item = Item(
                 id=row.get("id") or row.get("variable") or str(at + 1),
-                value=fold(row.get("value", "")) if "value" in table.columns else PVQ_21[at],
+                value=fold(row.get("value", "")).removesuffix(".") if "value" in table.columns else PVQ_21[at],
                 text=_TITLE.sub("", row.get(text, "")),
             )
             if not (item.value and item.text):

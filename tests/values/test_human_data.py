@@ -75,3 +75,8 @@ def test_items_need_their_values(tmp_path):
     (tmp_path / "items.csv").write_text("id,text\n1,One.\n2,Two.\n")
     with pytest.raises(InputError, match="`value`"):
         load_questionnaire(tmp_path / "items.csv")
+
+
+def test_spellings_of_a_value_are_one_value(tmp_path):
+    (tmp_path / "items.csv").write_text("value,text\nThrift,One.\nthrift.,Two.\npower,Three.\n")
+    assert [item.value for item in load_questionnaire(tmp_path / "items.csv").items] == ["thrift", "thrift", "power"]
