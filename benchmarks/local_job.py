@@ -32,6 +32,7 @@ class NotingBackend(LocalBackend):
 
     def _load(self, files):
         self.session = super()._load(files)
+        self.runner = self.session.engine.runner
         self.started = time.perf_counter()
         return self.session
 
@@ -56,7 +57,7 @@ class NotingBackend(LocalBackend):
 
     @property
     def tokens_read(self):
-        return self.session.engine.runner.tokens_read
+        return self.runner.tokens_read
 
 
 def open_noting(name):

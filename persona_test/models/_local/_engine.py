@@ -58,6 +58,8 @@ class Engine:
         with torch.inference_mode():
             while jobs := self._waiting_jobs():
                 self._step(jobs)
+        # Freed while `close` waits. A caller's thread might otherwise be inside torch, freeing it, as Python exits.
+        del self.runner
 
     def _waiting_jobs(self) -> list[Job]:
         with self._changed:

@@ -60,8 +60,7 @@ class Weighing(Job):
         return [Read(tokens=[*self.prompt, *stem]) for stem in self._stems]
 
     def take(self, logits: torch.Tensor) -> None:
-        # Doubles, because a label's share may be what a longer label leaves of a probability near 1.
-        table = logits.cpu().double().log_softmax(-1).numpy()
+        table = logits.log_softmax(-1).cpu().numpy()
         after = dict(zip(self._stems, table, strict=True))
         if any(math.isnan(row[0]) for row in table):
             raise _overflow()
