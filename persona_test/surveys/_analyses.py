@@ -73,9 +73,9 @@ class SimilarToPeople(Analysis):
         verdict, summary, details = _overall(results)
         panel = Panel(responses, seed=seed)
         with np.errstate(invalid="ignore", divide="ignore"):
-            figures = [replace(one, headline=True) for one in distribution_figures(panel) if one.value is not None]
+            figures = [replace(one, headline=one.name == "distance") for one in distribution_figures(panel)]
             exhibits = [_table(results, responses), *distributions(panel)]
-        findings = Findings(figures=figures, exhibits=exhibits)
+        findings = Findings(figures=[one for one in figures if one.value is not None], exhibits=exhibits)
         if verdict == "pass" and (figures[0].shuffled or 0) < self.margin:
             summary += " Random answers would be within the margin too, so this shows little."
         if self.as_score:
