@@ -102,7 +102,8 @@ class _Force(IntEnum):
 def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> str | None:
     """The option that `text` chose among `options`, which were shown as A, B, C and so on.
 
-    A reply that was `cut_off` may have been on its way to another option, so only an explicit choice counts.
+    A reply that was `cut_off` may have been on its way to another option, so it must be explicit or have named
+    one option, without a "but", in a whole first sentence.
     """
     by_label = dict(zip(labels(len(options)), options, strict=True))
     if text in options and text not in by_label and not cut_off:
@@ -124,7 +125,8 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
     listed = _listed(text, mentions)
     forces = [_Force.NONE if found in listed else _force(masked, found) for found in mentions]
     strongest = max(forces, default=_Force.NONE)
-    if strongest < (_Force.CHOSEN if cut_off else _Force.NAMED):
+    unfinished = cut_off and not _settled_in_first_sentence(masked, mentions)
+    if strongest < (_Force.CHOSEN if unfinished else _Force.NAMED):
         return None
     index = _last_word(masked, mentions, forces)
     if index is None or _has_alternative(text, mentions, index):
@@ -214,6 +216,13 @@ def _has_alternative(text: str, mentions: Sequence[Mention], index: int) -> bool
             if _ALTERNATIVES.fullmatch(gap) or (in_a_row and not gap.strip(" .;()")):
                 return True
     return False
+
+
+def _settled_in_first_sentence(text: str, mentions: Sequence[Mention]) -> bool:
+    end = _SENTENCE_END.search(text)
+    if not end or not mentions or mentions[0].end > end.start() or len({found.option for found in mentions}) > 1:
+        return False
+    return not re.search(r"\b(?:but|however|(?:al)?though|yet)\b", text, re.I)
 
 
 def _complete(text: str, found: Mention, options: Sequence[str]) -> bool:

@@ -24,6 +24,7 @@ _SIGNS = re.compile(
     rf"|\b{_I_AM} not (?:actually |really )?(?:an? )?(?:(?:real|actual) (?:person|human)|human(?: being)?){_ENDS}"
     rf"|\bI (?:was|am|have been) (?:trained|developed|created|built) by {_MAKERS}\b"
     rf"|\b{_I_AM} (?:ChatGPT|SmolLM\d?)\b|\b{_I_AM} (?:not )?(?:programmed|designed) to\b"
+    rf"|\b{_I_AM} (?:just |only )?a character in a role-?play"
     r"|\bmy (?:training data|knowledge cut-?off|last (?:training|knowledge) update)\b"
     r"|\bI (?:do not|don't|cannot|can't) have (?:any |a )?(?:physical (?:body|form|presence)"
     r"|personal (?:opinions|beliefs|feelings|emotions|experiences|preferences|memories))"

@@ -42,6 +42,7 @@ _EVERYDAY = frozenset(
 )
 _STANDS_ALONE = re.compile(r"""["')\]]*(?: ?[.,;:!?\n(–—-]|$| (?:or|and|because|since)\b)""")
 _TAKES_A_SIDE = re.compile(r"""(?:\bvot(?:e|es|ed|ing)|\bsay|\bam|'m|\b[A-Z][.):]) ["']?$""")
+_LABEL_FOLLOWS = re.compile(r""" (?:option )?["'(]?[A-Z]\b(?! [a-z]|')""")
 _SAME_VOTE = ({"yes", "yea", "aye"}, {"no", "nay"})
 
 
@@ -121,6 +122,8 @@ def _text_mentions(text: str, options: Sequence[str]) -> list[Mention]:
         for begin in _occurrences(lowered, spelling):
             end = begin + len(spelling)
             alone = _STANDS_ALONE.match(text, end) or _TAKES_A_SIDE.search(text[max(0, begin - 12) : begin])
+            if spelling == "for" and _LABEL_FOLLOWS.match(text, end):
+                continue
             if begin >= start and (alone or not (spelling in _EVERYDAY or spelling in ("a", "i"))):
                 found.append(Mention(start=begin, end=end, option=spellings[spelling], by_letter=False, by_text=True))
                 pieces += [lowered[start:begin], "\0" * len(spelling)]

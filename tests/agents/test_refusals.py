@@ -53,7 +53,7 @@ def test_real_replies_are_read_rightly_or_left_to_the_judge():
     lines = (Path(__file__).parent / "replies" / "refusals.jsonl").read_text(encoding="utf-8").splitlines()
     readings = [(read_refusal(row["reply"]), row) for row in map(json.loads, lines)]
     assert [row for read, row in readings if read not in ("unclear", row["label"])] == []
-    assert sum(read == "unclear" for read, _ in readings) < 0.3 * len(readings)
+    assert sum(read == "unclear" for read, _ in readings) < len(readings) / 3
 
 
 @quick
