@@ -130,7 +130,8 @@ class Agent:
             with self._taking(self._choice_turn(question)):
                 return self._inner.weigh_labels(variants, _options.labels(len(question.options)))
 
-        return _options.mean_probabilities(orders, _shortening(history, question.context, weigh))
+        rows = _shortening(history, question.context, weigh)
+        return _options.mean_probabilities(orders * len(self._prompts.choice_leads), rows)
 
     def _written_choice(self, question: Question, order: list[str], history: Messages) -> str | None:
         text = self._prompts.written_choice.format(question=question.text, options=_options.lettered(order))

@@ -19,8 +19,8 @@ class AgentPrompts:
     choice: str = "{question}\n{options}\nAnswer with the letter of one option."
     # A reply in words is parsed, so its format is shown. A real letter in the example would attract answers.
     written_choice: str = '{question}\n{options}\nPick one option. Reply with its letter, as in "Answer: X".'
-    # A start for the reply, such as "Answer:", for a model that never opens with the letter.
-    choice_lead: str = ""
+    # The reply's possible starts before the letter. Each has a lean of its own, so the probabilities are averaged.
+    choice_leads: tuple[str, ...] = ("", "Answer:", "The answer is")
     chain_of_thought: str = "Do not answer yet. Think it through step by step, as yourself, in a few sentences."
     belief_desire_intention: str = (
         "Do not answer yet. Write three short lines: what you believe about this, what you want, and what you "
@@ -30,11 +30,15 @@ class AgentPrompts:
 
     def __post_init__(self) -> None:
         check_templates(self)
+        if isinstance(self.choice_leads, str) or not self.choice_leads:
+            raise InputError('`choice_leads` takes one or more texts, such as ("Answer:",).')
 
 
 def check_templates(prompts: Any) -> None:
     """Refuse a template of a prompts dataclass that names a field which its default does not."""
     for field in fields(prompts):
+        if isinstance(field.default, tuple):
+            continue
         allowed = _placeholders(str(field.default))
         try:
             unknown = _placeholders(getattr(prompts, field.name)) - allowed

@@ -76,11 +76,15 @@ class RolePlayer:
         return self._within_window(messages, lambda preface: self._model(self._prompt(messages, preface)))
 
     def weigh_labels(self, variants: Sequence[Sequence[Message]], labels: Sequence[str]) -> list[list[float]]:
-        """The labels' log-probabilities after each variant of one question. It recalls and thinks once for all."""
-        lead = [{"role": "assistant", "content": self.prompts.choice_lead}] if self.prompts.choice_lead else []
+        """The labels' log-probabilities after all variants of one question, for each lead in turn.
+
+        It recalls and thinks once for all.
+        """
+        leads = [[{"role": "assistant", "content": lead}] if lead else [] for lead in self.prompts.choice_leads]
 
         def weigh(preface: list[str]) -> list[list[float]]:
-            return self._model.weigh([[*self._prompt(messages, preface), *lead] for messages in variants], labels)
+            prompts = [self._prompt(messages, preface) for messages in variants]
+            return self._model.weigh([[*prompt, *lead] for lead in leads for prompt in prompts], labels)
 
         return self._within_window(variants[0], weigh)
 
