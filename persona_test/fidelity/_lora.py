@@ -112,6 +112,9 @@ def _train(
     with _loading.loading(name):
         tokenizer = _loading.load_tokenizer(files)
         base = _loading.load_language_model(files, device, dtype)
+    if device.type == "cpu":
+        # They may still be in their stored half precision, in which a CPU trains many times slower.
+        base = base.float()
     examples = _examples(tokenizer, dialogues, _loading.window_of(base, tokenizer))
     torch.manual_seed(settings.seed)
     config = peft.LoraConfig(

@@ -44,6 +44,16 @@ def test_rotations_cancel_a_bias_for_the_first_letter():
     assert agent.choose(COMMUTE, as_listed=True) == "walk"
 
 
+def test_probabilities_are_averaged_over_the_starts_of_the_reply():
+    def weigh(messages, labels):
+        favourite = "bus" if messages[-1]["content"] == "So:" else "car"
+        return [0 if text == favourite else -math.inf for text in shown(messages)]
+
+    make_agent = agent_factory(prompts=AgentPrompts(choice_leads=("", "So:")))
+    weights = Cast(make_agent, scripted_model(weigh=weigh)).agent(ADA).weigh(COMMUTE)
+    assert weights == {"walk": 0, "bus": 0.5, "car": 0.5, "bike": 0}
+
+
 def test_a_model_that_knows_only_positions_is_not_credited_with_the_first_option():
     model = scripted_model(weigh=lambda messages, labels: [-0.1, -3, -4, -5])
     chosen = Counter(agent_on(model, seed=seed).choose(COMMUTE) for seed in range(80))
@@ -127,7 +137,7 @@ def test_thinking_happens_once_per_step_and_informs_every_rotation():
     )
     agent_on(model, "memory+cot+bdi").choose(COMMUTE)
     assert len(model.requests) == 2
-    assert len(weighed) == 4
+    assert len(weighed) == 4 * len(AgentPrompts().choice_leads)
     assert all("It is far." in text and "I want speed." in text and "was long" in text for text in weighed)
 
 
