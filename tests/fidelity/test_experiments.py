@@ -2,6 +2,7 @@ import dataclasses
 import datetime
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,6 +145,9 @@ def test_the_command_compares_agents_and_replays(tmp_path, monkeypatch, capsys):
         ("profile", 6, None),
         ("memory", 6, 1),
     ]
+    sample = json.loads((Path(__file__).parents[1] / "samples" / "v1" / "experiment.json").read_text())
+    assert sample.keys() <= result.keys()
+    assert sample["rows"][0].keys() <= result["rows"][0].keys()
     assert "0 calls made, 12 cached" in capsys.readouterr().out
 
 
