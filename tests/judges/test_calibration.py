@@ -13,6 +13,7 @@ from persona_test.deliberation import RUBRICS
 from persona_test.judges import Judge, JudgePrompts, open_judge
 from persona_test.judges._stored import load_calibration
 from persona_test.models import open_model
+from persona_test.models._routes import DEFAULT_MODEL
 from tests.support.server import ScriptedServer
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
@@ -95,3 +96,10 @@ def test_a_calibration_of_format_1_opens_and_others_are_refused(tmp_path):
         path.write_text(json.dumps(json.loads(sample.read_text()) | change))
         with pytest.raises(InputError, match=message):
             load_calibration(path)
+
+
+def test_the_shipped_calibration_is_for_todays_rubrics_and_prompts():
+    with open_model(DEFAULT_MODEL, cache="off") as model:
+        said = [said_of(Judge(model), rubric) for rubric in RUBRICS]
+    assert said[:2] == ["not calibrated"] * 2
+    assert all("texts of Europolis" in sentence for sentence in said[2:])
