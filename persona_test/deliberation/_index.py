@@ -47,7 +47,7 @@ class QualityIndex:
         self._rubrics = {rubric.name: rubric for rubric in (*RUBRICS, *rubrics)}
         self._model = {"epsilon": epsilon, "alpha": alpha, "justification_weight": justification_weight}
         self._europolis = None if europolis is None else load_europolis(europolis)
-        fingerprints = tuple((name, judge.fingerprint(rubric)) for name, rubric in self._rubrics.items())
+        fingerprints = tuple((name, judge._fingerprint(rubric)) for name, rubric in self._rubrics.items())
         self._judging = (judge.name, judge.model.name, fingerprints)
         self._europolis_path = europolis
 
@@ -87,7 +87,7 @@ class QualityIndex:
         transcript, speaker = scored.transcript, seat.persona.id
         self._note_seat(seat, scored, None)
         for name in ("justification", "common_good"):
-            self._judge.note_credentials(self._rubrics[name])
+            self._judge._note_credentials(self._rubrics[name])
         paths = {
             probe: {
                 "observed": _rounded(transcript.trajectory(speaker, probe)),
@@ -144,7 +144,7 @@ class QualityIndex:
                 asked = [{"role": "user", "content": f"Turn {number} of {seat.unit}. {turn.item}"}]
                 current_trace().transcript.append({"by": "agent", "messages": asked, "reply": turn.text})
                 if rubric:
-                    self._judge.note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
+                    self._judge._note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
         name = display_names(transcript.speakers)[seat.persona.id]
         note(speaker=name, turns=turns, discussion_turns=len(transcript.turns))
         if remarks:

@@ -48,7 +48,7 @@ def calibrate(
             f"A rerun pays only for those. The first: {first}"
         )
     scores = {name: [result.get(name) for result in rated] for name in rubrics}
-    return agreements(table, scores, fingerprint=judge.fingerprint, seed=seed)
+    return agreements(table, scores, fingerprint=judge._fingerprint, seed=seed)
 
 
 def unseen_by(judge: Judge, table: Labelled) -> Labelled:

@@ -58,8 +58,8 @@ class FittedJudge(Judge):
     def has_seen(self, text: str) -> bool:
         return _mark(text) in self._seen
 
-    def fingerprint(self, rubric: Rubric) -> str:
-        return "fitted" if self.knows(rubric) else super().fingerprint(rubric)
+    def _fingerprint(self, rubric: Rubric) -> str:
+        return "fitted" if self.knows(rubric) else super()._fingerprint(rubric)
 
     def weigh(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> dict[str, float]:
         """Options that are all names of its rubrics are weighed by their scores over their base rates."""

@@ -64,7 +64,7 @@ class Judge:
         _check_text(text, context)
         ratings = self._rate_all(text, scales, context)
         for rubric, given in zip(scales, ratings, strict=True):
-            self.note_rating(text, rubric, given, context)
+            self._note_rating(text, rubric, given, context)
         return ratings
 
     def weigh(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> dict[str, float]:
@@ -104,7 +104,7 @@ class Judge:
         scores = together(lambda text: self.rate(text, rubric, context=reference).score, texts)
         return [sum(other > score for other in scores) + (scores.count(score) + 1) / 2 for score in scores]
 
-    def fingerprint(self, rubric: Rubric) -> str:
+    def _fingerprint(self, rubric: Rubric) -> str:
         """All that a calibration depends on besides the judge's name."""
         scale = [(float(at), meaning) for at, meaning in self._levels(rubric)]
         return digest(
@@ -119,18 +119,18 @@ class Judge:
 
     def _credentials(self, rubric: Rubric) -> tuple[str, str]:
         """Who judges this rubric, and how far that judge agrees with people."""
-        return self.model.name, describe(self._calibration.get(rubric.name), Judge.fingerprint(self, rubric))
+        return self.model.name, describe(self._calibration.get(rubric.name), Judge._fingerprint(self, rubric))
 
     def _note_judge(self, subject: str, name: str, calibration: str) -> None:
         current_trace().notes.setdefault("judge", {})[subject] = {"name": name, "calibration": calibration}
 
-    def note_credentials(self, rubric: Rubric) -> None:
+    def _note_credentials(self, rubric: Rubric) -> None:
         """Have the running case's check say who judged this rubric, and how well."""
         self._note_judge(rubric.name, *self._credentials(rubric))
 
-    def note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
+    def _note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
         """Keep a rating with the running case. `rate` does it itself; this is for one made under `Cast.once`."""
-        self.note_credentials(rubric)
+        self._note_credentials(rubric)
         notes = current_trace().notes
         levels = [list(level) for level in sorted(rubric.levels.items())]
         scale = {"question": rubric.question, "low": rubric.low, "high": rubric.high, "levels": levels}

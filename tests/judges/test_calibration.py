@@ -30,7 +30,7 @@ def rough_judge(messages):
 
 def said_of(judge, rubric):
     with tracing(Trace()) as trace:
-        judge.note_credentials(rubric)
+        judge._note_credentials(rubric)
     return trace.notes["judge"][rubric.name]["calibration"]
 
 

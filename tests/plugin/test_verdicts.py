@@ -183,7 +183,7 @@ def test_an_analysis_can_gate_and_a_broken_one_is_incomplete(project):
             gates = True
             def __call__(self, cases, *, seed):
                 most = max(case.notes["words"] for case in cases)
-                return Findings(figures=[Figure(name="most", value=most, headline=True)], verdict="fail", reason="Long.")
+                return Findings(figures=[Figure(name="most", value=most, headline=True)], verdict="fail", reason="No.")
 
         @dimension("a", question=questions(4), analysis=Longest())
         def test_a(question):

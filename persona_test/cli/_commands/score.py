@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
             options.judge, lambda name: pool.model(name, role="judge"), calibration_dir=options.calibration
         )
         for rubric in RUBRICS:
-            judge.note_credentials(rubric)
+            judge._note_credentials(rubric)
         for transcript in transcripts:
             results.append(_result(QualityIndex(judge).rate(transcript)))
             _print(results[-1])

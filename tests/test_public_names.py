@@ -1,0 +1,71 @@
+"""A published name, argument, option or command is a promise. Add to the list in samples/; never take from it."""
+
+import argparse
+import importlib
+import inspect
+import pkgutil
+import re
+from pathlib import Path
+
+import persona_test
+from persona_test import _hooks, cli
+from persona_test.plugin._options import OPTIONS
+
+ROOT = Path(__file__).parents[1]
+PINNED = ROOT / "tests" / "samples" / "public_names.txt"
+
+
+def packages():
+    names = [f"persona_test.{module.name}" for module in pkgutil.iter_modules(persona_test.__path__) if module.ispkg]
+    return [persona_test, *map(importlib.import_module, names)]
+
+
+def with_arguments(name, function):
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return name
+    shown = [parameter.replace(annotation=parameter.empty, default=parameter.empty) for parameter in parameters]
+    return f"{name}{inspect.Signature(shown)}"
+
+
+def names_of(package):
+    for name in getattr(package, "__all__", ()):
+        value, path = getattr(package, name), f"{package.__name__}.{name}"
+        yield with_arguments(path, value)
+        if inspect.isclass(value):
+            for member, method in vars(value).items():
+                if not member.startswith("_") and (inspect.isfunction(method) or isinstance(method, property)):
+                    yield with_arguments(f"{path}.{member}", method)
+
+
+def flags_of(parser, command):
+    flags = []
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for name, subparser in action.choices.items():
+                yield from flags_of(subparser, f"{command} {name}")
+        elif action.dest != "help":
+            flags.append(action.option_strings[-1] if action.option_strings else action.dest.upper())
+    yield " ".join([command, *flags])
+
+
+def interface():
+    hooks = [with_arguments(name, hook) for name, hook in vars(_hooks).items() if name.startswith("pytest_")]
+    names = [name for package in packages() for name in names_of(package)]
+    options = [f"--persona-{name}" for name, *_ in OPTIONS]
+    return sorted([*names, *hooks, *options, *flags_of(cli._parser([]), "persona-test")])
+
+
+def test_the_interface_is_the_pinned_one():
+    assert interface() == PINNED.read_text(encoding="utf-8").splitlines()
+
+
+def test_the_docs_mention_every_name_option_and_command():
+    docs = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    names = [name for package in packages() for name in getattr(package, "__all__", ())]
+    assert [name for name in names if not re.search(rf"`[^`]*\b{name}\b", docs)] == []
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    commands = {line.split()[1] for line in interface() if line.startswith("persona-test ")}
+    assert [name for name, *_ in OPTIONS if f"`--persona-{name}" not in reference] == []
+    assert [command for command in commands if f"`{command}`" not in reference] == []
