@@ -124,6 +124,8 @@ def _difference(days: Sequence[Measured], first: str, second: str, check: str) -
         return "-"
     gains = [scores[first, *key] - scores[second, *key] for key in keys]
     units = [f"{model} {life}" for model, life, _ in keys]
+    if not any(gains):
+        return "equal on every day"
     if len(set(units)) < 2:
         return f"{fmean(gains):+.2f} (one life: no interval)"
     # Either side may win, so both ends are the t bound that shows a difference.

@@ -33,7 +33,11 @@ class HumanLikeness(Analysis):
             exhibits.append(
                 _table("Replies that could not be read", ["day", "asked for", "reply"], unread, UNREAD_LISTED)
             )
-        return Findings(figures=[_trend(list(lives.values()))], exhibits=exhibits, remarks=_on_unread(cases))
+        control = fmean(case.notes["control_score"] for case in cases)
+        mechanical = Figure(name="a day of one mechanical line, repeated", value=control, headline=True)
+        return Findings(
+            figures=[_trend(list(lives.values())), mechanical], exhibits=exhibits, remarks=_on_unread(cases)
+        )
 
 
 @dataclass(frozen=True)

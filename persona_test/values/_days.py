@@ -48,7 +48,11 @@ class DayCase:
         levels: dict[float, str] = dict(enumerate(prompts.likeness_levels, 1))
         rubric = Rubric("human_likeness", prompts.likeness, low=1, high=len(levels), levels=levels)
         rating = judge.rate(day.diary(prompts.lost_step), rubric)
+        # A judge that likes this as well as a lived day tells nothing.
+        control = "\n".join(f"{step.start:02d}:00 {prompts.mechanical_step}" for step in day.steps)
+        key = ("values.mechanical day", judge.name, control, prompts)
         note(
+            control_score=cast.once(key, lambda: judge.rate(control, rubric).score),
             rating=rating.value,
             reason=rating.reason,
             goal=day.goal and [day.goal.value, day.goal.text, str(day.goal.start), str(day.goal.deadline or "unread")],

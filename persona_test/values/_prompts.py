@@ -68,6 +68,7 @@ class ValuePrompts:
     which_value: str = "Which value does this goal serve most?"
     likeness: str = "Is this diary of one day that of a real person, or was it made up by a program?"
     likeness_levels: tuple[str, ...] = ("surely a program", "likely a program", "unclear", "likely real", "surely real")
+    mechanical_step: str = "Execute the next task."
     lost_step: str = "(no action)"
 
     # `persona-test schedules`.

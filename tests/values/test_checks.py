@@ -241,10 +241,11 @@ def test_variety_tells_a_fixed_routine_from_a_varied_one(village):
 def test_the_trend_is_in_points_a_week(village):
     cast, _ = cast_of()
     ratings = iter([5, 5, 4, 5, 3, 5])
-    judge = judge_of(lambda prompt: json.dumps({"reason": "", "score": next(ratings)}))
+    judge = judge_of(lambda prompt: json.dumps({"reason": "", "score": 2 if "Execute" in prompt else next(ratings)}))
     study = Study(world=village, lives=["power", "power"], days=3, step_hours=3)
     findings = HumanLikeness()(results(study.day_cases(), lambda case: case.human_likeness(cast, judge)), seed=0)
-    trend = findings.figures[0]
+    trend, mechanical = findings.figures
+    assert mechanical.value == 0.25
     assert (trend.value, trend.high) == pytest.approx((-3.5, -3.5 + 12.706 * 3.5), abs=0.01)
     assert [exhibit.kind for exhibit in findings.exhibits] == ["lines", "timeline", "timeline", "table"]
     assert findings.exhibits[-1].data["rows"][0][:3] == ["power", "power", GOALS["power"]]

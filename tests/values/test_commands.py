@@ -67,7 +67,7 @@ def test_one_command_compares_architectures_across_models_and_values_and_resumes
     output = capsys.readouterr().out
     # Only the value-driven agent has a desire module, and this script never plans to eat or sleep.
     assert re.search(
-        r"all models \| value-driven − memory-driven \| \+0\.00 \[.*\| \+1\.00 \[\+0\.\d\d, \+1\.00\]", output
+        r"all models \| value-driven − memory-driven \| equal on every day .*\| \+1\.00 \[\+0\.\d\d, \+1\.00\]", output
     )
     assert "| security+hedonism | 0.75 | 0.75 | 0.75 |" in output
     assert len(read_table("days.csv").rows) == 2 * 2 * 3 * 2
