@@ -26,6 +26,14 @@ from persona_test import dimension, load_suite
 def test_votes_as_recorded(agent, question):
     assert agent.choose(question) == question.answer
 """
+ONE_LEAD = """
+import pytest
+from persona_test.agents import AgentPrompts, agent_factory
+
+@pytest.fixture
+def make_agent(pytestconfig):
+    return agent_factory(pytestconfig.getoption("persona_agent"), prompts=AgentPrompts(choice_leads=("",)))
+"""
 CONFTEST = """
 import json
 from pathlib import Path
@@ -81,7 +89,9 @@ def main():
     parser.add_argument("--votes", type=int, default=16, help="for each senator, each in two orders of the options")
     parser.add_argument("--agent", default="profile", help="such as memory, where less is shared")
     parser.add_argument("--whole-biography", action="store_true", help="a long profile, of which more is shared")
+    parser.add_argument("--one-lead", action="store_true", help="one start of the reply, and not the default three")
     options = parser.parse_args()
+    spec = SPEC + ONE_LEAD * options.one_lead
     pins = [f"{package}=={version(package).partition('+')[0]}" for package in ("torch", "transformers")]
     peer_python = python_with("lm-eval", "lm_eval==0.4.13", *pins, "accelerate")
     weights = fetch_files(options.model).weights
@@ -90,7 +100,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_votes(folder, options)
-        for file, text in (("test_votes.py", SPEC), ("conftest.py", CONFTEST), ("pytest.ini", "[pytest]\n")):
+        for file, text in (("test_votes.py", spec), ("conftest.py", CONFTEST), ("pytest.ini", "[pytest]\n")):
             (folder / file).write_text(text)
         choices = [f"--persona-model=hf:{options.model}", f"--persona-agent={options.agent}"]
         our_cost = timed([sys.executable, "-m", "pytest", "-q", *choices], folder, environment)

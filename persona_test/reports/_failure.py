@@ -25,7 +25,7 @@ def failure_text(entry: Mapping[str, Any], cases: Sequence[CaseResult]) -> str:
         lines.append(f"Cases: {counts}")
     release = entry["release"] or {}
     for key in ("personas", "cases"):
-        if release.get("verdict", "pass") != "pass" and release[key]:
+        if release.get("verdict") in ("fail", "inconclusive") and release[key]:
             lines.append(f"The {key} that dropped most: {_listed(release[key], '+.2f')}")
     worst = sorted(entry["personas"].items(), key=lambda pair: (pair[1], pair[0]))[:_PERSONAS_SHOWN]
     if len(entry["personas"]) > 1 and (worst := [pair for pair in worst if pair[1] < 1]):

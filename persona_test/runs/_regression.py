@@ -67,6 +67,9 @@ def compare_with_release(
         "personas": _largest_drops([case.persona for case in paired], gains),
         "cases": _largest_drops(units_of(paired, "cases"), gains),
     }
+    if verdict == "pass" and margin is None and change.detectable >= 1:
+        remarks.append("It has too few cases to detect any drop, so the baseline does not gate it.")
+        return Comparison(remarks=remarks, figures=figures | {"verdict": "reported"})
     return Comparison(verdict=verdict, reason=reason, remarks=remarks, figures=figures)
 
 

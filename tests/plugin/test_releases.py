@@ -80,6 +80,13 @@ def test_a_deleted_file_fails_but_one_that_was_not_asked_for_does_not(released):
     released.run("--persona-baseline=base.json").assert_outcomes(passed=1, failed=2)
 
 
+def test_a_check_too_small_to_see_any_drop_does_not_claim_a_pass(project):
+    project.write("@dimension('c', question=questions(2))\ndef test_c(question): pass")
+    project.run("--persona-save-baseline=base.json")
+    project.run("--persona-baseline=base.json").stdout.fnmatch_lines(["c: It has too few cases*"])
+    assert project.check()["verdict"] == "reported"
+
+
 def test_a_renamed_function_is_still_the_same_check(released):
     released.write(SPEC.replace("def test_b", "def test_better_name"))
     released.run("--persona-baseline=base.json").assert_outcomes(passed=2)
