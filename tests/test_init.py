@@ -28,6 +28,7 @@ def test_it_copies_the_built_in_specs_as_they_are(tmp_path):
     for spec in (ROOT / "persona_specs").glob("test_*.py"):
         assert written[f"persona_specs/{spec.name}"] == spec.read_bytes()
     assert len(load_suite(tmp_path / "new/suites/shop").questions(kind="decision")) == 24
+    assert main(["lint", str(tmp_path / "new/suites/shop")]) == 0
 
 
 def test_it_overwrites_nothing_and_adds_nothing_to_a_suite(tmp_path, capsys):

@@ -68,7 +68,7 @@ def compare_with_release(
         "cases": _largest_drops(units_of(paired, "cases"), gains),
     }
     if verdict == "pass" and margin is None and change.detectable >= 1:
-        remarks.append("It has too few cases to detect any drop, so the baseline does not gate it.")
+        remarks.append("It has too few cases to detect less than a total collapse, so it is not called a pass.")
         return Comparison(remarks=remarks, figures=figures | {"verdict": "reported"})
     return Comparison(verdict=verdict, reason=reason, remarks=remarks, figures=figures)
 
