@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,7 +22,10 @@ class Trace:
     # The last model call failed. An agent that hides this behind a canned reply has still measured nothing.
     failed_call: Exception | None = None
     # How often each sampled request was made, so that asking again draws the next sample.
-    requests: Counter[str] = field(default_factory=Counter)
+    requests: dict[str, int] = field(default_factory=dict)
+    # How many requests the cache answered, and how many it did not.
+    hits: int = 0
+    misses: int = 0
 
 
 _current: ContextVar[Trace | None] = ContextVar("persona_test_trace", default=None)

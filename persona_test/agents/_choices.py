@@ -110,7 +110,8 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
         return text
     if as_asked := _AS_ASKED.fullmatch(text):
         letter, words = as_asked.groups()
-        if words in (None, by_label.get(letter)) and not any(len(o) < 4 and letter in o.upper() for o in options):
+        is_an_option_too = any(len(o) < 4 and letter in re.findall("[A-Z]+", o.upper()) for o in options)
+        if words in (None, by_label.get(letter)) and not is_an_option_too:
             return by_label.get(letter)
     text = plain(text)
     mentions = find_mentions(text, options)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import json
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -34,7 +33,7 @@ class Model:
         self._pool, self._source, self._role = pool, source, role
         self._defaults: dict[str, Any] = dict(_DEFAULTS)
         self._chosen = settings
-        self._requests_outside_cases: Counter[str] = Counter()
+        self._requests_outside_cases: dict[str, int] = {}
 
     @property
     def name(self) -> str:
@@ -170,8 +169,8 @@ class Model:
         if sample is None:
             counted = f"{self.name} {request_digest}"
             with self._pool.lock:
-                sample = trace.requests[counted]
-                trace.requests[counted] += 1
+                sample = trace.requests.get(counted, 0)
+                trace.requests[counted] = sample + 1
         return digest(request_digest, self.seed, trace.repeat, sample)
 
     def _why_unusable(self, reply: Reply, raw_text: str, limit: int | None) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from persona_test._seeding import digest
+from persona_test._trace import current_trace
 from persona_test.models._backend import PromptTooLong
 from persona_test.models._cache import Entry, ReplyCache
 from persona_test.models._caller import Caller
@@ -41,7 +42,10 @@ class Source:
 
         key = _key(self._identity, self._known_revision(), request_digest)
         entry = self._look_up(key, is_kept)
-        if entry is None:
+        if entry is not None:
+            current_trace().hits += 1
+        else:
+            current_trace().misses += 1
             if self._cache.mode != "replay":
                 key = _key(self._identity, self._current_revision(), request_digest)
             entry = self._make(key, call_noting_length, is_kept)

@@ -6,7 +6,7 @@ import numbers
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from persona_test._errors import PersonaTestError
 from persona_test._results import CaseResult, Outcome
@@ -21,6 +21,14 @@ class BadReturn(PersonaTestError):
     """A body returned something that is not a score."""
 
 
+class Attempt(NamedTuple):
+    result: CaseResult
+    # The exception behind an error.
+    error: BaseException | None = None
+    # The cache answered all that the case asked.
+    cached: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Body:
     call: Callable[[Case], object]
@@ -33,24 +41,24 @@ class Body:
     failures: tuple[type[BaseException], ...]
     skips: tuple[type[BaseException], ...]
 
-    def run(self, case: Case) -> tuple[CaseResult, BaseException | None]:
-        """The case's result, and the exception behind an error."""
-        result, error = self._attempt(self.call, case)
+    def run(self, case: Case) -> Attempt:
+        result, error, cached = self._attempt(self.call, case)
         if result.outcome == "skipped":
-            return result, None
+            return Attempt(result)
         try:
             for name, scorer in self.baselines.items():
                 if (score := scorer(case.value)) is not None:
                     result.baselines[name] = _share(score, f"The baseline {name!r}")
         except Exception as problem:
-            return error_result(case, describe(problem)), problem
+            return Attempt(error_result(case, describe(problem)), problem)
         if self.call_shuffled and not error:
-            shuffled, error = self._attempt(self.call_shuffled, case)
+            shuffled, error, also_cached = self._attempt(self.call_shuffled, case)
             if error:
-                return error_result(case, f"with another persona's profile: {shuffled.message}"), error
+                return Attempt(error_result(case, f"with another persona's profile: {shuffled.message}"), error)
+            cached &= also_cached
             if shuffled.score is not None:
                 result.baselines[SHUFFLED] = shuffled.score
-        return result, error
+        return Attempt(result, error, cached)
 
     def score(self, returned: object) -> float:
         if not self.graded:
@@ -61,7 +69,7 @@ class Body:
             raise BadReturn(f"A graded check must return a number from 0 to 1, and this one returned {returned}.")
         return _share(returned, "A graded check")
 
-    def _attempt(self, call: Callable[[Case], object], case: Case) -> tuple[CaseResult, BaseException | None]:
+    def _attempt(self, call: Callable[[Case], object], case: Case) -> Attempt:
         trace = Trace(seed=self.seed, repeat=case.repeat)
         outcome: Outcome
         score, message, error = None, "", None
@@ -81,7 +89,7 @@ class Body:
             outcome, score, message = "no_answer", 0.0, "the reply chose none of the options"
         result = _result(case, outcome, score, message)
         result.notes, result.transcript = trace.notes, trace.transcript
-        return result, error
+        return Attempt(result, error, cached=bool(trace.hits) and not trace.misses)
 
 
 def error_result(case: Case, message: str) -> CaseResult:

@@ -14,7 +14,7 @@ from persona_test._results import CaseResult
 from persona_test._seeding import seeded
 from persona_test.runs._cases import Case
 from persona_test.runs._check import Check, Measurement
-from persona_test.runs._outcome import Body, error_result
+from persona_test.runs._outcome import Attempt, Body, error_result
 from persona_test.runs._threads import Workers
 
 ERRORS_IN_A_ROW = 25
@@ -73,17 +73,18 @@ def measure(
 ) -> Measurement:
     measurement = Measurement()
 
-    def run(case: Case) -> tuple[CaseResult, BaseException | None]:
-        result, error = body.run(case)
+    def run(case: Case) -> Attempt:
+        attempt = body.run(case)
         # From the thread itself, so that it does not first take another case.
-        if isinstance(error, FatalModelError | InputError | KeyboardInterrupt):
+        if isinstance(attempt.error, FatalModelError | InputError | KeyboardInterrupt):
             workers.stop()
-        return result, error
+        return attempt
 
-    workers = Workers(run, early.cases if early else cases, width=concurrency, timeout=timeout)
+    jobs = early.cases if early else cases
+    workers = Workers(run, jobs, width=concurrency, timeout=timeout, never_waited=lambda attempt: attempt.cached)
     errors = in_a_row = 0
     for case, ended in workers:
-        result, error = ended or (error_result(case, f"no result in {timeout:g} s; see --persona-timeout"), None)
+        result, error, _ = ended or Attempt(error_result(case, f"no result in {timeout:g} s; see --persona-timeout"))
         if isinstance(error, KeyboardInterrupt):
             raise error
         if not measurement.cases:
