@@ -23,8 +23,7 @@ from persona_test.suites import Suite
 @pytest.fixture(scope="session")
 def fidelity_suite(persona_settings):
     senate = load_suite(persona_settings.suite)
-    sizes = dict.fromkeys(["knowledge", "refusal", "ideology"], ({personas}, {questions}))
-    sizes |= dict.fromkeys(["opinion", "debate"], ({speakers}, {questions}))
+    sizes = dict.fromkeys(["knowledge", "refusal", "ideology", "opinion", "debate"], ({personas}, {questions}))
     sizes["decision"] = {personas}, {decisions}
     samples = {{size: senate.sample(personas=size[0], per_persona=size[1], seed=0) for size in set(sizes.values())}}
     return Suite(senate.personas, [q for kind, size in sizes.items() for q in samples[size].questions(kind)])
@@ -39,7 +38,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
     parser.add_argument("--personas", type=int, default=30)
-    parser.add_argument("--speakers", type=int, default=12, help="of them, for opinion and debate")
     parser.add_argument("--questions", type=int, default=1, help="of each other kind, per senator")
     parser.add_argument("--decisions", type=int, default=1, help="per senator")
     parser.add_argument("--out", type=Path, default=Path(".tools/fidelity-senate"))
