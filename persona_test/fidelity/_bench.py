@@ -12,7 +12,8 @@ from persona_test.fidelity._cases import KINDS, RefusalPair, choose, fidelity_ca
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
 from persona_test.fidelity._refusal import read_replies
 from persona_test.judges._together import together
-from persona_test.stats import mean_interval, paired_difference
+from persona_test.stats import mean_interval
+from persona_test.stats._paired import difference_interval
 
 if TYPE_CHECKING:
     from persona_test.agents import Cast
@@ -87,8 +88,8 @@ def compare(measure: str, cases: Sequence[Any], conditions: Mapping[str, Sequenc
     for condition, scores in conditions.items():
         paired: dict[str, Any] = {}
         if condition != first:
-            gain = paired_difference([new - old for new, old in zip(scores, before, strict=True)], units, alpha=0.025)
-            paired = {"against": first, "change": gain.mean, "change_low": gain.low, "change_high": gain.high}
+            gain = difference_interval([new - old for new, old in zip(scores, before, strict=True)], units)
+            paired = {"against": first, "change": gain.score, "change_low": gain.low, "change_high": gain.high}
         score, low, high = mean_interval(scores, units)
         rows.append(
             Row(measure=measure, condition=condition, cases=len(cases), score=score, low=low, high=high, **paired)

@@ -16,7 +16,7 @@ from persona_test.runs._gate import GREEN
 from persona_test.runs._record import FORMAT
 from persona_test.runs._regression import judges_of
 from persona_test.runs._rollup import roll_up
-from persona_test.runs._scores import difference_from
+from persona_test.runs._scores import units_of
 from persona_test.runs._usage import Usage
 
 
@@ -94,6 +94,8 @@ class Ledger:
         first, *others = self.settings["models"]
         if not others:
             return []
+        from persona_test.stats._paired import difference_interval
+
         references = {_place(gated.check): gated for gated in self.gated if gated.check.model == first}
         comparisons = []
         for gated in self.gated:
@@ -103,10 +105,10 @@ class Ledger:
             earlier = Earlier(scores=reference.saved().scores)
             paired = [case for case in gated.cases if case.score is not None and earlier.score_of(case) is not None]
             if paired:
-                theirs = [earlier.score_of(case) or 0.0 for case in paired]
-                change = difference_from(paired, theirs, check.over, alpha=0.025)
+                gains = [(case.score or 0.0) - (earlier.score_of(case) or 0.0) for case in paired]
+                change, low, high = difference_interval(gains, units_of(paired, check.over))
                 names = {"name": check.name, "variant": check.variant, "model": check.model, "against": first}
-                figures = {"change": change.mean, "low": change.low, "high": change.high, "paired": len(paired)}
+                figures = {"change": change, "low": low, "high": high, "paired": len(paired)}
                 comparisons.append(names | figures)
         return comparisons
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from persona_test.stats._intervals import TAIL, Interval
 from persona_test.stats._quantiles import beta_quantile, normal_quantile, t_quantile, unseen_share
 from persona_test.stats._samples import (
     Units,
@@ -65,6 +66,13 @@ def paired_difference(differences: Sequence[float], units: Units, *, alpha: floa
         units=count,
         spread=error * math.sqrt(count),
     )
+
+
+def difference_interval(differences: Sequence[float], units: Units) -> Interval:
+    """A 95% interval for two contenders of equal standing: swapping them mirrors it."""
+    ahead = paired_difference(differences, units, alpha=TAIL)
+    behind = paired_difference([-value for value in differences], units, alpha=TAIL)
+    return Interval(ahead.mean, ahead.low, -behind.low)
 
 
 def _lower_bound(means: Sequence[float], alpha: float) -> float:

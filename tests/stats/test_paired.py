@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats as scipy_stats
 
 from persona_test.stats import paired_difference
+from persona_test.stats._paired import difference_interval
 
 SIX_CHECKS = 0.05 / 6
 
@@ -70,3 +71,13 @@ def test_bounds_are_finite_and_hold_the_mean(cases):
     assert -1 <= found.low <= found.mean + 1e-12
     assert found.mean <= found.high <= 1
     assert 0 < found.detectable <= 1
+
+
+@pytest.mark.parametrize("personas", [2, 10, 40])
+def test_the_interval_between_equals_mirrors_and_covers_a_rare_gain(personas):
+    """One persona in ten gains everything, so a small sample often shows no difference at all."""
+    samples = 1.0 * (np.random.default_rng(0).random((300, personas)) < 0.1)
+    intervals = [difference_interval(sample, range(personas)) for sample in samples]
+    assert np.mean([low <= 0.1 <= high for _, low, high in intervals]) >= 0.95
+    change, low, high = intervals[0]
+    assert difference_interval(-samples[0], range(personas)) == pytest.approx((-change, -high, -low))
