@@ -9,7 +9,7 @@ from persona_test.suites._documents import read_document
 from persona_test.suites._tables import read_table
 from persona_test.values import load_world
 from persona_test.values._comparison import Measured, _difference
-from tests.support.server import ScriptedServer
+from tests.support.server import ScriptedServer, completion
 from tests.support.townsperson import answering
 
 ROUTINE = "Sure!\n- 7:00 AM | Home | waking\n- **09:00** | the workshop | mending\n- 18:00 | home | resting"
@@ -41,8 +41,9 @@ def test_schedules_are_written_only_for_those_without_and_asked_for_again(unsche
     assert write_schedules(lambda prompt: ROUTINE) == 4
 
 
-def test_an_unusable_schedule_is_left_out_and_named(unscheduled, capsys):
-    assert write_schedules(lambda prompt: ROUTINE if "weekdays" in prompt else "No idea.") == 1
+@pytest.mark.parametrize("unusable", ["No idea.", "", completion(ROUTINE, finish_reason="length")])
+def test_an_unusable_schedule_is_left_out_and_named(unscheduled, capsys, unusable):
+    assert write_schedules(lambda prompt: ROUTINE if "weekdays" in prompt else unusable) == 1
     assert "Cy Marsh, weekend: no usable reply in 3 tries" in capsys.readouterr().err
     assert "schedule" not in read_document("world.yaml")["residents"][1]
 
