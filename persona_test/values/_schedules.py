@@ -80,7 +80,9 @@ def _routine(world: World, resident: Resident, days: str, model: Model, prompts:
         ),
         prompts.visits.format(places=", ".join(visits)) if visits else "",
     )
-    writer = model.with_defaults(max_tokens=prompts.schedule_tokens, temperature=0.7, allow_cut_off=True, allow_empty=True)
+    writer = model.with_defaults(
+        max_tokens=prompts.schedule_tokens, temperature=0.7, allow_cut_off=True, allow_empty=True
+    )
     problem = ""
     for tries in range(1, TRIES + 1):
         content = joined(prompt, problem and f"{prompts.again} {problem}")
