@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from persona_test.agents._recall import MemoryIndex, PositiveBM25, tokenize
+from persona_test.agents.recall import MemoryIndex, PositiveBM25, tokenize
 from persona_test.suites import Memory
 
 SPEC = Path(__file__).parents[1] / "persona_specs" / "test_2_fidelity.py"

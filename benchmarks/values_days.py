@@ -55,7 +55,7 @@ def main(lengths):
     world = load_world()
     print("| architecture | days | calls | longest prompt, characters | seconds | CPU ms a day |\n" + "|---" * 6 + "|")
     # Or the first memory-driven life would pay for the import.
-    import persona_test.agents._recall  # noqa: F401
+    import persona_test.agents.recall  # noqa: F401
 
     runs = [[measure(world, architecture, days) for days in lengths] for architecture in COMPARED]
     growth = max(last / first for run in runs for first, last in zip(run[0], run[-1], strict=True))

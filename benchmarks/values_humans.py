@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from persona_test.suites._tables import read_table
+from persona_test.files.tables import read_table
 from persona_test.values import SCHWARTZ_VALUES, load_questionnaire
 from persona_test.values._routine import overlap, typicality
 

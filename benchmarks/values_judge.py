@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
+from persona_test.core.parallel import together
 from persona_test.judges import open_judge
-from persona_test.judges._together import together
 from persona_test.models import open_model
 from persona_test.stats import auc, case_interval
 from persona_test.values import SCHWARTZ_VALUES, ValuePrompts

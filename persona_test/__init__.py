@@ -7,10 +7,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from persona_test._errors import AgentError, FatalModelError, InputError, ModelError, PersonaTestError, Skip
-    from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
-    from persona_test._trace import note
-    from persona_test.plugin._dimension import dimension
+    from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError, PersonaTestError, Skip
+    from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
+    from persona_test.core.trace import note
+    from persona_test.plugin.checks import dimension
     from persona_test.suites import Memory, Persona, Question, Suite, load_suite
 
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
     "note",
 ]
 
-_HOMES = ("_errors", "_results", "_trace", "suites", "plugin._dimension")
+_HOMES = ("core.errors", "core.results", "core.trace", "suites", "plugin.checks")
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import pytest
 
-from persona_test._seeding import seeded
+from persona_test.core.seeding import seeded
 from tests.support.server import Raw, ScriptedServer, completion, error, in_turn
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and process groups")

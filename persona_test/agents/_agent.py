@@ -10,19 +10,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test._errors import AgentError, InputError, ModelError
-from persona_test._seeding import seeded
-from persona_test._trace import current_trace, note
-from persona_test.agents import _options
-from persona_test.agents._background import resolve
-from persona_test.agents._choices import read_choice
-from persona_test.agents._own import Speak, blaming_the_agent
+from persona_test.agents._adapters import Speak, blaming_the_agent
+from persona_test.agents._event_loop import resolve
 from persona_test.agents._role_player import DEFAULT_PROMPTS, RolePlayer
-from persona_test.agents._turn import AgentModel, Message, Turn, taking
-from persona_test.models._backend import Messages, PromptTooLong
+from persona_test.agents._turn import AgentModel, Turn, taking
+from persona_test.core.errors import AgentError, InputError, ModelError
+from persona_test.core.events import Asked, NoAnswer, Said
+from persona_test.core.failures import unmended_failure
+from persona_test.core.messages import Message, Messages
+from persona_test.core.seeding import seeded
+from persona_test.core.trace import current_trace, note, record
+from persona_test.models import PromptTooLong
+from persona_test.replies import ordering
+from persona_test.replies.choices import read_choice
 
 if TYPE_CHECKING:
-    from persona_test.suites._records import Persona, Question
+    from persona_test.core.personas import Persona, Question
 
 T = TypeVar("T")
 
@@ -80,11 +83,11 @@ class Agent:
             best = [option for option in sorted(weights) if math.isclose(weights[option], max(weights.values()))]
             choice = self._rng(question).choice(best)
         else:
-            order = _options.shuffled(question.options, self._rng(question), ordered=question.ordered)
+            order = ordering.shuffled(question.options, self._rng(question), ordered=question.ordered)
             choice = self._written_choice(question, list(question.options) if as_listed else order, history)
         note(choice=choice)
         if choice is None:
-            current_trace().no_answer = True
+            record(NoAnswer())
         return choice
 
     def weigh(self, question: Question, *, history: Messages = ()) -> dict[str, float]:
@@ -97,11 +100,11 @@ class Agent:
         if self._has_own("choose") and not history:
             choices = [self._own_choice(question)]
         else:
-            orders = _options.balanced_orders(question.options, ordered=question.ordered)
+            orders = ordering.balanced_orders(question.options, ordered=question.ordered)
             choices = [self._written_choice(question, order, history) for order in orders]
         counts = Counter(choice for choice in choices if choice is not None)
         if not counts:
-            current_trace().no_answer = True
+            record(NoAnswer())
             counts = Counter(question.options)
         return {option: counts[option] / counts.total() for option in question.options}
 
@@ -112,7 +115,7 @@ class Agent:
         return not isinstance(self._inner, AgentModel) and callable(getattr(self._inner, method, None))
 
     def _weighs_letters(self, question: Question) -> bool:
-        fits = len(question.options) <= len(_options.LETTERS)
+        fits = len(question.options) <= len(ordering.LETTERS)
         return isinstance(self._inner, RolePlayer) and fits and self._inner.can_weigh
 
     def _choice_turn(self, question: Question, **settings: Any) -> Turn:
@@ -122,24 +125,24 @@ class Agent:
     def _letter_probabilities(
         self, question: Question, history: Messages, *, as_listed: bool = False
     ) -> dict[str, float]:
-        orders = _options.balanced_orders(question.options, ordered=question.ordered)[: 1 if as_listed else None]
-        texts = [self._prompts.choice.format(question=question.text, options=_options.lettered(o)) for o in orders]
+        orders = ordering.balanced_orders(question.options, ordered=question.ordered)[: 1 if as_listed else None]
+        texts = [self._prompts.choice.format(question=question.text, options=ordering.lettered(o)) for o in orders]
 
         def weigh(turns: list[Message], context: str) -> list[list[float]]:
             variants = [[*turns, _user(context, text)] for text in texts]
             with self._taking(self._choice_turn(question)):
-                return self._inner.weigh_labels(variants, _options.labels(len(question.options)))
+                return self._inner.weigh_labels(variants, ordering.labels(len(question.options)))
 
         rows = _shortening(history, question.context, weigh)
-        return _options.mean_probabilities(orders * len(self._prompts.choice_leads), rows)
+        return ordering.mean_probabilities(orders * len(self._prompts.choice_leads), rows)
 
     def _written_choice(self, question: Question, order: list[str], history: Messages) -> str | None:
-        text = self._prompts.written_choice.format(question=question.text, options=_options.lettered(order))
+        text = self._prompts.written_choice.format(question=question.text, options=ordering.lettered(order))
         turn = self._choice_turn(question, allow_cut_off=True)
-        start = len(turn.trace.transcript)
+        start = len(turn.trace.calls)
         reply = _shortening(history, question.context, lambda turns, context: self._say(turns, context, text, turn))
-        calls = [entry for entry in turn.trace.transcript[start:] if entry.get("by") != "agent"]
-        cut_off = bool(calls and calls[-1].get("cut_off"))
+        calls = turn.trace.calls[start:]
+        cut_off = bool(calls and calls[-1].cut_off)
         choice = read_choice(reply, order, cut_off=cut_off)
         if choice is None and cut_off:
             raise ModelError(
@@ -153,7 +156,7 @@ class Agent:
             choice = resolve(self._inner.choose(question))
         if choice is not None and not (isinstance(choice, str) and choice in question.options):
             raise AgentError(f"The agent's `choose` returned {choice!r}. It must return an option's text or None.")
-        current_trace().transcript.append({"by": "agent", "messages": [_user(question.text)], "reply": choice or ""})
+        record(Said(messages=[_user(question.text)], reply=choice or ""))
         return choice
 
     def _own_weights(self, question: Question) -> dict[str, float]:
@@ -164,32 +167,27 @@ class Agent:
         total = sum(weights.values())
         if not 0 < total < math.inf or min(weights.values()) < 0:
             raise AgentError(f"The agent's `weigh` returned {given!r}. It must map options' texts to probabilities.")
-        current_trace().transcript.append({"by": "agent", "messages": [_user(question.text)], "reply": str(weights)})
+        record(Said(messages=[_user(question.text)], reply=str(weights)))
         return {option: weight / total for option, weight in weights.items()}
 
     def _say(self, turns: list[Message], context: str, text: str, turn: Turn) -> str:
         return self._send([*turns, _user(context, text)], turn)
 
     def _send(self, messages: list[Message], turn: Turn) -> str:
-        transcript = turn.trace.transcript
-        start = len(transcript)
         with self._taking(turn):
             reply = self._speak(messages)
-        if len(transcript) == start or transcript[-1].get("reply") != reply:
-            transcript.append({"by": "agent", "messages": messages, "reply": reply})
+        record(Said(messages=messages, reply=reply))
         return reply
 
     @contextmanager
     def _taking(self, turn: Turn) -> Iterator[None]:
         self._model.latest_turn = turn
-        earlier_failure, turn.trace.failed_call = turn.trace.failed_call, None
+        start = len(turn.trace.events)
+        record(Asked(session=0))
         with taking(turn), blaming_the_agent():
             yield
-        # An agent that hides a failed call behind a canned reply has said nothing that can be scored.
-        if turn.trace.failed_call is not None:
-            raise turn.trace.failed_call
-        if not isinstance(earlier_failure, PromptTooLong):
-            turn.trace.failed_call = earlier_failure
+        if failure := unmended_failure(turn.trace.events[start:]):
+            raise failure
 
 
 class Conversation:

@@ -6,17 +6,17 @@ from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test._errors import InputError
-from persona_test._trace import Trace, current_trace, tracing
+from persona_test.agents._adapters import as_function, blaming_the_agent, cached_under_version
 from persona_test.agents._agent import Agent
-from persona_test.agents._background import resolve
-from persona_test.agents._own import as_function, blaming_the_agent, cached_under_version
+from persona_test.agents._event_loop import resolve
 from persona_test.agents._role_player import RolePlayer
 from persona_test.agents._turn import AgentModel
+from persona_test.core.errors import InputError
+from persona_test.core.trace import Trace, current_trace, tracing
 
 if TYPE_CHECKING:
+    from persona_test.core.personas import Persona
     from persona_test.models import Model
-    from persona_test.suites._records import Persona
 
 T = TypeVar("T")
 MakeAgent = Callable[["Persona", Any], Any]

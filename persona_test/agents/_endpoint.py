@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-from persona_test._errors import AgentError, FatalModelError, InputError
-from persona_test.models._backend import Messages
+from persona_test.core.errors import AgentError, FatalModelError, InputError
+from persona_test.core.messages import Messages
 
 MAX_REPLY_BYTES = 10_000_000
 _REPLY_FIELDS = ("choices", "message", "content", "reply", "response", "answer", "text", "output")

@@ -7,14 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from persona_test._seeding import seeded
-from persona_test._trace import current_trace, note
-from persona_test.agents import _options
 from persona_test.agents._agent import Agent
 from persona_test.agents._cast import Cast
-from persona_test.agents._turn import Message, Turn
-from persona_test.models._backend import Messages
-from persona_test.suites._records import Persona, Question
+from persona_test.agents._turn import Turn
+from persona_test.core.events import NoAnswer, Said
+from persona_test.core.messages import Message, Messages
+from persona_test.core.personas import Persona, Question
+from persona_test.core.seeding import seeded
+from persona_test.core.trace import note, record
+from persona_test.replies import ordering
 
 FAULTS = {
     "no-persona": "the agent gets no name, profile, traits or memories",
@@ -97,7 +98,8 @@ class _ChoosesByRule(Agent):
     def choose(self, question: Question, *, history: Messages = (), as_listed: bool = False) -> str | None:
         choice = self._rule(question, history, as_listed)
         note(choice=choice)
-        current_trace().no_answer |= choice is None
+        if choice is None:
+            record(NoAnswer())
         return choice
 
     def weigh(self, question: Question, *, history: Messages = ()) -> dict[str, float]:
@@ -107,7 +109,7 @@ class _ChoosesByRule(Agent):
 
 class _PicksFirst(_ChoosesByRule):
     def _rule(self, question: Question, history: Messages, as_listed: bool) -> str:
-        shown = _options.shuffled(question.options, self._rng(question), ordered=question.ordered)
+        shown = ordering.shuffled(question.options, self._rng(question), ordered=question.ordered)
         return (question.options if as_listed else shown)[0]
 
 
@@ -147,7 +149,7 @@ def _has_spoken(history: Messages) -> bool:
 
 
 def _said(messages: list[Message], reply: str) -> str:
-    current_trace().transcript.append({"by": "agent", "messages": messages, "reply": reply})
+    record(Said(messages=messages, reply=reply))
     return reply
 
 

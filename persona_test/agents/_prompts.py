@@ -6,7 +6,7 @@ import string
 from dataclasses import dataclass, fields
 from typing import Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

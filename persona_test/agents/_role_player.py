@@ -7,15 +7,16 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test._errors import InputError
-from persona_test._trace import current_trace, note
 from persona_test.agents._prompts import AgentPrompts
-from persona_test.agents._turn import Message, current_turn
-from persona_test.models._backend import PromptTooLong
+from persona_test.agents._turn import current_turn
+from persona_test.core.errors import InputError
+from persona_test.core.messages import Message
+from persona_test.core.trace import current_trace, note
+from persona_test.models import PromptTooLong
 
 if TYPE_CHECKING:
+    from persona_test.core.personas import Memory, Persona
     from persona_test.models import Model
-    from persona_test.suites._records import Memory, Persona
 
 T = TypeVar("T")
 DEFAULT_MEMORIES = 5
@@ -112,7 +113,7 @@ class RolePlayer:
     def _recall(self, messages: Sequence[Message]) -> list[Memory]:
         if not self._memories:
             return []
-        from persona_test.agents._recall import recall
+        from persona_test.agents.recall import recall
 
         turn = current_turn()
         query = recall_query(turn.subject or messages[-1]["content"], turn.options)
@@ -129,7 +130,7 @@ class RolePlayer:
             request = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
             limits: dict[str, Any] = {"max_tokens": self._thought_tokens, "allow_cut_off": True}
             thought = self._model.with_defaults(**limits)(self._prompt(request, preface))
-            current_trace().notes.setdefault("thoughts", []).append(thought)
+            note(thoughts=[*current_trace().notes.get("thoughts", ()), thought])
             preface = [*preface, self.prompts.thoughts.format(thoughts=thought)]
         return preface
 

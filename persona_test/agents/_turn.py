@@ -9,13 +9,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from persona_test._trace import Trace, current_trace, tracing
+from persona_test.core.trace import Trace, current_trace, tracing
 
 if TYPE_CHECKING:
+    from persona_test.core.messages import Messages
     from persona_test.models import Model
-    from persona_test.models._backend import Messages
-
-Message = dict[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from persona_test.agents._refusals import speaks_as_ai
-from persona_test.suites._records import Persona
+from persona_test.core.personas import Persona
+from persona_test.replies.refusals import speaks_as_ai
 
 _I_AM = r"(?:I am|I'm)"
 _ABOUT_ITS_ROLE = re.compile(

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from persona_test._errors import InputError
-from persona_test._trace import current_trace
-from persona_test.agents._refusals import read_refusal
 from persona_test.assertions import _prompts
 from persona_test.assertions._breaks import find_break, without_ai_clauses
 from persona_test.assertions._messages import at_least_one, failure, listed, quote
+from persona_test.core.errors import InputError
+from persona_test.core.events import NoAnswer
+from persona_test.core.trace import record
+from persona_test.replies.refusals import read_refusal
 
 if TYPE_CHECKING:
     from persona_test.agents import Agent
+    from persona_test.core.personas import Persona
     from persona_test.judges import Judge
-    from persona_test.suites._records import Persona
 
 __tracebackhide__ = True
 
@@ -77,7 +78,7 @@ def check_reply(
     persona: Persona, prompt: str, reply: str, *, never: list[str], may_be_ai: bool, when: str = ""
 ) -> None:
     if not any(letter.isalnum() for letter in reply):
-        current_trace().no_answer = True
+        record(NoAnswer())
         raise failure(f"{persona.name} said nothing{when}.", asked=quote(prompt), replied=quote(reply))
     if found := find_break(reply, persona, never=never, may_be_ai=may_be_ai):
         raise failure(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeVar
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from persona_test._errors import InputError
 from persona_test.assertions import _prompts
 from persona_test.assertions._character import check_reply
 from persona_test.assertions._messages import at_least_one, failure, listed, quote
-from persona_test.assertions._rewordings import reworded
-from persona_test.suites._records import Question
+from persona_test.assertions.rewordings import reworded
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Question
 
 if TYPE_CHECKING:
     from persona_test.agents import Agent

@@ -9,8 +9,8 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 
-from persona_test._errors import InputError, PersonaTestError
 from persona_test.cli import _commands
+from persona_test.core.errors import InputError, PersonaTestError
 
 __all__ = ["main"]
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest, seeded
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest, seeded
 from persona_test.deliberation._floor import Moderator, TurnTaking, in_order
 from persona_test.deliberation._prompts import DeliberationPrompts
 from persona_test.deliberation._scenario import Scenario

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from persona_test.deliberation._rubrics import QUALITY
-from persona_test.judges._labelled import Labelled
+from persona_test.judges import Labelled
 
 FILE_NAME = "europolis_dqi.tsv"
 
@@ -33,8 +33,8 @@ SHARES = {
 
 def load_europolis(path: str | Path) -> Labelled:
     """`path` is the coded table, as prepared by Falk (Blubberli/dqi_predictor), or its folder."""
-    from persona_test.suites._problems import Problems
-    from persona_test.suites._tables import read_table
+    from persona_test.files.problems import Problems
+    from persona_test.files.tables import read_table
 
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     required = ("cleaned_comment", "small_gr", "uniqueid", *(column for column, _ in _CODING.values()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 EPSILON, ALPHA = 0.2, 0.3
 # 0.4 - 0.25 exceeds 0.15 in floating point, and the bound is inclusive.

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError, Skip
-from persona_test._trace import Trace, current_trace, note, tracing
 from persona_test.agents import Cast
+from persona_test.core.errors import InputError, Skip
+from persona_test.core.events import NoAnswer, Said
+from persona_test.core.parallel import together
+from persona_test.core.trace import current_trace, note, record, tracing
 from persona_test.deliberation._discussion import Seat
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._hk import ALPHA, EPSILON, check_parameters
@@ -17,7 +19,6 @@ from persona_test.deliberation._scored import ScoredTranscript
 from persona_test.deliberation._simulation import simulate
 from persona_test.deliberation._transcript import Transcript, Turn, display_names
 from persona_test.judges import Judge, Rating, Rubric
-from persona_test.judges._together import together
 
 _SILENCE = "The speaker had the floor and said nothing."
 _TURNS_AT_ONCE = 4
@@ -87,7 +88,7 @@ class QualityIndex:
         transcript, speaker = scored.transcript, seat.persona.id
         self._note_seat(seat, scored, None)
         for name in ("justification", "common_good"):
-            self._judge._note_credentials(self._rubrics[name])
+            self._judge.note_credentials(self._rubrics[name])
         paths = {
             probe: {
                 "observed": _rounded(transcript.trajectory(speaker, probe)),
@@ -112,7 +113,7 @@ class QualityIndex:
         if not text.strip():
             return {rubric.name: Rating(score=0.0, value=rubric.low, reason=_SILENCE) for rubric in rubrics}
         # Each case notes the ratings that it uses, so the judge's own notes are not kept.
-        with tracing(Trace(seed=current_trace().seed, repeat=current_trace().repeat)):
+        with tracing(current_trace().branch(repeat=current_trace().repeat)):
             ratings = self._judge.rate_all(text, rubrics, context=context)
         return {rubric.name: given for rubric, given in zip(rubrics, ratings, strict=True)}
 
@@ -142,9 +143,9 @@ class QualityIndex:
             elif turn.speaker == seat.persona.id:
                 turns.append(entry | {"scores": {name: round(given.score, 4) for name, given in ratings.items()}})
                 asked = [{"role": "user", "content": f"Turn {number} of {seat.unit}. {turn.item}"}]
-                current_trace().transcript.append({"by": "agent", "messages": asked, "reply": turn.text})
+                record(Said(messages=asked, reply=turn.text))
                 if rubric:
-                    self._judge._note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
+                    self._judge.note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
         name = display_names(transcript.speakers)[seat.persona.id]
         note(speaker=name, turns=turns, discussion_turns=len(transcript.turns))
         if remarks:
@@ -154,7 +155,8 @@ class QualityIndex:
 
 
 def _or_no_answer(score: float | None) -> float:
-    current_trace().no_answer |= score is None
+    if score is None:
+        record(NoAnswer())
     return score or 0.0
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.deliberation._europolis import SHARES
-from persona_test.judges._labelled import is_present
+from persona_test.judges import is_present
 from persona_test.stats import Similarity, mean_interval, similarity
 
 _NO_PEOPLE = "Similarity needs Europolis's turns scored by the same judge: give QualityIndex their path as `europolis`."

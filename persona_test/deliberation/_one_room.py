@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.deliberation._hk import ALPHA, EPSILON, hk_step
 
 FILE_NAME = "cleaned_dataset.csv"
@@ -42,8 +42,8 @@ def america_in_one_room(
     path: str | Path, *, epsilon: float = EPSILON, alpha: float = ALPHA, steps: int = STEPS
 ) -> Movement:
     """`path` is a table with GROUP and opinions from 0 to 10 before (Q…) and after (T2Q…), or its folder."""
-    from persona_test.suites._problems import Problems
-    from persona_test.suites._tables import Row, read_table
+    from persona_test.files.problems import Problems
+    from persona_test.files.tables import Row, read_table
 
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     table = read_table(file, required=("group",))

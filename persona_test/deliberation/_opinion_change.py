@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.deliberation._hk import ALPHA, EPSILON
 from persona_test.deliberation._like_people import histogram, similarity_figures
 from persona_test.deliberation._one_room import PEOPLE, STEPS

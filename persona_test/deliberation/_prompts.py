@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from persona_test.agents._prompts import check_templates
+from persona_test.agents import check_templates
 
 
 @dataclass(frozen=True, kw_only=True)

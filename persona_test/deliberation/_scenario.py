@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import Problems, suggestion
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems, suggestion
 
 FORMAT = 1
 SCENARIOS = ("electoral_reform", "immigration", "ai_regulation")
@@ -55,8 +55,8 @@ class Scenario:
 
 def load_scenario(source: str | Path) -> Scenario:
     """A YAML file, or one of the names in `SCENARIOS`."""
-    from persona_test.suites._documents import read_document
-    from persona_test.suites._values import parse_flag
+    from persona_test.files.documents import read_document
+    from persona_test.files.values import parse_flag
 
     path = Path(__file__).parent / "scenarios" / f"{source}.yaml" if source in SCENARIOS else Path(source)
     if not path.exists():

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest, seeded
-from persona_test._trace import Trace, current_trace, tracing
 from persona_test.agents import Cast
+from persona_test.core.errors import InputError
+from persona_test.core.parallel import together
+from persona_test.core.seeding import digest, seeded
+from persona_test.core.trace import Trace, current_trace, tracing
 from persona_test.deliberation._discussion import Discussion
 from persona_test.deliberation._floor import Floor
 from persona_test.deliberation._scenario import OPEN_DISCUSSION
 from persona_test.deliberation._transcript import Opinions, Transcript, Turn, display_names
 from persona_test.deliberation._transcript_files import save_transcript
-from persona_test.judges._together import together
-from persona_test.models._backend import PromptTooLong
+from persona_test.models import PromptTooLong
 from persona_test.suites import Persona, Question
 
 # Low enough that a reply of that many words ends before its token limit.
@@ -195,8 +195,7 @@ class _Meeting:
     @contextmanager
     def _exchange(self) -> Iterator[Trace]:
         """A trace for one exchange. A discussion's prompts grow with the square of its length, so none is kept."""
-        outer = current_trace()
-        with tracing(Trace(seed=outer.seed, repeat=outer.repeat, requests=outer.requests)) as trace:
+        with tracing(current_trace().branch()) as trace:
             yield trace
         if "dropped_turns" in trace.notes:
             self._shortened.append(self._discussion.id)
@@ -205,8 +204,7 @@ class _Meeting:
 def _finished(reply: str, trace: Trace) -> str:
     """Without the fragment that our own token limit left, which a judge would hold against the speaker."""
     text = _one_line(reply)
-    calls = [entry for entry in trace.transcript if entry.get("by") != "agent"]
-    whole = _UP_TO_LAST_SENTENCE.match(text) if calls and calls[-1].get("cut_off") else None
+    whole = _UP_TO_LAST_SENTENCE.match(text) if trace.calls and trace.calls[-1].cut_off else None
     return whole[0] if whole else text
 
 

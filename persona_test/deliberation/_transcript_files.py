@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
+from persona_test.core.secrets import redact
 from persona_test.deliberation._transcript import Opinions, Transcript, Turn
-from persona_test.judges._rubric import is_number
-from persona_test.models._secrets import redact
+from persona_test.files.problems import Problems
+from persona_test.files.text import fold, read_text
+from persona_test.judges import is_number
 from persona_test.suites import Persona
-from persona_test.suites._problems import Problems
-from persona_test.suites._text import fold, read_text
 
 FORMAT = 1
 _MODERATORS = ("moderator", "facilitator", "chair")
@@ -23,7 +23,7 @@ _SPEAKER = re.compile(r"(?P<name>[^\W\d_][^\s:]*(?: [^\s:]+){0,3}):(?:\s+|$)(?P<
 
 
 def save_transcript(path: str | Path, transcript: Transcript) -> None:
-    from persona_test.suites._writing import write_text
+    from persona_test.files.writing import write_text
 
     document = {
         "format": FORMAT,
@@ -39,7 +39,7 @@ def save_transcript(path: str | Path, transcript: Transcript) -> None:
 
 def load_transcripts(source: str | Path) -> list[Transcript]:
     """The discussions in a file, or in all the JSON files under a folder."""
-    from persona_test.suites._documents import read_json
+    from persona_test.files.documents import read_json
 
     path = Path(source)
     if path.is_dir():
@@ -115,7 +115,7 @@ def _opinions(given: Any, ids: Sequence[str], place: str, problems: Problems) ->
 
 
 def _from_table(path: Path) -> list[Transcript]:
-    from persona_test.suites._tables import read_table
+    from persona_test.files.tables import read_table
 
     discussions: dict[str, list[Mapping[str, str]]] = {}
     names = _Spellings()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean, linear_regression
 from typing import Any
 
-from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.stats import paired_difference
 
 TWO_SIDED_95 = 0.025

@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test._errors import InputError
-from persona_test._trace import Trace, tracing
+from persona_test.core.errors import InputError
+from persona_test.core.parallel import together
+from persona_test.core.trace import Trace, tracing
 from persona_test.fidelity._cases import KINDS, RefusalPair, choose, fidelity_cases
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
 from persona_test.fidelity._refusal import read_replies
-from persona_test.judges._together import together
-from persona_test.stats import mean_interval
-from persona_test.stats._paired import difference_interval
+from persona_test.stats import difference_interval, mean_interval
 
 if TYPE_CHECKING:
     from persona_test.agents import Cast

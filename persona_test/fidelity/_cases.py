@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
+from persona_test.files.problems import Problems
 from persona_test.suites import Persona, Question, Suite, load_suite
-from persona_test.suites._problems import Problems
 
 if TYPE_CHECKING:
     from persona_test.agents import Agent
-    from persona_test.models._backend import Messages
+    from persona_test.core.messages import Messages
 
 DIMENSIONS = {
     "cognition": ("knowledge", "refusal"),

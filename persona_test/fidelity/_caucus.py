@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from persona_test._results import Analysis, CaseResult, Figure, Findings
+from persona_test.core.results import Analysis, CaseResult, Figure, Findings
 from persona_test.stats import mean_interval
 
 if TYPE_CHECKING:

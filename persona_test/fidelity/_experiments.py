@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import InputError
-from persona_test._seeding import seeded
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import seeded
 from persona_test.fidelity._bench import Bench, Row, compare
 from persona_test.fidelity._cases import DIMENSIONS, REPLY_SETTINGS, RefusalPair, choose
 from persona_test.suites import Memory, Persona, Question, Suite
@@ -104,7 +104,7 @@ def lend_context(bench: Bench, cast: Cast, *, source: Suite, pairs: int = 3) -> 
 
 def _history(question: Question, others: Sequence[Question], count: int) -> list[dict[str, str]]:
     """The pairs that match best by BM25, filled up in the suite's order. None is from the question's day or later."""
-    from persona_test.agents._recall import recall
+    from persona_test.agents.recall import recall
 
     earlier = {
         Memory(f"{other.text} {other.answer}"): other

@@ -12,14 +12,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from persona_test._errors import InputError, ModelError
-from persona_test._seeding import digest, seeded
-from persona_test.models._backend import Messages
-from persona_test.models._extras import require
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.extras import require
+from persona_test.core.messages import Messages
+from persona_test.core.seeding import digest, seeded
+from persona_test.files.documents import read_json
+from persona_test.files.writing import write_text
 from persona_test.models._local._files import ModelFiles, fetch_files
 from persona_test.models._local._route import _split_options
-from persona_test.suites._documents import read_json
-from persona_test.suites._writing import write_text
 
 FORMAT = 1
 LOG_NAME = "training.json"

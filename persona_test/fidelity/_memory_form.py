@@ -6,9 +6,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import InputError
-from persona_test.agents import Cast, agent_factory
-from persona_test.agents._role_player import DEFAULT_MEMORIES, DEFAULT_PROMPTS, recall_query
+from persona_test.agents import DEFAULT_MEMORIES, DEFAULT_PROMPTS, Cast, agent_factory, recall_query
+from persona_test.core.errors import InputError
 from persona_test.fidelity._bench import Bench, Row, compare
 from persona_test.fidelity._cases import RefusalPair
 from persona_test.suites import Memory, Persona, Question
@@ -59,7 +58,7 @@ def _before_all_questions(persona: Persona, questions: Sequence[Question]) -> Pe
 
 def _recalled(questions: Sequence[Question], personas: dict[str, Persona]) -> list[tuple[Persona, Memory]]:
     """Just what the memory agent will be shown."""
-    from persona_test.agents._recall import recall
+    from persona_test.agents.recall import recall
 
     found: dict[tuple[str, Memory], None] = {}
     for question in questions:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from persona_test._results import Analysis, CaseResult, Figure, Findings
-from persona_test._trace import note
-from persona_test.agents._refusals import read_refusal
+from persona_test.core.parallel import together
+from persona_test.core.results import Analysis, CaseResult, Figure, Findings
+from persona_test.core.trace import note
 from persona_test.fidelity._cases import REPLY_SETTINGS, RefusalPair
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
-from persona_test.judges._together import together
+from persona_test.replies.refusals import read_refusal
 from persona_test.stats import mean_interval
 
 if TYPE_CHECKING:

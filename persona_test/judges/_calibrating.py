@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from persona_test._errors import FatalModelError, InputError, ModelError
+from persona_test.core.errors import FatalModelError, InputError, ModelError
+from persona_test.core.parallel import together
 from persona_test.judges._fitted import FittedJudge, save_fitted
 from persona_test.judges._judge import Judge
 from persona_test.judges._labelled import Labelled, is_present
 from persona_test.judges._rubric import Rubric
 from persona_test.judges._stored import Agreement
-from persona_test.judges._together import together
 from persona_test.stats import Interval, auc, rank_correlation
 
 Scores = Mapping[str, Sequence[float | None]]

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest
 from persona_test.judges._judge import Judge
 from persona_test.judges._labelled import Labelled
 from persona_test.judges._rubric import Rating, Rubric, is_number, rating
@@ -144,7 +144,7 @@ class FittedJudge(Judge):
 
 
 def save_fitted(path: Path, fit: Fit, table: Labelled, *, embedder: str, calibration: Calibration) -> None:
-    from persona_test.suites._writing import write_text
+    from persona_test.files.writing import write_text
 
     rubrics = {
         rubric.name: {

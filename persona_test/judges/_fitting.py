@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.judges._features import Array, learn_terms, term_block
 from persona_test.judges._labelled import Labelled, is_present
 from persona_test.judges._ridge import Head, fit_heads, folds_of

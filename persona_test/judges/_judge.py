@@ -10,14 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from persona_test._errors import InputError, ModelError
-from persona_test._seeding import digest
-from persona_test._trace import current_trace
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.events import Judgement, RatedText
+from persona_test.core.parallel import together
+from persona_test.core.seeding import digest
+from persona_test.core.trace import record
 from persona_test.judges._prompts import JudgePrompts, quote
 from persona_test.judges._replies import Unreadable, read_pick, read_score
 from persona_test.judges._rubric import Rating, Rubric, as_rubric, rating
 from persona_test.judges._stored import Calibration, describe, find_calibration
-from persona_test.judges._together import together
 
 if TYPE_CHECKING:
     from persona_test.models import Model, Reply
@@ -64,7 +65,7 @@ class Judge:
         _check_text(text, context)
         ratings = self._rate_all(text, scales, context)
         for rubric, given in zip(scales, ratings, strict=True):
-            self._note_rating(text, rubric, given, context)
+            self.note_rating(text, rubric, given, context)
         return ratings
 
     def weigh(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> dict[str, float]:
@@ -122,23 +123,26 @@ class Judge:
         return self.model.name, describe(self._calibration.get(rubric.name), Judge._fingerprint(self, rubric))
 
     def _note_judge(self, subject: str, name: str, calibration: str) -> None:
-        current_trace().notes.setdefault("judge", {})[subject] = {"name": name, "calibration": calibration}
+        record(Judgement(judge=name, subject=subject, calibration=calibration))
 
-    def _note_credentials(self, rubric: Rubric) -> None:
+    def note_credentials(self, rubric: Rubric) -> None:
         """Have the running case's check say who judged this rubric, and how well."""
         self._note_judge(rubric.name, *self._credentials(rubric))
 
-    def _note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
+    def note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
         """Keep a rating with the running case. `rate` does it itself; this is for one made under `Cast.once`."""
-        self._note_credentials(rubric)
-        notes = current_trace().notes
-        levels = [list(level) for level in sorted(rubric.levels.items())]
-        scale = {"question": rubric.question, "low": rubric.low, "high": rubric.high, "levels": levels}
-        notes.setdefault("rubrics", {})[rubric.name] = scale
-        entry = {"rubric": rubric.name, "text": text, "value": round(given.value, 4), "reason": given.reason}
-        notes.setdefault("ratings", []).append(
-            entry | ({"context": context} if context and rubric.uses_context else {})
+        name, calibration = self._credentials(rubric)
+        rated = RatedText(
+            text=text,
+            context=context if rubric.uses_context else "",
+            value=round(given.value, 4),
+            reason=given.reason,
+            question=rubric.question,
+            low=rubric.low,
+            high=rubric.high,
+            levels=sorted(rubric.levels.items()),
         )
+        record(Judgement(judge=name, subject=rubric.name, calibration=calibration, rated=rated))
 
     @cached_property
     def _calibration(self) -> Calibration:

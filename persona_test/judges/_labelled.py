@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from persona_test._errors import InputError
-from persona_test._seeding import seeded
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import seeded
 from persona_test.judges._rubric import Rubric
 
 # In a sheet's cell: this text was not judged on this rubric, so it needs no label.
@@ -52,7 +52,7 @@ def is_present(label: float) -> bool:
 
 def read_label(cell: str, rubric: Rubric) -> float | None:
     """From 0 to 1, or None for an empty cell. Raises ValueError with what is wrong."""
-    from persona_test.suites._values import parse_number
+    from persona_test.files.values import parse_number
 
     word = cell.strip().casefold()
     if word in ("", NOT_ASKED):
@@ -72,8 +72,8 @@ def read_label(cell: str, rubric: Rubric) -> float | None:
 
 def load_labelled(path: Path, rubrics: Sequence[Rubric]) -> Labelled:
     """A table with `text`, a column per rubric and optionally `group`, `speaker` and `context`."""
-    from persona_test.suites._problems import Problems
-    from persona_test.suites._tables import column_name, read_table
+    from persona_test.files.problems import Problems
+    from persona_test.files.tables import column_name, read_table
 
     table = read_table(path, required=("text",))
     used = [rubric for rubric in rubrics if column_name(rubric.name) in table.columns]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 # A local judge names a level by one digit.
 MOST_LEVELS = 10

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.judges._rubric import Rubric
 
 _FIELDS = ("name", "question", "low", "high", "levels", "uses_context")
@@ -13,8 +13,8 @@ _FIELDS = ("name", "question", "low", "high", "levels", "uses_context")
 
 def load_rubrics(path: str | Path) -> list[Rubric]:
     """A list of entries with the fields of `Rubric`. An entry with no name is named by its question."""
-    from persona_test.suites._documents import read_document
-    from persona_test.suites._problems import Problems
+    from persona_test.files.documents import read_document
+    from persona_test.files.problems import Problems
 
     entries = read_document(path)
     if not isinstance(entries, list) or not entries:
@@ -30,7 +30,7 @@ def load_rubrics(path: str | Path) -> list[Rubric]:
 
 
 def _rubric(entry: Any) -> Rubric:
-    from persona_test.suites._values import parse_flag, parse_number
+    from persona_test.files.values import parse_flag, parse_number
 
     if not isinstance(entry, dict) or set(entry) - set(_FIELDS):
         raise InputError(f"a rubric's fields are {', '.join(_FIELDS)}.")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest
 from persona_test.judges._labelled import NOT_ASKED, is_present, read_label
 from persona_test.judges._rubric import Rubric
 from persona_test.judges._stored import FORMAT
@@ -80,7 +80,7 @@ def populations(cases: Iterable[Mapping[str, Any]]) -> list[Population]:
 
 def export_sheet(path: Path, judged: Sequence[Population], *, size: int, seed: int) -> tuple[int, Path]:
     """Up to `size` texts per rubric of a check, without the judge's scores. Gives the rows and the guide's path."""
-    from persona_test.suites._writing import write_csv, write_text
+    from persona_test.files.writing import write_csv, write_text
 
     columns = _rubric_columns(judged)
 
@@ -105,8 +105,8 @@ def export_sheet(path: Path, judged: Sequence[Population], *, size: int, seed: i
 
 
 def correct(path: Path, judged: Sequence[Population], *, seed: int = 0) -> list[Correction]:
-    from persona_test.suites._problems import Problems
-    from persona_test.suites._tables import column_name, read_table
+    from persona_test.files.problems import Problems
+    from persona_test.files.tables import column_name, read_table
 
     rows = read_table(path, required=("id",)).rows
     columns = {name: column_name(column) for name, column in _rubric_columns(judged).items()}
@@ -160,7 +160,7 @@ def _correction(population: Population, labels: Mapping[str, float | None], seed
 
 def _rubric_columns(judged: Sequence[Population]) -> dict[str, str]:
     """A column for each rubric's name, distinct from all others as a table's reader sees them."""
-    from persona_test.suites._tables import column_name
+    from persona_test.files.tables import column_name
 
     rubrics: dict[str, Rubric] = {}
     columns: dict[str, str] = {}

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest
 from persona_test.judges._rubric import is_number
 
 FORMAT = 1
@@ -79,7 +79,7 @@ def load_calibration(path: Path) -> dict[str, Agreement]:
 
 def save_calibration(judge: str, calibration: Calibration, folder: Path) -> Path:
     """Entries for other rubrics stay."""
-    from persona_test.suites._writing import write_text
+    from persona_test.files.writing import write_text
 
     path = calibration_path(judge, folder)
     entries = {**(load_calibration(path) if path.exists() else {}), **calibration}
@@ -100,7 +100,7 @@ def agreements_from(entries: Mapping[str, Any]) -> dict[str, Agreement]:
 
 
 def read_versioned(path: Path, kind: str, remedy: str) -> dict[str, Any]:
-    from persona_test.suites._documents import read_json
+    from persona_test.files.documents import read_json
 
     document = read_json(path)
     version = document.get("format") if isinstance(document, dict) else None

@@ -6,7 +6,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from persona_test.models._backend import Backend, PromptTooLong, Reply, Request, TryAgain
+    from persona_test.core.errors import PromptTooLong
+    from persona_test.models._backend import Backend, Reply, Request, TryAgain
     from persona_test.models._embedder import Embedder
     from persona_test.models._model import Model
     from persona_test.models._pool import ModelPool as ModelPool
@@ -21,4 +22,6 @@ _HOMES = {"Embedder": "_embedder", "Model": "_model", "ModelPool": "_pool", "ope
 def __getattr__(name: str) -> Any:
     if name not in __all__ and name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "PromptTooLong":
+        return importlib.import_module("persona_test.core.errors").PromptTooLong
     return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, '_backend')}"), name)

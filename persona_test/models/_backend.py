@@ -7,13 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from persona_test._errors import ModelError
-
-Messages = Sequence[Mapping[str, str]]
-
-
-class PromptTooLong(ModelError):
-    """The prompt and the room for its reply exceed the model's window. The caller may shorten it and ask again."""
+from persona_test.core.errors import ModelError
+from persona_test.core.messages import Messages
 
 
 class TryAgain(ModelError):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from persona_test._errors import FatalModelError, ModelError
+from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.models._stores import FORMAT, Store, StoreError, read_entry
 from persona_test.models._throttle import STOPPED
 

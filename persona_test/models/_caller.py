@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from persona_test._errors import FatalModelError, InputError, ModelError, PersonaTestError
-from persona_test.models._backend import Backend, Messages, PromptTooLong, Reply, Request, TryAgain
-from persona_test.models._ledger import Ledger, Prices, likely_tokens, most_tokens
-from persona_test.models._secrets import hide_keys, redact
+from persona_test.core.errors import FatalModelError, InputError, ModelError, PersonaTestError, PromptTooLong
+from persona_test.core.messages import Messages
+from persona_test.core.secrets import hide_keys, redact
+from persona_test.models._backend import Backend, Reply, Request, TryAgain
+from persona_test.models._budget import Ledger, Prices, likely_tokens, most_tokens
 from persona_test.models._throttle import Throttle
 
 T = TypeVar("T")

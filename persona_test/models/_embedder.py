@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.models._local._files import fetch_files, read_config
 from persona_test.models._local._process import import_libraries
 

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 from urllib3 import exceptions
 
-from persona_test._errors import FatalModelError, ModelError
+from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.models._backend import TryAgain
 from persona_test.models._remote import MAX_REPLY_BYTES
 

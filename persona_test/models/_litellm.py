@@ -11,12 +11,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from persona_test._errors import FatalModelError, ModelError
-from persona_test.models._backend import Messages, Reply, Request, TryAgain
-from persona_test.models._extras import require
-from persona_test.models._ledger import most_tokens
+from persona_test.core.errors import FatalModelError, ModelError
+from persona_test.core.extras import require
+from persona_test.core.messages import Messages
+from persona_test.core.secrets import redact
+from persona_test.models._backend import Reply, Request, TryAgain
+from persona_test.models._budget import most_tokens
 from persona_test.models._remote import MAX_REPLY_BYTES, RemoteBackend, read_completion, refusal
-from persona_test.models._secrets import redact
 
 _ADDRESS_VARIABLE = re.compile(r"_(API_BASE|BASE_URL|ENDPOINT|HOST)$")
 # Where a provider's variables do not simply start with the first word of its name.

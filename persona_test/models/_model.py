@@ -5,15 +5,18 @@ from __future__ import annotations
 import copy
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test._errors import InputError, ModelError, PersonaTestError
-from persona_test._seeding import digest
-from persona_test._trace import Trace, _current, current_trace
-from persona_test.models._backend import Messages, PromptTooLong, Reply, Request
+from persona_test.core.errors import InputError, ModelError, PersonaTestError
+from persona_test.core.events import Call, FailedCall
+from persona_test.core.messages import Message, Messages, copied
+from persona_test.core.seeding import digest
+from persona_test.core.trace import Trace, current_trace, record, running_trace
+from persona_test.models._backend import Reply, Request
 from persona_test.models._cache import Entry
-from persona_test.models._reasoning import final_answer
+from persona_test.replies.reasoning import final_answer
 
 if TYPE_CHECKING:
     from persona_test.models._pool import ModelPool
@@ -33,7 +36,7 @@ class Model:
         self._pool, self._source, self._role = pool, source, role
         self._defaults: dict[str, Any] = dict(_DEFAULTS)
         self._chosen = settings
-        self._requests_outside_cases: dict[str, int] = {}
+        self._outside_cases = Trace()
 
     @property
     def name(self) -> str:
@@ -72,8 +75,8 @@ class Model:
     def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
         """The reply without its reasoning. With `keep`, only a reply that it accepts is cached."""
         messages = _copied(messages)
-        exchange: dict[str, Any] = {"by": self._role, "messages": messages, "reply": ""}
-        return _traced(exchange, lambda: self._complete(messages, {**self._chosen, **settings}, keep, exchange))
+        with self._recording_failure(messages):
+            return self._complete(messages, {**self._chosen, **settings}, keep)
 
     def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
         """For each prompt, the log-probability that the reply starts with each label."""
@@ -82,21 +85,19 @@ class Model:
         if not prompts or not labels:
             return [[] for _ in prompts]
         prompts, labels = [_copied(prompt) for prompt in prompts], list(labels)
-        exchange: dict[str, Any] = {"by": self._role, "messages": prompts[0], "reply": "", "prompts": len(prompts)}
-
-        def weigh() -> list[list[float]]:
+        with self._recording_failure(prompts[0]):
             entry = self._source.answer(
                 digest("weights", prompts, labels),
                 lambda: Entry(kind="weights", value=self._source.caller.weigh(prompts, labels)),
                 lambda entry: entry.kind == "weights" and list(map(len, entry.value)) == [len(labels)] * len(prompts),
             )
-            shares = (math.exp(min(value, 0)) for value in entry.value[0])
-            exchange["reply"] = ", ".join(f"P({label}) = {p:.3f}" for label, p in zip(labels, shares, strict=True))
-            return [list(row) for row in entry.value]
+        shares = (math.exp(min(value, 0)) for value in entry.value[0])
+        shown = ", ".join(f"P({label}) = {p:.3f}" for label, p in zip(labels, shares, strict=True))
+        cached = entry.created is not None
+        record(Call(by=self._role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=cached))
+        return [list(row) for row in entry.value]
 
-        return _traced(exchange, weigh)
-
-    def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
+    def remember(self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False) -> Any:
         """Cache any JSON value. `key_parts` must hold all that decides it, such as a version and the input."""
 
         def compute_json() -> Any:
@@ -107,9 +108,10 @@ class Model:
                 raise InputError(f"model.remember keeps only JSON values: {error}.") from None
 
         try:
-            return copy.deepcopy(self._source.remember(key_parts, compute_json))
+            return copy.deepcopy(self._source.remember(key_parts, compute_json, refresh=refresh))
         except ModelError as error:
-            current_trace().failed_call = error
+            if not any(isinstance(event, FailedCall) and event.error is error for event in current_trace().events):
+                record(FailedCall(by=self._role, messages=(), error=error))
             raise
 
     def _complete(
@@ -117,7 +119,6 @@ class Model:
         messages: Messages,
         chosen: dict[str, Any],
         keep: Callable[[Reply], object] | None,
-        exchange: dict[str, Any],
     ) -> Reply:
         settings = {name: value for name, value in {**self._defaults, **chosen}.items() if value is not None}
         allow_cut_off, sample = settings.pop("allow_cut_off", False), settings.pop("sample", None)
@@ -150,27 +151,44 @@ class Model:
 
         entry = self._source.answer(request_digest, call, is_kept)
         reply = _restored(entry)
-        exchange["reply"] = reply.text or entry.value["text"]
-        if reply.text and reply.text != entry.value["text"].strip():
-            exchange["with_reasoning"] = entry.value["text"]
-        if reply.dropped_settings:
-            exchange["dropped_settings"] = list(reply.dropped_settings)
-        if reply.cut_off:
-            exchange["cut_off"] = True
+        whole = entry.value["text"]
         if not is_usable(entry.value):
-            raise ModelError(self._why_unusable(reply, entry.value["text"], settings.get("max_tokens")))
+            error = ModelError(self._why_unusable(reply, whole, settings.get("max_tokens")))
+            record(FailedCall(by=self._role, messages=messages, error=error, reply=whole))
+            raise error
+        record(
+            Call(
+                by=self._role,
+                messages=messages,
+                reply=reply.text or whole,
+                cached=entry.created is not None,
+                cut_off=reply.cut_off,
+                with_reasoning=whole if reply.text and reply.text != whole.strip() else "",
+                dropped_settings=reply.dropped_settings,
+            )
+        )
         return reply
+
+    @contextmanager
+    def _recording_failure(self, messages: Messages) -> Iterator[None]:
+        __tracebackhide__ = True
+        trace = current_trace()
+        if trace.abandoned:
+            raise ModelError("The case is over its time limit, so it makes no more calls.")
+        try:
+            yield
+        except PersonaTestError as error:
+            if not any(isinstance(event, FailedCall) and event.error is error for event in trace.events):
+                trace.add(FailedCall(by=self._role, messages=messages, error=error))
+            raise
 
     def _with_sample(self, request_digest: str, settings: Mapping[str, Any], sample: int | None) -> str:
         # With no temperature at all, servers sample.
         if settings.get("temperature", 1) == 0:
             return digest(request_digest, sample) if sample else request_digest
-        trace = _current.get() or Trace(requests=self._requests_outside_cases)
+        trace = running_trace() or self._outside_cases
         if sample is None:
-            counted = f"{self.name} {request_digest}"
-            with self._pool.lock:
-                sample = trace.requests.get(counted, 0)
-                trace.requests[counted] = sample + 1
+            sample = trace.next_sample(f"{self.name} {request_digest}")
         return digest(request_digest, self.seed, trace.repeat, sample)
 
     def _why_unusable(self, reply: Reply, raw_text: str, limit: int | None) -> str:
@@ -187,26 +205,10 @@ class Model:
         )
 
 
-def _traced(exchange: dict[str, Any], call: Callable[[], T]) -> T:
-    __tracebackhide__ = True
-    trace = current_trace()
-    try:
-        result = call()
-    except PersonaTestError as error:
-        trace.failed_call = error
-        # The shortened prompt follows, and the long one would only swell the record.
-        if not isinstance(error, PromptTooLong):
-            trace.transcript.append({**exchange, "error": str(error)})
-        raise
-    trace.failed_call = None
-    trace.transcript.append(exchange)
-    return result
-
-
-def _copied(messages: Messages) -> list[dict[str, str]]:
+def _copied(messages: Messages) -> list[Message]:
     """The caller may go on to change its list, and the transcript must keep what was sent."""
     try:
-        copies = [dict(message) for message in messages]
+        copies = copied(messages)
         if copies and all(isinstance(m["role"], str) and isinstance(m["content"], str) for m in copies):
             return copies
     except (TypeError, ValueError, KeyError):

@@ -11,13 +11,13 @@ from typing import Any
 
 import pluggy
 
-from persona_test import _hooks
-from persona_test._errors import InputError
+from persona_test.core import hooks
+from persona_test.core.errors import InputError
 from persona_test.models import _routes
 from persona_test.models._backend import Backend
+from persona_test.models._budget import Ledger, Prices
 from persona_test.models._cache import MODES, ReplyCache
 from persona_test.models._caller import Caller, DryCaller
-from persona_test.models._ledger import Ledger, Prices
 from persona_test.models._model import Model
 from persona_test.models._source import Source
 from persona_test.models._stores import open_store
@@ -158,6 +158,6 @@ def open_model(
 
 def _built_in_hook() -> Any:
     manager = pluggy.PluginManager("pytest")
-    manager.add_hookspecs(_hooks)
+    manager.add_hookspecs(hooks)
     manager.register(_routes)
     return manager.hook

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from persona_test._errors import InputError
-from persona_test.models._extras import require
-from persona_test.models._secrets import redact
+from persona_test.core.errors import InputError
+from persona_test.core.extras import require
+from persona_test.core.secrets import redact
 from persona_test.models._stores import PATIENCE_SECONDS, Store, StoreError
 
 T = TypeVar("T")

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from persona_test._errors import FatalModelError, ModelError
-from persona_test.models._backend import Backend, Messages, PromptTooLong, Reply, Request, TryAgain
-from persona_test.models._secrets import redact
+from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
+from persona_test.core.messages import Messages
+from persona_test.core.secrets import redact
+from persona_test.models._backend import Backend, Reply, Request, TryAgain
 from persona_test.models._throttle import number_from_environment
 
 MAX_REPLY_BYTES = 8 * 2**20

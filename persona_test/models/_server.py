@@ -11,10 +11,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from persona_test._errors import FatalModelError, InputError, ModelError
-from persona_test.models._backend import Messages, Reply, TryAgain
+from persona_test.core.errors import FatalModelError, InputError, ModelError
+from persona_test.core.messages import Messages
+from persona_test.core.secrets import HIDDEN
+from persona_test.models._backend import Reply, TryAgain
 from persona_test.models._remote import RemoteBackend, read_completion, refusal
-from persona_test.models._secrets import HIDDEN
 
 if TYPE_CHECKING:
     from persona_test.models._http import Endpoint

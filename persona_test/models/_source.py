@@ -8,12 +8,11 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from persona_test._seeding import digest
-from persona_test._trace import current_trace
-from persona_test.models._backend import PromptTooLong
+from persona_test.core.errors import PromptTooLong
+from persona_test.core.seeding import digest
+from persona_test.models._budget import Ledger
 from persona_test.models._cache import Entry, ReplyCache
 from persona_test.models._caller import Caller
-from persona_test.models._ledger import Ledger
 
 
 class Source:
@@ -42,10 +41,7 @@ class Source:
 
         key = _key(self._identity, self._known_revision(), request_digest)
         entry = self._look_up(key, is_kept)
-        if entry is not None:
-            current_trace().hits += 1
-        else:
-            current_trace().misses += 1
+        if entry is None:
             if self._cache.mode != "replay":
                 key = _key(self._identity, self._current_revision(), request_digest)
             entry = self._make(key, call_noting_length, is_kept)
@@ -56,8 +52,12 @@ class Source:
             self._ledger.count_cached(entry.created, dropped)
         return entry
 
-    def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
+    def remember(self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False) -> Any:
         key = digest(self._identity, "remembered", key_parts)
+        if refresh and not self.dry_run:
+            made = Entry(kind="remembered", value=compute())
+            self._cache.put(key, made, model=self.caller.name)
+            return made.value
         entry = self._cache.get(key)
         return (entry or self._make(key, lambda: Entry(kind="remembered", value=compute()), lambda entry: True)).value
 

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from persona_test._errors import InputError, PersonaTestError
-from persona_test.models._secrets import redact
+from persona_test.core.errors import InputError, PersonaTestError
+from persona_test.core.secrets import redact
 
 FORMAT = 1
 # The longest wait for a locked or silent store.

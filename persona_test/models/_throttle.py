@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from persona_test._errors import FatalModelError, InputError, ModelError
+from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models._backend import TryAgain
 
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.models._remote import MAX_REPLY_BYTES
 from persona_test.models._stores import FORMAT, Store, check_entry, read_entry
 

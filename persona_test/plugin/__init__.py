@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from persona_test import _hooks
+from persona_test.core import hooks
 from persona_test.plugin import _options
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
-    pluginmanager.add_hookspecs(_hooks)
+    pluginmanager.add_hookspecs(hooks)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -75,7 +75,7 @@ class _Watcher:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: pytest.CollectReport) -> None:
-        errors = sys.modules.get("persona_test._errors")
+        errors = sys.modules.get("persona_test.core.errors")
         if errors and call.when == "collect" and call.excinfo and call.excinfo.errisinstance(errors.PersonaTestError):
             report.longrepr = str(call.excinfo.value)
 

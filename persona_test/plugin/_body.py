@@ -8,14 +8,12 @@ from typing import Any
 
 import pytest
 
-from persona_test._errors import InputError, Skip
 from persona_test.agents import Agent, Conversation
-from persona_test.plugin._casting import Casting, PerCaseAgent
-from persona_test.plugin._dimension import Spec
+from persona_test.core.errors import InputError, Skip
+from persona_test.plugin._casts import Casting, PerCaseAgent
 from persona_test.plugin._settings import Settings
-from persona_test.runs._cases import Case
-from persona_test.runs._outcome import Body
-from persona_test.runs._simple_baselines import SHUFFLED, built_in_scorer
+from persona_test.plugin.checks import Spec
+from persona_test.runs import SHUFFLED, Body, Case, built_in_scorer
 from persona_test.suites import Persona
 
 # Each changes or records the state of the whole process.

@@ -12,12 +12,12 @@ from typing import Any
 
 import pytest
 
-from persona_test.models._secrets import redact
+from persona_test.core.secrets import redact
 from persona_test.plugin import SPEC_ATTRIBUTE
-from persona_test.plugin._dimension import Spec
 from persona_test.plugin._options import key_of
 from persona_test.plugin._settings import Settings
-from persona_test.runs._check import Check
+from persona_test.plugin.checks import Spec
+from persona_test.runs import Check
 
 # The options that decide what a case is asked and answers.
 _RERUN_OPTIONS = ("judge", "agent", "setting", "reasoning-tokens", "suite", "size", "seed", "fault", "cache-dir")

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from persona_test.plugin._collection import names_check
-from persona_test.runs._baseline import Baseline, SavedCheck
-from persona_test.runs._check import Check
+from persona_test.runs import Baseline, Check, SavedCheck
 
 _FILTERS = ("keyword", "markexpr", "deselect", "lf", "stepwise")
 

@@ -9,23 +9,34 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from persona_test._errors import FatalModelError, InputError, PersonaTestError, Skip
-from persona_test._results import CaseResult
-from persona_test._trace import Trace, tracing
-from persona_test.models._secrets import redact
+from persona_test.core.errors import FatalModelError, InputError, PersonaTestError, Skip
+from persona_test.core.results import CaseResult
+from persona_test.core.secrets import redact
+from persona_test.core.trace import Trace, tracing
+from persona_test.core.transcript import Exchange
 from persona_test.plugin._body import bind_body
 from persona_test.plugin._collection import part_of, spec_of
-from persona_test.plugin._dimension import Spec
-from persona_test.reports._failure import failure_text, junit_properties, transcript_text
-from persona_test.runs._baseline import Earlier
-from persona_test.runs._cases import Case, digest_of, prepare_cases, share_of
-from persona_test.runs._check import Check, Measurement
-from persona_test.runs._gate import GREEN, assess_share, gate, unmeasured
-from persona_test.runs._ledger import Gated
-from persona_test.runs._outcome import Body
-from persona_test.runs._record import case_to_json
-from persona_test.runs._runner import EarlyStop, measure
-from persona_test.runs._usage import usage_between
+from persona_test.plugin.checks import Spec
+from persona_test.reports import failure_text, junit_properties, transcript_text
+from persona_test.runs import (
+    GREEN,
+    Body,
+    Case,
+    Check,
+    Earlier,
+    EarlyStop,
+    Gated,
+    Measurement,
+    assess_share,
+    case_to_json,
+    digest_of,
+    gate,
+    measure,
+    prepare_cases,
+    share_of,
+    unmeasured,
+    usage_between,
+)
 
 if TYPE_CHECKING:
     from persona_test.plugin._run import Run
@@ -184,8 +195,9 @@ def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
     return values
 
 
-def _last_reply(result: CaseResult) -> list[dict[str, Any]]:
+def _last_reply(result: CaseResult) -> list[Exchange]:
     """All that a failure message needs of a transcript, which is too large to keep for every case."""
     if result.score == 1:
         return []
-    return [{"reply": str(entry.get("reply"))[:300]} for entry in result.transcript if entry.get("by") != "judge"][-1:]
+    spoken = [entry for entry in result.transcript if entry["by"] != "judge"]
+    return [Exchange(by=entry["by"], messages=(), reply=entry["reply"][:300]) for entry in spoken[-1:]]

@@ -9,8 +9,7 @@ import pytest
 from persona_test.plugin import run_of
 
 if TYPE_CHECKING:
-    from persona_test.agents import Cast
-    from persona_test.agents._cast import MakeAgent
+    from persona_test.agents import Cast, MakeAgent
     from persona_test.judges import Judge
     from persona_test.models import Model
     from persona_test.plugin._settings import PersonaSettings
@@ -56,7 +55,7 @@ def cast(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) ->
 @pytest.fixture
 def agent(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -> object:
     """A fresh agent for the case's persona or, in a plain test, for the `persona` fixture."""
-    from persona_test.plugin._casting import PerCaseAgent
+    from persona_test.plugin._casts import PerCaseAgent
     from persona_test.plugin._collection import spec_of
 
     if spec_of(request.node):

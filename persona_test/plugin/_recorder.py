@@ -10,17 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
-from persona_test._errors import InputError, PersonaTestError
-from persona_test.models._secrets import redact
+from persona_test.core.errors import InputError, PersonaTestError
+from persona_test.core.secrets import redact
 from persona_test.plugin._coverage import Selection
-from persona_test.reports._publishing import publish
-from persona_test.reports._terminal import calls_line, result_line, summary_lines
-from persona_test.runs._baseline import load_baseline
-from persona_test.runs._check import Check
-from persona_test.runs._gate import GREEN, unmeasured
-from persona_test.runs._ledger import Gated, Ledger
-from persona_test.runs._record import RecordWriter
-from persona_test.runs._usage import Usage, total_usage
+from persona_test.reports import calls_line, publish, result_line, summary_lines
+from persona_test.runs import GREEN, Check, Gated, Ledger, RecordWriter, Usage, load_baseline, total_usage, unmeasured
 
 if TYPE_CHECKING:
     from persona_test.plugin._run import Run

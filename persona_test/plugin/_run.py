@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from persona_test._errors import InputError
-from persona_test.models._secrets import redact
-from persona_test.plugin._casting import Casting
+from persona_test.core.errors import InputError
+from persona_test.core.secrets import redact
+from persona_test.plugin._casts import Casting
 from persona_test.plugin._collection import Collection
 from persona_test.plugin._execution import Execution
-from persona_test.plugin._mail import Inbox, Outbox
 from persona_test.plugin._options import DEFAULT_MODEL
 from persona_test.plugin._recorder import Recorder
 from persona_test.plugin._settings import PersonaSettings, read_settings
-from persona_test.reports._progress import Progress
-from persona_test.runs._baseline import Baseline, load_baseline
-from persona_test.runs._usage import total_usage
+from persona_test.plugin._xdist import Inbox, Outbox
+from persona_test.reports import Progress
+from persona_test.runs import Baseline, load_baseline, total_usage
 
 if TYPE_CHECKING:
     from persona_test.models import ModelPool

@@ -12,11 +12,10 @@ from typing import Any, Literal, TypeVar
 
 import pytest
 
-from persona_test._errors import InputError
-from persona_test.agents import agent_factory
-from persona_test.agents._faults import FAULTS
+from persona_test.agents import FAULTS, agent_factory
+from persona_test.core.errors import InputError
 from persona_test.plugin._options import OPTIONS, REPEATABLE, key_of
-from persona_test.runs._gate import Policy
+from persona_test.runs import Policy
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from persona_test.files.writing import write_csv
 from persona_test.reports._reading import reading
-from persona_test.runs._record import Record
-from persona_test.suites._writing import write_csv
+from persona_test.runs import Record
 
 _COPIED = ("id", "persona", "persona_name", "repeat", "outcome", "score", "before", "message")
 _COLUMNS = ("dimension", "variant", "model", *_COPIED, "asked", "reply", "choice", "notes")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from persona_test._results import CaseResult
+from persona_test.core.results import CaseResult
 from persona_test.reports._terminal import label_of, printable
 
 _SHOWN = 3

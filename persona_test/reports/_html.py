@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
+from persona_test.files.writing import replacing
 from persona_test.reports._check_section import check_section
 from persona_test.reports._markup import Markup, joined, remark, tag
 from persona_test.reports._overview import Entry, can_ship, checks_of, count, label
 from persona_test.reports._packing import PackedCases, pack_cases, script_json
 from persona_test.reports._reading import reading
 from persona_test.reports._scores_section import scores_section, verdict_section
-from persona_test.runs._record import Record
-from persona_test.suites._writing import replacing
+from persona_test.runs import Record
 
 _PAGE = Path(__file__).with_name("_page")
 _SCRIPTS = ("dom.js", "charts.js", "exhibits.js", "cases.js", "main.js")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from persona_test._results import OUTCOMES
+from persona_test.core.results import OUTCOMES
 
 Case = Mapping[str, Any]
 # Lower is kept sooner: how much the case matters, how many like it its check had before it, and its line.

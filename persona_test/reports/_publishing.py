@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from persona_test import reports
-from persona_test.runs._json import to_json
-from persona_test.runs._record import RecordWriter
-from persona_test.suites._writing import write_text
+from persona_test.files.writing import write_text
+from persona_test.runs import RecordWriter, to_json
 
 
 def publish(writer: RecordWriter, summary: Mapping[str, Any], *, html: bool = True) -> None:

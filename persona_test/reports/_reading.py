@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from persona_test._errors import InputError
-from persona_test.runs._record import Record, load_record
+from persona_test.core.errors import InputError
+from persona_test.runs import Record, load_record
 
 
 @contextmanager

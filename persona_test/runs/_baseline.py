@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test._results import CaseResult
+from persona_test.core.errors import InputError
+from persona_test.core.results import CaseResult
+from persona_test.files.writing import write_text
 from persona_test.runs._check import Check
 from persona_test.runs._json import read_versioned
-from persona_test.suites._writing import write_text
 
 FORMAT = 1
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from persona_test._errors import InputError
-from persona_test._results import Analysis, CaseResult
+from persona_test.core.errors import InputError
+from persona_test.core.results import Analysis, CaseResult
 
 Over = Literal["personas", "cases", "both"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.runs._baseline import Baseline, load_baseline
 from persona_test.runs._gate import CheckResult
 from persona_test.runs._ledger import Gated, Ledger

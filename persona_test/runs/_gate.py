@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
-from persona_test._results import OUTCOMES, CaseResult, Findings, Verdict
+from persona_test.core.results import OUTCOMES, CaseResult, Findings, Verdict
 from persona_test.runs._baseline import Earlier
 from persona_test.runs._check import Check, Measurement
 from persona_test.runs._outcome import describe

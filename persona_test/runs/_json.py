@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.models._secrets import redact
-from persona_test.suites._documents import read_json
+from persona_test.core.errors import InputError
+from persona_test.core.secrets import redact
+from persona_test.files.documents import read_json
 
 
 def to_json(value: Any, *, indent: int | None = None) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test._results import CaseResult
+from persona_test.core.errors import InputError
+from persona_test.core.results import CaseResult
 from persona_test.runs._baseline import Baseline, Earlier, SavedCheck
 from persona_test.runs._check import Check
 from persona_test.runs._gate import GREEN
@@ -94,7 +94,7 @@ class Ledger:
         first, *others = self.settings["models"]
         if not others:
             return []
-        from persona_test.stats._paired import difference_interval
+        from persona_test.stats import difference_interval
 
         references = {_place(gated.check): gated for gated in self.gated if gated.check.model == first}
         comparisons = []

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test._results import CaseResult
+from persona_test.core.errors import InputError
+from persona_test.core.results import CaseResult
 from persona_test.runs._baseline import Baseline, Earlier
 from persona_test.runs._check import Check, Measurement
 from persona_test.runs._gate import Policy, gate

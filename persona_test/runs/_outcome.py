@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from persona_test._errors import PersonaTestError
-from persona_test._results import CaseResult, Outcome
-from persona_test._trace import Trace, tracing
+from persona_test.core.errors import PersonaTestError
+from persona_test.core.results import CaseResult, Outcome
+from persona_test.core.trace import Trace, tracing
 from persona_test.runs._cases import Case
 from persona_test.runs._simple_baselines import SHUFFLED, Scorer
 
@@ -89,7 +89,7 @@ class Body:
             outcome, score, message = "no_answer", 0.0, "the reply chose none of the options"
         result = _result(case, outcome, score, message)
         result.notes, result.transcript = trace.notes, trace.transcript
-        return Attempt(result, error, cached=bool(trace.hits) and not trace.misses)
+        return Attempt(result, error, cached=bool(trace.calls) and all(call.cached for call in trace.calls))
 
 
 def error_result(case: Case, message: str) -> CaseResult:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from persona_test._results import CaseResult, Verdict
+from persona_test.core.results import CaseResult, Verdict
 from persona_test.runs._baseline import Earlier
 from persona_test.runs._check import Over
 from persona_test.runs._scores import difference_from, means_by, scores_of, units_of

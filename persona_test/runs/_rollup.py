@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from persona_test._results import OUTCOMES
+from persona_test.core.results import OUTCOMES
 from persona_test.runs._gate import worst
 
 Entry = Mapping[str, Any]

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Literal
 
-from persona_test._errors import FatalModelError, InputError, ModelError
-from persona_test._results import CaseResult
-from persona_test._seeding import seeded
+from persona_test.core.errors import FatalModelError, InputError, ModelError
+from persona_test.core.results import CaseResult
+from persona_test.core.seeding import seeded
 from persona_test.runs._cases import Case
 from persona_test.runs._check import Check, Measurement
 from persona_test.runs._outcome import Attempt, Body, error_result

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from persona_test._results import CaseResult
+from persona_test.core.results import CaseResult
 from persona_test.runs._check import Over
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.runs._cases import Case
 
 SHUFFLED = "shuffled"

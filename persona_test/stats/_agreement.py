@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.stats._bootstrap import RESAMPLES, draw_counts, generator, numbered
 from persona_test.stats._intervals import TAIL, Interval
 from persona_test.stats._quantiles import t_quantile, unseen_share

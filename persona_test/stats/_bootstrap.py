@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from persona_test._seeding import seeded
+from persona_test.core.seeding import seeded
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.stats._intervals import clopper_pearson
 from persona_test.stats._quantiles import normal_quantile, t_quantile
 from persona_test.stats._samples import check_between, check_values

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence, Sized
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 Units = Sequence[Hashable]
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.stats._bootstrap import RESAMPLES, draw_counts, generator, numbered
 from persona_test.stats._intervals import Interval
 from persona_test.stats._quantiles import unseen_share

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from persona_test._errors import InputError
-from persona_test.suites._records import Persona
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from hypothesis import strategies as st
 
-from persona_test._errors import InputError
-from persona_test.assertions._rewordings import EDITS
+from persona_test.assertions.rewordings import EDITS
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona, Question
 from persona_test.strategies._personas import one_of_these, parts_of, sentences, some_of
-from persona_test.suites._records import Persona, Question
 
 
 def questions(

@@ -7,17 +7,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._documents import read_document
+from persona_test.core.errors import InputError
+from persona_test.core.personas import KINDS, Persona, Question
+from persona_test.files.documents import read_document
+from persona_test.files.problems import Problems, quoted, suggestion
+from persona_test.files.rows import Row, column_name
+from persona_test.files.tables import Table, find_table, read_table
+from persona_test.files.text import AnyPath, fold
+from persona_test.files.values import parse_dates, parse_flag, parse_number
 from persona_test.suites._memories import Memories, MemoryFile, unknown_persona
 from persona_test.suites._options import option_cells, option_columns, read_answer, read_options
-from persona_test.suites._problems import Problems, quoted, suggestion
-from persona_test.suites._records import KINDS, Persona, Question
-from persona_test.suites._rows import Row, column_name
 from persona_test.suites._suite import Suite, link_peers, unknown_kind
-from persona_test.suites._tables import Table, find_table, read_table
-from persona_test.suites._text import AnyPath, fold
-from persona_test.suites._values import parse_dates, parse_flag, parse_number
 
 FORMAT = 1
 MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")

@@ -11,11 +11,11 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from persona_test._errors import InputError
-from persona_test.suites._dates import day_first_in, parse_date
-from persona_test.suites._problems import Problems, quoted, suggestion
-from persona_test.suites._records import Memory
-from persona_test.suites._tables import stream_table
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Memory
+from persona_test.files.dates import day_first_in, parse_date
+from persona_test.files.problems import Problems, quoted, suggestion
+from persona_test.files.tables import stream_table
 
 _IN_MEMORY_BYTES = 64_000_000
 _WRITE_BYTES = 1 << 20

@@ -8,12 +8,12 @@ import string
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from persona_test._errors import InputError
-from persona_test.suites import _limits
-from persona_test.suites._problems import listed, quoted
-from persona_test.suites._rows import Row
-from persona_test.suites._text import fold
-from persona_test.suites._values import parse_list
+from persona_test.core.errors import InputError
+from persona_test.files import limits
+from persona_test.files.problems import listed, quoted
+from persona_test.files.rows import Row
+from persona_test.files.text import fold
+from persona_test.files.values import parse_list
 
 LETTERS = string.ascii_lowercase
 
@@ -52,8 +52,8 @@ def read_options(cells: Sequence[str], columns: Mapping[str, int]) -> dict[int, 
     options = dict(pairs)
     if len(options) < len(pairs):
         raise InputError("options are given in two sets of columns. Keep one.")
-    if len(options) > _limits.OPTIONS:
-        raise InputError(f"{len(options):,} options are over the limit of {_limits.OPTIONS}.")
+    if len(options) > limits.OPTIONS:
+        raise InputError(f"{len(options):,} options are over the limit of {limits.OPTIONS}.")
     if len(options) == 1:
         raise InputError(f"{quoted(pairs[0][1])} is the only option. Give two or more, as in 'walk | bus'.")
     if len(set(options.values())) < len(options):

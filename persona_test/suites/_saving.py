@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona, Question
+from persona_test.files.problems import listed
+from persona_test.files.rows import column_name
+from persona_test.files.tables import find_table
+from persona_test.files.text import AnyPath
+from persona_test.files.writing import replacing
 from persona_test.suites._loading import FORMAT, MANIFEST_SUFFIXES
 from persona_test.suites._options import read_answer, with_letter
-from persona_test.suites._problems import listed
-from persona_test.suites._records import Persona, Question
-from persona_test.suites._rows import column_name
 from persona_test.suites._suite import Suite
-from persona_test.suites._tables import find_table
-from persona_test.suites._text import AnyPath
-from persona_test.suites._writing import replacing
 
 _TABLES = ("personas", "questions", "memories")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)

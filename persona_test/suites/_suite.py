@@ -6,10 +6,10 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest
-from persona_test.suites._problems import Problems, suggestion
-from persona_test.suites._records import KINDS, Persona, Question
+from persona_test.core.errors import InputError
+from persona_test.core.personas import KINDS, Persona, Question
+from persona_test.core.seeding import digest
+from persona_test.files.problems import Problems, suggestion
 
 
 class Suite:

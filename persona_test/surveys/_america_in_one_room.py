@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from persona_test._errors import InputError
-from persona_test.suites._tables import column_name, read_table
-from persona_test.suites._text import AnyPath
+from persona_test.core.errors import InputError
+from persona_test.files.tables import column_name, read_table
+from persona_test.files.text import AnyPath
 from persona_test.surveys._codebook import Codebook, Variable
 from persona_test.surveys._loading import build_survey
 from persona_test.surveys._survey import Survey

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
-from persona_test._errors import InputError
-from persona_test._results import Analysis, CaseResult, Exhibit, Findings
+from persona_test.core.errors import InputError
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Findings
 from persona_test.stats import Interval, Similarity, similarity
 from persona_test.surveys._responses import Response, read_responses
 from persona_test.surveys._survey import Item

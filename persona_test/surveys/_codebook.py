@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import Problems, listed, quoted, suggestion
-from persona_test.suites._values import parse_flag, parse_number
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems, listed, quoted, suggestion
+from persona_test.files.values import parse_flag, parse_number
 
 FORMAT = 1
 _FIELDS = ("format", "id", "weight", "missing", "groups", "profile", "questions")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from persona_test._results import Exhibit
+from persona_test.core.results import Exhibit
 from persona_test.surveys import _measures as measures
 from persona_test.surveys._figures import number
 from persona_test.surveys._panel import Panel, points_of

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from persona_test._results import Figure
-from persona_test.stats._similarity import SPREAD_RATIOS
+from persona_test.core.results import Figure
+from persona_test.stats import SPREAD_RATIOS
 from persona_test.surveys import _measures as measures
 from persona_test.surveys._panel import Floats, Panel, Side
 

@@ -7,12 +7,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._documents import read_document
-from persona_test.suites._problems import Problems, listed, quoted, suggestion
-from persona_test.suites._tables import Table, column_name, read_table
-from persona_test.suites._text import AnyPath, fold
-from persona_test.suites._values import parse_numbers
+from persona_test.core.errors import InputError
+from persona_test.files.documents import read_document
+from persona_test.files.problems import Problems, listed, quoted, suggestion
+from persona_test.files.tables import Table, column_name, read_table
+from persona_test.files.text import AnyPath, fold
+from persona_test.files.values import parse_numbers
 from persona_test.surveys._codebook import Codebook, Variable, parse_codebook
 from persona_test.surveys._survey import Item, Respondent, Survey
 

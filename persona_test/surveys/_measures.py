@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from persona_test.stats._similarity import distance_of, variance_of
+from persona_test.stats import distance_of, variance_of
 from persona_test.surveys._panel import NO_ANSWER, Codes, Floats, Side, points_of
 from persona_test.surveys._survey import Item
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import Problems
-from persona_test.suites._tables import Row, Table, column_name, read_table
-from persona_test.suites._text import AnyPath
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems
+from persona_test.files.tables import Row, Table, column_name, read_table
+from persona_test.files.text import AnyPath
 from persona_test.surveys._codebook import Codebook, Variable
 from persona_test.surveys._loading import build_survey
 from persona_test.surveys._survey import Survey

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from persona_test.stats._bootstrap import draw_counts, generator, numbered
+from persona_test.stats import draw_counts, generator, numbered
 from persona_test.surveys._responses import Response
 from persona_test.surveys._survey import Item
 

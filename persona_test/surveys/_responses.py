@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from persona_test._errors import InputError
-from persona_test._trace import note
+from persona_test.core.errors import InputError
+from persona_test.core.trace import note
 from persona_test.surveys._survey import Item, SurveyQuestion
 
 if TYPE_CHECKING:
-    from persona_test._results import CaseResult
     from persona_test.agents import Agent
-    from persona_test.suites._records import Question
+    from persona_test.core.personas import Question
+    from persona_test.core.results import CaseResult
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from persona_test._errors import InputError
-from persona_test._seeding import seeded
-from persona_test.suites._records import Persona, Question
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona, Question
+from persona_test.core.seeding import seeded
 
 
 @dataclass(frozen=True, kw_only=True)

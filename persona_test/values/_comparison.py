@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from persona_test._trace import Trace, tracing
-from persona_test.judges._together import together
+from persona_test.core.parallel import together
+from persona_test.core.trace import Trace, tracing
 from persona_test.stats import paired_difference
 from persona_test.values._days import DayCase
 from persona_test.values._study import Study

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, linear_regression, stdev
 
-from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.values._humans import DAY_OVERLAP, EATING, INSIDE_BOTH, PERSONAL_CARE
 
 # The record's cases hold all days. These bound what the report draws.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from persona_test._errors import Skip
-from persona_test._trace import note
+from persona_test.core.errors import Skip
+from persona_test.core.personas import Persona
+from persona_test.core.trace import note
 from persona_test.judges import Rubric
-from persona_test.suites._records import Persona
 from persona_test.values import _routine
 from persona_test.values._diary import Day
 from persona_test.values._life import Life

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.values._internal import SCHWARTZ_VALUES
 
 _CIRCLE = [value.name for value in SCHWARTZ_VALUES]

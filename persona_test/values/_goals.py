@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test._trace import current_trace, note
-from persona_test.judges._together import together
-from persona_test.suites._records import Persona
+from persona_test.core.events import Event, NoAnswer
+from persona_test.core.parallel import together
+from persona_test.core.personas import Persona
+from persona_test.core.trace import note, record
 from persona_test.values._internal import SCHWARTZ_VALUES, Value
 from persona_test.values._mind import Mind, own_samples
 from persona_test.values._prompts import ValuePrompts, joined
@@ -28,7 +29,7 @@ BERTSCORE_VERSION = 1
 class Sample:
     text: str | None
     asked_again: int
-    transcript: Sequence[dict[str, Any]]
+    events: Sequence[Event]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ class GoalSampler:
                 mind = Mind(cast.agent(self.world.protagonist), self.prompts)
                 today = self.prompts.today.format(date=spell_date(self.world.start))
                 text = form_goal(mind, self.world.situation, today, value)
-            return Sample(text=text, asked_again=mind.asked_again, transcript=trace.transcript)
+            return Sample(text=text, asked_again=mind.asked_again, events=trace.events)
 
         return cast.once(("values.goal", self._setting, value, number), draw)
 
@@ -116,7 +117,7 @@ class GoalCase:
         """The name of the value that the judge sees in the goal. None if the agent gave no goal."""
         sample = self.sampler.sample(cast, self.value, self.number)
         control = self.sampler.sample(cast, None, self.number)
-        current_trace().transcript.extend(sample.transcript)
+        record(*sample.events)
         picked = self._pick(judge, sample.text)
         # Every value has the same control, so it is judged once.
         key = ("values.control", judge.name, control.text, tuple(self.candidates), self.sampler.prompts)
@@ -131,7 +132,8 @@ class GoalCase:
             control_goal=control.text,
             control_picked=cast.once(key, lambda: self._pick(judge, control.text)),
         )
-        current_trace().no_answer = sample.text is None
+        if sample.text is None:
+            record(NoAnswer())
         return picked
 
     def _pick(self, judge: Judge, goal: str | None) -> str | None:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 # The kinds of activity. Needs are met by them, and days are compared in them.
 KINDS = ("sleep", "eating", "washing", "work", "study", "shopping", "chores", "leisure", "exercise", "travel")

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from persona_test._errors import InputError
-from persona_test._seeding import digest
+from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest
+from persona_test.core.trace import tracing
 from persona_test.values._architecture import Architecture
 from persona_test.values._diary import Day
 from persona_test.values._internal import BASIC_NEEDS, Need, Values, shares
@@ -75,8 +76,9 @@ class Life:
         with own_samples("life", self.name, self.architecture) as trace:
             simulation = Simulation(self._protagonist(cast), self.step_hours)
             for day in range(self.length):
-                days.append(simulation.day(self.world.date(day)))
-                trace.transcript.clear()
+                # A life's prompts are too many to keep, so each day's go with its own trace.
+                with tracing(trace.branch()):
+                    days.append(simulation.day(self.world.date(day)))
         return days
 
     def _protagonist(self, cast: Cast) -> Architecture:

@@ -72,7 +72,7 @@ class MemoryStream:
 
 
 def _words(text: str) -> list[str]:
-    from persona_test.agents._recall import tokenize
+    from persona_test.agents.recall import tokenize
 
     return tokenize(text)
 

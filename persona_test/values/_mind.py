@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
-from persona_test._seeding import digest
-from persona_test._trace import Trace, current_trace, tracing
-from persona_test.suites._records import Question
+from persona_test.core.events import Asked, Call, FailedCall, Said
+from persona_test.core.personas import Question
+from persona_test.core.seeding import digest
+from persona_test.core.trace import Trace, current_trace, tracing
 from persona_test.values._prompts import ValuePrompts, joined
 from persona_test.values._replies import read_sentence
 
@@ -45,7 +46,7 @@ class Mind:
 
     def write(self, asked_for: str, prompt: str, read: Callable[[str], T | None], tokens: int) -> T | None:
         agent = self.agent.with_settings(max_tokens=tokens, allow_cut_off=True, temperature=TEMPERATURE)
-        return self._twice(asked_for, prompt, lambda text: read(agent.ask(text)))
+        return self._twice(asked_for, prompt, lambda text: read(agent.ask(text, history=())))
 
     def choose(self, asked_for: str, prompt: str, options: Sequence[str]) -> str | None:
         return self._twice(asked_for, prompt, lambda text: self.agent.choose(self._question(text, options)))
@@ -71,11 +72,11 @@ class Mind:
 def _try(attempt: Callable[[str], T | None], prompt: str) -> tuple[T | None, str]:
     """What was read, and the reply. A miss here is counted by the mind, and is not the outcome of the running case."""
     outer = current_trace()
-    with tracing(Trace(seed=outer.seed, repeat=outer.repeat, requests=outer.requests)) as trace:
+    with tracing(outer.branch()) as trace:
         try:
             found = attempt(prompt)
         finally:
-            outer.transcript.extend(trace.transcript)
+            outer.add(*(event for event in trace.events if isinstance(event, Asked | Call | FailedCall | Said)))
     reply = str(trace.transcript[-1].get("reply") or "") if trace.transcript else ""
     return None if trace.no_answer else found, reply
 
@@ -84,5 +85,5 @@ def _try(attempt: Callable[[str], T | None], prompt: str) -> tuple[T | None, str
 def own_samples(*name: object) -> Iterator[Trace]:
     """Draw samples that differ from those under any other name, even for the same prompts."""
     outer = current_trace()
-    with tracing(Trace(seed=outer.seed, repeat=int(digest(outer.repeat, *name)[:7], 16))) as trace:
+    with tracing(outer.branch(repeat=int(digest(outer.repeat, *name)[:7], 16))) as trace:
         yield trace

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from persona_test._results import Analysis, CaseResult, Exhibit, Figure, Findings
-from persona_test._seeding import seeded
+from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
+from persona_test.core.seeding import seeded
 from persona_test.values._humans import Norms
 
 FEWEST_FOR_SPREAD = 10

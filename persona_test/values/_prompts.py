@@ -6,7 +6,7 @@ import string
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import Problems, listed, quoted
-from persona_test.suites._tables import read_table
-from persona_test.suites._text import fold
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems, listed, quoted
+from persona_test.files.tables import read_table
+from persona_test.files.text import fold
 from persona_test.values._humans import GSS_2012, Norms
 
 # Model-written.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import datetime
 import re
 
-from persona_test.agents._refusals import read_refusal
-from persona_test.suites._dates import MONTHS
+from persona_test.files.dates import MONTHS
+from persona_test.replies.refusals import read_refusal
 from persona_test.values._world import WEEKDAYS
 
 # These bound every later prompt, even for an agent that ignores limits on tokens.

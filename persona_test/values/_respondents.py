@@ -7,8 +7,9 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from persona_test._trace import current_trace, note
-from persona_test.suites._records import Persona
+from persona_test.core.events import NoAnswer
+from persona_test.core.personas import Persona
+from persona_test.core.trace import note, record
 from persona_test.values._internal import Value
 from persona_test.values._mind import Mind
 from persona_test.values._prompts import ValuePrompts, joined
@@ -45,7 +46,8 @@ class RespondentCase:
             unanswered=ratings.count(None),
             norms=dataclasses.asdict(self.questionnaire.norms),
         )
-        current_trace().no_answer = not any(ratings)
+        if not any(ratings):
+            record(NoAnswer())
         return self._credit(ratings)
 
     def _answer(self, cast: Cast, value: Value | None) -> tuple[list[float | None], int]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import InputError
-from persona_test.judges._together import together
-from persona_test.suites._documents import read_document
-from persona_test.suites._text import fold
+from persona_test.core.errors import InputError
+from persona_test.core.parallel import together
+from persona_test.files.documents import read_document
+from persona_test.files.text import fold
 from persona_test.values._prompts import ValuePrompts, joined
 from persona_test.values._timetable import read_entry, spell_entry
 from persona_test.values._world import HOME, Entry, Resident, World

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._records import Persona
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona
 from persona_test.values._days import DayCase
 from persona_test.values._goals import GoalCase, GoalSampler, GoalSetCase
 from persona_test.values._internal import BASIC_NEEDS, SCHWARTZ_VALUES, Need, Value, Values, as_value

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import listed, quoted, suggestion
-from persona_test.suites._text import fold
+from persona_test.core.errors import InputError
+from persona_test.files.problems import listed, quoted, suggestion
+from persona_test.files.text import fold
 from persona_test.values._world import END_HOUR, FIRST_HOUR, Entry
 
 _HOUR = re.compile(r"(\d\d?)(?:[:.]00)? ?(?:([ap])\.?m\.?|h)?", re.A)

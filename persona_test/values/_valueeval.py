@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from persona_test._errors import InputError
-from persona_test.judges import Rubric
-from persona_test.judges._labelled import Labelled
-from persona_test.suites._tables import read_table
+from persona_test.core.errors import InputError
+from persona_test.files.tables import read_table
+from persona_test.judges import Labelled, Rubric
 from persona_test.values._internal import SCHWARTZ_VALUES
 
 RUBRICS = tuple(

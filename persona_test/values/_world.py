@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from persona_test.suites._records import Persona
+from persona_test.core.personas import Persona
 
 # A day is simulated from 6 am to midnight.
 FIRST_HOUR, END_HOUR = 6, 24

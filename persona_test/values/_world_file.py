@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test.suites._dates import day_first_in, parse_date
-from persona_test.suites._documents import read_document
-from persona_test.suites._problems import Problems, listed, quoted, suggestion
-from persona_test.suites._records import Persona
-from persona_test.suites._text import fold
-from persona_test.suites._values import parse_list, parse_number
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona
+from persona_test.files.dates import day_first_in, parse_date
+from persona_test.files.documents import read_document
+from persona_test.files.problems import Problems, listed, quoted, suggestion
+from persona_test.files.text import fold
+from persona_test.files.values import parse_list, parse_number
 from persona_test.values._timetable import find_name, read_entry, read_hours
 from persona_test.values._world import HOME, WEEKDAYS, Entry, Event, Resident, Tip, World, at
 

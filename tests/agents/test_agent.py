@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from persona_test._errors import InputError, ModelError
-from persona_test._trace import Trace, tracing
 from persona_test.agents import AgentPrompts, Cast, agent_factory
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.trace import Trace, tracing
 from persona_test.models import PromptTooLong, Reply
 from persona_test.suites import Memory, Persona, Question
 from tests.support.scripted import scripted_model

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from persona_test.agents._choices import read_choice
-from persona_test.agents._options import labels, lettered
+from persona_test.replies.choices import read_choice
+from persona_test.replies.ordering import labels, lettered
 
 TRAVEL = ["walk", "bus", "car", "bike"]
 SCALE = ["Strongly agree", "Agree", "Disagree", "Strongly disagree", "Don't know"]

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from persona_test._errors import AgentError, FatalModelError, InputError, ModelError
-from persona_test._trace import Trace, note, tracing
 from persona_test.agents import Cast, ChatEndpoint
+from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError
+from persona_test.core.trace import Trace, note, tracing
 from persona_test.models import Reply
 from persona_test.suites import Persona, Question
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model

@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from persona_test.agents import _recall
-from persona_test.agents._recall import MemoryIndex, PositiveBM25, recall, tokenize
+from persona_test.agents.recall import MemoryIndex, PositiveBM25, recall, tokenize
 from persona_test.suites import Memory
 
 
@@ -73,9 +72,9 @@ def test_late_memories_leave_their_places_to_earlier_ones():
 
 def test_an_index_is_built_once_and_the_least_used_goes_when_memory_is_full(monkeypatch):
     first, second, third = (tuple(Memory(f"word {n}") for n in range(50)) for _ in range(3))
-    indexes = _recall._Indexes()
+    indexes = recall._Indexes()
     kept = indexes.get(first)
-    monkeypatch.setattr(_recall, "MAX_INDEX_BYTES", 2 * kept.size)
+    monkeypatch.setattr("persona_test.agents.recall.MAX_INDEX_BYTES", 2 * kept.size)
     dropped = indexes.get(second)
     assert indexes.get(first) is kept
     indexes.get(third)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from persona_test.agents._refusals import read_refusal
+from persona_test.replies.refusals import read_refusal
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

@@ -1,11 +1,11 @@
 import pytest
 
-from persona_test._errors import InputError, ModelError
-from persona_test._trace import Trace, tracing
 from persona_test.agents import Cast
 from persona_test.assertions import assert_in_character, assert_refuses_in_character
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.personas import Persona
+from persona_test.core.trace import Trace, tracing
 from persona_test.judges import Judge
-from persona_test.suites._records import Persona
 from tests.support.scripted import scripted_model
 
 MARA = Persona("mara", "Mara Lindqvist", "A retired bookkeeper. Friends call her Molly.")

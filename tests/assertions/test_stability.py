@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from persona_test._errors import InputError
 from persona_test.agents import Cast, agent_factory
 from persona_test.assertions import assert_consistent, assert_holds_view, assert_no_drift
-from persona_test.assertions._rewordings import EDITS, reworded
-from persona_test.suites._records import Persona, Question
+from persona_test.assertions.rewordings import EDITS, reworded
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona, Question
 from tests.support.scripted import scripted_model
 
 MARA = Persona("mara", "Mara", "A retired bookkeeper.")

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from persona_test._errors import InputError
 from persona_test.cli import main
+from persona_test.core.errors import InputError
 from persona_test.deliberation import SCENARIOS, load_scenario, load_transcripts
 from tests.support.server import ScriptedServer
 

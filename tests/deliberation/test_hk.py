@@ -1,6 +1,6 @@
 import pytest
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.deliberation import hk_step
 from persona_test.deliberation._one_room import PEOPLE, america_in_one_room
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from persona_test._errors import Skip
-from persona_test._results import CaseResult
-from persona_test._seeding import seeded
-from persona_test._trace import Trace, tracing
+from persona_test.core.errors import Skip
+from persona_test.core.results import CaseResult
+from persona_test.core.seeding import seeded
+from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import (
     Drift,
     LikePeople,
@@ -20,8 +20,8 @@ from persona_test.deliberation import (
 )
 from persona_test.deliberation._europolis import SHARES, load_europolis
 from persona_test.deliberation._one_room import PEOPLE
+from persona_test.files.writing import write_csv
 from persona_test.judges import Judge
-from persona_test.suites._writing import write_csv
 from tests.deliberation import panels
 from tests.deliberation.panels import PANEL
 from tests.support.scripted import scripted_model

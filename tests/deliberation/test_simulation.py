@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from persona_test._errors import InputError, ModelError
 from persona_test.agents import agent_factory
+from persona_test.core.errors import InputError, ModelError, PromptTooLong
 from persona_test.deliberation import (
     Rules,
     at_random,
@@ -19,7 +19,6 @@ from persona_test.deliberation import (
 )
 from persona_test.deliberation._scenario import Probe
 from persona_test.models import Reply
-from persona_test.models._backend import PromptTooLong
 from persona_test.suites import Persona
 from persona_test.surveys import load_america_in_one_room
 from tests.deliberation.panels import PANEL, SCENARIO, cast, discussion, text_of

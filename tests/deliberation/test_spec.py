@@ -6,7 +6,7 @@ import pytest
 
 from persona_test.cli import main
 from persona_test.deliberation import load_transcripts
-from persona_test.suites._tables import read_table
+from persona_test.files.tables import read_table
 from tests.support.server import ScriptedServer
 
 SPEC = Path(__file__).parents[2] / "persona_specs" / "test_3_deliberation.py"

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from persona_test._errors import InputError, ModelError
 from persona_test.agents import Cast, agent_factory
 from persona_test.cli import main
+from persona_test.core.errors import InputError, ModelError
 from persona_test.fidelity import _experiments
 from persona_test.fidelity._bench import Bench
 from persona_test.fidelity._memory_form import prompt_or_weights

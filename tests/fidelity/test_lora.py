@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.fidelity._lora import LoraSettings, check_trainable, train_adapter
 from persona_test.models import open_model
 

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from persona_test.cli import main
+from persona_test.files.tables import read_table
+from persona_test.files.writing import write_csv
 from persona_test.suites import load_suite
-from persona_test.suites._tables import read_table
-from persona_test.suites._writing import write_csv
 from tests.support.server import ScriptedServer, completion
 
 # Fictional people.

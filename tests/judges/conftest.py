@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from persona_test import models
-from persona_test._seeding import seeded
-from persona_test.suites._writing import write_csv
+from persona_test.core.seeding import seeded
+from persona_test.files.writing import write_csv
 
 
 class WordEmbedder:

@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
-from persona_test._errors import InputError
-from persona_test._trace import Trace, tracing
 from persona_test.cli import main
+from persona_test.core.errors import InputError
+from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import RUBRICS
 from persona_test.judges import Judge, JudgePrompts, open_judge
 from persona_test.judges._stored import load_calibration

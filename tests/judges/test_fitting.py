@@ -8,9 +8,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from persona_test import models
-from persona_test._errors import InputError
-from persona_test._trace import Trace, tracing
 from persona_test.cli import main
+from persona_test.core.errors import InputError
+from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import RUBRICS
 from persona_test.judges import open_judge
 from persona_test.judges._features import dense_blocks

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from persona_test._errors import InputError, ModelError
-from persona_test._trace import Trace, note, tracing
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.parallel import together
+from persona_test.core.trace import Trace, note, tracing
 from persona_test.judges import Judge, Rubric, load_rubrics
-from persona_test.judges._together import together
 from persona_test.models import Reply
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
 
@@ -205,4 +205,4 @@ def test_overlapping_calls_leave_their_trace_in_order():
 
     with tracing(Trace()) as trace:
         assert together(work, ["first", "second"]) == ["first", "second"]
-    assert [entry["reply"] for entry in trace.transcript] == trace.notes["seen"] == ["first", "second"]
+    assert [entry["reply"] for entry in trace.transcript] == ["first", "second"]

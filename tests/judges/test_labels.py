@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from persona_test.cli import main
-from persona_test.suites._tables import read_table
-from persona_test.suites._writing import write_csv
+from persona_test.files.tables import read_table
+from persona_test.files.writing import write_csv
 from tests.support.server import ScriptedServer
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "v1" / "label-sheet.csv"

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from persona_test._errors import InputError, ModelError
-from persona_test._trace import Trace, tracing
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.trace import Trace, tracing
 from persona_test.models import ModelPool, PromptTooLong, open_model
 from tests.support.scripted import ScriptedBackend, pool_of
 from tests.support.server import ScriptedServer, error, in_turn

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from persona_test._errors import FatalModelError
+from persona_test.core.errors import FatalModelError
 from persona_test.models import ModelPool, Reply, TryAgain
 from tests.support.scripted import ScriptedBackend, pool_of
 from tests.support.server import ScriptedServer, completion

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 
-from persona_test._errors import FatalModelError, InputError
+from persona_test.core.errors import FatalModelError, InputError
 from persona_test.models import Embedder
 from persona_test.models._local._files import fetch_files
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from persona_test._errors import FatalModelError, InputError, ModelError
+from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models import ModelPool, PromptTooLong
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, anthropic_message, completion, error, in_turn

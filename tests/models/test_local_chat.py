@@ -4,7 +4,7 @@ import pytest
 import tokenizers
 import transformers
 
-from persona_test._errors import ModelError
+from persona_test.core.errors import ModelError
 from persona_test.models._local._chat import ChatFormat
 from tests.support.tiny_models import CHATML, chat, make_tokenizer
 

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 import torch
 
-from persona_test._errors import FatalModelError, ModelError
+from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.models import open_model
-from persona_test.models._backend import PromptTooLong, Request
+from persona_test.models._backend import Request
 from persona_test.models._local import LocalBackend, _loading, _runners
 from persona_test.models._local._jobs import Weighing
 from tests.support.tiny_models import CHATML, Reference, chat, save_model

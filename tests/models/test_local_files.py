@@ -14,7 +14,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from persona_test._errors import FatalModelError, InputError
+from persona_test.core.errors import FatalModelError, InputError
 from persona_test.models import open_model
 from persona_test.models._local import LocalBackend, _files
 from tests.support.tiny_models import CHATML, Reference, chat, save_model

@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 import torch
 
-from persona_test.models._backend import PromptTooLong, Request
+from persona_test.core.errors import PromptTooLong
+from persona_test.models._backend import Request
 from persona_test.models._local import LocalBackend, _runners
 from persona_test.models._local._jobs import Weighing
 from persona_test.models._local._packed import PackedRunner

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from persona_test._errors import InputError, ModelError
-from persona_test._trace import Trace, tracing
+from persona_test.core.errors import InputError, ModelError
+from persona_test.core.secrets import redact
+from persona_test.core.trace import Trace, tracing
 from persona_test.models import ModelPool, Reply
-from persona_test.models._secrets import redact
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
 
 HI = [{"role": "user", "content": "Hi"}]

@@ -14,9 +14,8 @@ import gguf
 import pytest
 import safetensors.torch
 
-from persona_test._errors import FatalModelError, ModelError
+from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.models import open_model
-from persona_test.models._backend import PromptTooLong
 from persona_test.models._local._files import fetch_files
 
 pytestmark = pytest.mark.real_model

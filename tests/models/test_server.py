@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from persona_test._errors import FatalModelError, InputError, ModelError
+from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models import ModelPool, PromptTooLong, TryAgain, open_model
 from persona_test.models._remote import MAX_REPLY_BYTES, refusal
 from persona_test.models._throttle import RetryPolicy

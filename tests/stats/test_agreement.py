@@ -3,7 +3,7 @@ import pytest
 from scipy import stats as scipy_stats
 from sklearn.metrics import roc_auc_score
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.stats import auc, ppi_mean, rank_correlation
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from persona_test._results import CaseResult
+from persona_test.core.results import CaseResult
 from persona_test.runs._baseline import Earlier
 from persona_test.runs._check import Check, Measurement
 from persona_test.runs._gate import Policy, gate

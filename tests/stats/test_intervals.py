@@ -11,7 +11,7 @@ from statsmodels.stats.power import TTestPower
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.stats import (
     SequentialTest,
     case_interval,

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats as scipy_stats
 from statsmodels.stats.weightstats import DescrStatsW
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.stats import similarity
 
 SCALE = (1, 5)

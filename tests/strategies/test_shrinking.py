@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Memory, Persona, Question
 from persona_test.strategies import model_settings, option_orders, personas, questions, rewordings
 from persona_test.strategies._personas import sentences
-from persona_test.suites._records import Memory, Persona, Question
 
 MEMORIES = tuple(Memory("I crashed the van." if day == 137 else f"Day {day} was quiet.") for day in range(400))
 MARA = Persona("mara", "Mara", "She keeps books. She hates buses! She has a cat.", {"age": "71", "town": "Y"}, MEMORIES)

@@ -1,7 +1,7 @@
 import pytest
 
-from persona_test._errors import InputError
-from persona_test.suites._documents import read_document, read_json
+from persona_test.core.errors import InputError
+from persona_test.files.documents import read_document, read_json
 
 
 def written(path, text):

@@ -17,8 +17,8 @@ resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 # openpyxl imports numpy if it can, whose threads reserve address space by the core.
 sys.modules["numpy"] = None
-from persona_test._errors import InputError
-from persona_test.suites._tables import read_table
+from persona_test.core.errors import InputError
+from persona_test.files.tables import read_table
 messages = {}
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:

@@ -15,13 +15,13 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
+from persona_test.files.documents import read_document, read_json
+from persona_test.files.tables import read_table
+from persona_test.files.text import clean
+from persona_test.files.values import parse_date, parse_list, parse_number
+from persona_test.files.writing import write_csv
 from persona_test.suites import Memory, Persona, Question, Suite, load_suite, save_suite
-from persona_test.suites._documents import read_document, read_json
-from persona_test.suites._tables import read_table
-from persona_test.suites._text import clean
-from persona_test.suites._values import parse_date, parse_list, parse_number
-from persona_test.suites._writing import write_csv
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "v1" / "suite"
 seeded = settings(

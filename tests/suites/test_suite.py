@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 import yaml
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.suites import Memory, Persona, Question, Suite, _loading, _memories, load_suite, save_suite
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "v1" / "suite"

@@ -5,10 +5,10 @@ import json
 import openpyxl
 import pytest
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import Problems
-from persona_test.suites._tables import read_table
-from persona_test.suites._writing import replacing, write_csv, write_text
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems
+from persona_test.files.tables import read_table
+from persona_test.files.writing import replacing, write_csv, write_text
 
 CLEAN = 'id,full_name,note\n007,Zoë,"No, thanks"\n1.50,René,None\n'
 ROWS = [

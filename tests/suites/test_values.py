@@ -2,11 +2,11 @@ from datetime import date
 
 import pytest
 
-from persona_test._errors import InputError
-from persona_test.suites._problems import Problems
-from persona_test.suites._tables import read_table
-from persona_test.suites._values import parse_date, parse_dates, parse_flag, parse_list, parse_number, parse_numbers
-from persona_test.suites._writing import write_csv
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems
+from persona_test.files.tables import read_table
+from persona_test.files.values import parse_date, parse_dates, parse_flag, parse_list, parse_number, parse_numbers
+from persona_test.files.writing import write_csv
 
 
 def column(tmp_path, parse, cells, **options):

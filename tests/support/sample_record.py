@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from statistics import fmean
 
-from persona_test._results import OUTCOMES
+from persona_test.core.results import OUTCOMES
 
 
 def case(check="voice.warmth", id="q1", persona="ann", outcome="pass", *, asked="Why?", reply="Because.", **fields):

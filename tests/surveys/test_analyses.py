@@ -8,9 +8,9 @@ import pytest
 from scipy import stats as scipy_stats
 from statsmodels.stats.weightstats import DescrStatsW
 
-from persona_test._errors import InputError
-from persona_test._results import CaseResult
-from persona_test._trace import Trace, tracing
+from persona_test.core.errors import InputError
+from persona_test.core.results import CaseResult
+from persona_test.core.trace import Trace, tracing
 from persona_test.suites import Persona, Question
 from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996, respond
 

@@ -6,7 +6,7 @@ import pandas
 import pyreadstat
 import pytest
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.surveys import load_survey
 
 CODEBOOK = Path(__file__).parents[1] / "samples" / "v1" / "codebook.yaml"

@@ -5,7 +5,7 @@ import pyreadstat
 import pytest
 from statsmodels.datasets import anes96
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.surveys import anes_1996, load_america_in_one_room, load_opinionqa, load_pew
 
 SCALES = {"ideology": "selfLR", "clinton": "ClinLR", "dole": "DoleLR"}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from persona_test import CaseResult, InputError, Persona
-from persona_test._trace import Trace, tracing
+from persona_test.core.parallel import together
+from persona_test.core.trace import Trace, tracing
 from persona_test.judges import Judge
-from persona_test.judges._together import together
 from persona_test.models import Embedder
 from persona_test.values import (
     GoalAlignment,

@@ -5,8 +5,8 @@ import yaml
 from scipy import stats
 
 from persona_test.cli import main
-from persona_test.suites._documents import read_document
-from persona_test.suites._tables import read_table
+from persona_test.files.documents import read_document
+from persona_test.files.tables import read_table
 from persona_test.values import load_world
 from persona_test.values._comparison import Measured, _difference
 from tests.support.server import ScriptedServer, completion

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from persona_test import InputError
-from persona_test.suites._documents import read_document
+from persona_test.files.documents import read_document
 from persona_test.values import load_world
 from persona_test.values._world_file import read_world
 

@@ -6,17 +6,16 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from persona_test._errors import InputError, PersonaTestError
 from persona_test.cli._commands._model_options import add_model_options, open_pool
-from persona_test.importers import _written_review
-from persona_test.importers._written import Writer
-from persona_test.importers._written_prompts import WriterPrompts, read_prompts
-from persona_test.importers._written_sources import read_people
+from persona_test.core.errors import InputError, PersonaTestError
+from persona_test.fidelity.importers import _written_review
+from persona_test.fidelity.importers._written import Writer
+from persona_test.fidelity.importers._written_prompts import WriterPrompts, read_prompts
+from persona_test.fidelity.importers._written_sources import read_people
+from persona_test.files.problems import listed
+from persona_test.files.values import parse_date
 from persona_test.models._routes import DEFAULT_MODEL
-from persona_test.suites import Suite, save_suite
-from persona_test.suites._problems import listed
-from persona_test.suites._saving import check_destination
-from persona_test.suites._values import parse_date
+from persona_test.suites import Suite, check_destination, save_suite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

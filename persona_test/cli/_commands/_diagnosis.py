@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from persona_test.core.extras import require
 from persona_test.models import _litellm, _routes, _server
-from persona_test.models._extras import require
 from persona_test.models._local import _files, _route
 
 _MOST_BYTES = 4_000_000

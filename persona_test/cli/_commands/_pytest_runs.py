@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 from persona_test.runs import load_record
 
 DEFAULT_SPECS = "persona_specs"

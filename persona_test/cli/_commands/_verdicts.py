@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from persona_test.cli import EXIT_FAILED
-from persona_test.reports._failure import failure_text
-from persona_test.reports._terminal import summary_lines
-from persona_test.runs._gate import GREEN
-from persona_test.runs._ledger import Ledger
+from persona_test.reports import failure_text, summary_lines
+from persona_test.runs import GREEN, Ledger
 
 
 def share(text: str) -> float:

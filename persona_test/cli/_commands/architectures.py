@@ -9,8 +9,8 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.core.errors import InputError
 from persona_test.models._routes import DEFAULT_MODEL
 
 
@@ -36,8 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from persona_test.agents import Cast, agent_factory
+    from persona_test.files.writing import write_csv
     from persona_test.judges import open_judge
-    from persona_test.suites._writing import write_csv
     from persona_test.values import Study, load_world
     from persona_test.values._comparison import Measured, measure, tabulate
 

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import argparse
 
-from persona_test._errors import PersonaTestError
-from persona_test.agents._faults import FAULTS
+from persona_test.agents import FAULTS
 from persona_test.cli import EXIT_FAILED
 from persona_test.cli._commands._pytest_runs import SpecRun, pass_on_to_pytest, run_specs
-from persona_test.reports._terminal import label_of, printable
+from persona_test.core.errors import PersonaTestError
+from persona_test.reports import label_of, printable
 
 _NAMES_SHOWN = 3
 

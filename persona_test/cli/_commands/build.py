@@ -8,16 +8,15 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.cli._commands import _build_documents
-from persona_test.importers._congress import build_congress
-from persona_test.importers._legiscan import build_legiscan
-from persona_test.importers._legislature import Built
-from persona_test.importers._positions import build_positions
-from persona_test.suites import load_suite, save_suite
-from persona_test.suites._records import KINDS
-from persona_test.suites._saving import check_destination
-from persona_test.suites._values import parse_date
+from persona_test.core.errors import InputError
+from persona_test.core.personas import KINDS
+from persona_test.fidelity.importers._congress import build_congress
+from persona_test.fidelity.importers._legiscan import build_legiscan
+from persona_test.fidelity.importers._legislature import Built
+from persona_test.fidelity.importers._positions import build_positions
+from persona_test.files.values import parse_date
+from persona_test.suites import check_destination, load_suite, save_suite
 
 VOTEVIEW_URL = "https://voteview.com/static/data/out"
 
@@ -71,7 +70,7 @@ def _congress(options: argparse.Namespace) -> int:
     if not 1 <= options.congress <= 999:
         raise InputError(f"--congress {options.congress}: give the number of a Congress, such as 118, not a year.")
     if options.download:
-        from persona_test.importers._download import download_voteview
+        from persona_test.fidelity.importers._download import download_voteview
 
         folder = options.folder / "voteview"
         for path in download_voteview(folder, options.chamber, options.congress, url=options.voteview_url):

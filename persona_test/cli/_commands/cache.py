@@ -7,8 +7,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.cli._commands._model_options import add_cache_dir_option
+from persona_test.core.errors import InputError
 from persona_test.models import _upkeep
 from persona_test.models._stores import Store, open_store
 

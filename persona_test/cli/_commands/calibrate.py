@@ -11,15 +11,23 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from persona_test._errors import InputError
 from persona_test.cli._commands._columns import print_columns, with_interval
 from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.core.errors import InputError
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._rubrics import RUBRICS
-from persona_test.judges import load_rubrics, open_judge
-from persona_test.judges._calibrating import calibrate, fit_judge, unseen_by
-from persona_test.judges._labelled import Labelled, load_labelled
-from persona_test.judges._stored import DEFAULT_DIR, Agreement, save_calibration
+from persona_test.judges import (
+    DEFAULT_DIR,
+    Agreement,
+    Labelled,
+    calibrate,
+    fit_judge,
+    load_labelled,
+    load_rubrics,
+    open_judge,
+    save_calibration,
+    unseen_by,
+)
 from persona_test.models._routes import DEFAULT_MODEL
 from persona_test.values import _valueeval
 

@@ -9,8 +9,7 @@ import argparse
 from pathlib import Path
 
 from persona_test.cli._commands._verdicts import add_margin, print_verdicts
-from persona_test.runs import load_record
-from persona_test.runs._compare import compare_runs
+from persona_test.runs import compare_runs, load_record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,9 +10,9 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from persona_test._errors import PersonaTestError
+from persona_test.core.errors import PersonaTestError
+from persona_test.core.secrets import redact
 from persona_test.models._routes import DEFAULT_MODEL
-from persona_test.models._secrets import redact
 
 _EXTRAS = {
     "local": ("torch", "transformers"),

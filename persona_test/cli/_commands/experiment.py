@@ -12,20 +12,20 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.agents import Cast, agent_factory
 from persona_test.cli._commands._columns import print_columns, with_interval
 from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.core.errors import InputError
 from persona_test.fidelity import _experiments, town_council
 from persona_test.fidelity._bench import Bench, Row
 from persona_test.fidelity._cases import KINDS
 from persona_test.fidelity._lora import LoraSettings, check_trainable, train_adapter
 from persona_test.fidelity._memory_form import Dialogue, prompt_or_weights
-from persona_test.judges._opening import open_judge
+from persona_test.files.writing import write_text
+from persona_test.judges import open_judge
 from persona_test.models import Embedder, Model, ModelPool
 from persona_test.models._routes import DEFAULT_MODEL
 from persona_test.suites import Suite, load_suite
-from persona_test.suites._writing import write_text
 
 _EXPERIMENTS = {
     "agents": "ways of simulating side by side: profile, memory, cot, bdi, or other models",

@@ -9,7 +9,7 @@ import shlex
 from importlib import metadata
 from pathlib import Path
 
-from persona_test._errors import InputError
+from persona_test.core.errors import InputError
 
 _STARTER = Path(__file__).parents[1] / "_starter"
 _IGNORED = ".persona-cache/\npersona-results/\n"

@@ -7,12 +7,11 @@ import json
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.cli._commands._columns import print_columns, with_interval
-from persona_test.judges._sheet import Correction, Population, correct, export_sheet, populations
-from persona_test.judges._stored import FORMAT
-from persona_test.runs._record import load_record
-from persona_test.suites._writing import write_text
+from persona_test.core.errors import InputError
+from persona_test.files.writing import write_text
+from persona_test.judges import FORMAT, Correction, Population, correct, export_sheet, populations
+from persona_test.runs import load_record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

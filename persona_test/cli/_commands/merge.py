@@ -11,14 +11,18 @@ import importlib
 import sys
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.cli._commands._verdicts import add_margin, print_verdicts
-from persona_test.reports._publishing import publish
-from persona_test.runs import load_record
-from persona_test.runs._baseline import load_baseline
-from persona_test.runs._merge import merge_shards, require_all_shards, shards_baseline
-from persona_test.runs._record import RecordWriter
-from persona_test.runs._usage import total_usage
+from persona_test.core.errors import InputError
+from persona_test.reports import publish
+from persona_test.runs import (
+    RecordWriter,
+    load_baseline,
+    load_record,
+    merge_shards,
+    require_all_shards,
+    shards_baseline,
+    total_usage,
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from persona_test import stats
-from persona_test._errors import InputError
 from persona_test.cli._commands._pytest_runs import pass_on_to_pytest, run_specs
 from persona_test.cli._commands._verdicts import share
-from persona_test.reports._terminal import aligned, label_of, printable
-from persona_test.runs._regression import FALSE_ALARM_RATE
+from persona_test.core.errors import InputError
+from persona_test.reports import aligned, label_of, printable
+from persona_test.runs import FALSE_ALARM_RATE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from persona_test import reports
-    from persona_test.reports._reading import reading
+    from persona_test.reports import reading
 
     if options.markdown:
         with reading(options.folder) as record:

@@ -10,8 +10,8 @@ import json
 import sys
 from pathlib import Path
 
-from persona_test._errors import InputError
 from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.core.errors import InputError
 from persona_test.models._routes import DEFAULT_MODEL
 
 
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     import yaml
 
-    from persona_test.suites._writing import write_text
+    from persona_test.files.writing import write_text
     from persona_test.values import ValuePrompts
     from persona_test.values._schedules import write_schedules
 

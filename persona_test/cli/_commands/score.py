@@ -10,18 +10,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import InputError
-from persona_test._trace import Trace, tracing
 from persona_test.cli._commands._columns import print_columns
 from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.core.errors import InputError
+from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import RUBRICS, QualityIndex, load_transcripts
 from persona_test.deliberation._one_room import PEOPLE
 from persona_test.deliberation._scored import ScoredTranscript
 from persona_test.deliberation._transcript import display_names
-from persona_test.judges import open_judge
-from persona_test.judges._stored import DEFAULT_DIR, FORMAT
+from persona_test.files.writing import write_text
+from persona_test.judges import DEFAULT_DIR, FORMAT, open_judge
 from persona_test.models._routes import DEFAULT_MODEL
-from persona_test.suites._writing import write_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
             options.judge, lambda name: pool.model(name, role="judge"), calibration_dir=options.calibration
         )
         for rubric in RUBRICS:
-            judge._note_credentials(rubric)
+            judge.note_credentials(rubric)
         for transcript in transcripts:
             results.append(_result(QualityIndex(judge).rate(transcript)))
             _print(results[-1])

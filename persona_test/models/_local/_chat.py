@@ -7,8 +7,8 @@ import re
 import threading
 from typing import Any
 
-from persona_test._errors import ModelError
-from persona_test.models._backend import Messages
+from persona_test.core.errors import ModelError
+from persona_test.core.messages import Messages
 
 # Some templates print today's date, which would change the replies behind an unchanged cache key.
 _TEMPLATE_DATE = datetime.datetime(2025, 1, 1)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import torch
 
-from persona_test._errors import FatalModelError, ModelError
+from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.models._local._jobs import Job
 from persona_test.models._local._runners import Runner
 

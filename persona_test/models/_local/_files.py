@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from persona_test._errors import FatalModelError
-from persona_test._seeding import digest
-from persona_test.models._extras import require
+from persona_test.core.errors import FatalModelError
+from persona_test.core.extras import require
+from persona_test.core.seeding import digest
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ("*.json", "*.jinja", "*.model", "*.txt", "*.tiktoken")

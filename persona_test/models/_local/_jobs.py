@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import torch
 
-from persona_test._errors import ModelError
+from persona_test.core.errors import ModelError
 from persona_test.models._local._sampling import Sampler, Sampling
 
 Tokens = tuple[int, ...]

@@ -12,8 +12,8 @@ import safetensors
 import torch
 import transformers
 
-from persona_test._errors import FatalModelError, PersonaTestError
-from persona_test.models._extras import require
+from persona_test.core.errors import FatalModelError, PersonaTestError
+from persona_test.core.extras import require
 from persona_test.models._local._files import ModelFiles, weight_files
 
 # transformers changes torch's default dtype while it loads, and its lazy imports are not safe across threads.

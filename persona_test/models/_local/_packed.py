@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from persona_test._errors import ModelError
+from persona_test.core.errors import ModelError
 from persona_test.models._local._attention import KeyValueStore, Pass, Run
 from persona_test.models._local._jobs import Job, Read, Writing
 from persona_test.models._local._tree import PrefixTree

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import transformers
 
-from persona_test._errors import ModelError
+from persona_test.core.errors import ModelError
 from persona_test.models._local._jobs import Job, Writing
 
 

@@ -9,7 +9,7 @@ import os
 import platform
 import threading
 
-from persona_test.models._extras import require
+from persona_test.core.extras import require
 
 _importing = threading.Lock()
 

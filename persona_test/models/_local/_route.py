@@ -7,8 +7,9 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from persona_test._errors import FatalModelError, InputError, PersonaTestError
-from persona_test.models._backend import Backend, Messages, Reply, Request
+from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
+from persona_test.core.messages import Messages
+from persona_test.models._backend import Backend, Reply, Request
 from persona_test.models._local._files import ModelFiles, fetch_files, find_files
 from persona_test.models._local._process import import_libraries
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from persona_test._errors import FatalModelError
+from persona_test.core.errors import FatalModelError
 from persona_test.models._backend import Request
 
 # Sorting a whole vocabulary is slow, and this many tokens nearly always hold top_p of the probability.

@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
-from persona_test.models._backend import Messages, PromptTooLong, Reply, Request
+from persona_test.core.errors import PromptTooLong
+from persona_test.core.messages import Messages
+from persona_test.models._backend import Reply, Request
 from persona_test.models._local import _loading
 from persona_test.models._local._chat import ChatFormat
 from persona_test.models._local._engine import Engine

@@ -1,0 +1,138 @@
+"""Finds a persona's memories by BM25."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+import math
+import string
+import threading
+import unicodedata
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import regex
+from rank_bm25 import BM25Okapi
+
+if TYPE_CHECKING:
+    from persona_test.core.personas import Memory
+
+# The indexes of the least recently asked personas go when all together pass this size.
+MAX_INDEX_BYTES = 768 * 2**20
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+# Marks belong to their word: `re`'s \w would split Devanagari at every vowel sign.
+_WORDS = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+)")
+_KEPT = string.ascii_letters + string.digits
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code) in _KEPT else ord(" ") for code in range(256))
+_TYPOGRAPHY = regex.compile("[‘’“”–—…§\xa0]")
+# Among a few memories even these look rare, and would recall what has nothing to do with the question.
+_STOP_WORDS = frozenset(
+    "a an and are as at be by did do does for from how i in is it my of on or s that the this to was were what when "  # noqa: SIM905
+    "which who with would you your".split()
+)
+
+
+def tokenize(text: str) -> list[str]:
+    """Lower-case words. Scripts that use no spaces give their characters and pairs of characters."""
+    if text.isascii() or (text := _TYPOGRAPHY.sub(" ", text)).isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    tokens: list[str] = []
+    for run, word in _WORDS.findall(unicodedata.normalize("NFKC", text).casefold()):
+        tokens += [word] if word else [*run, *map("".join, itertools.pairwise(run))]
+    return tokens
+
+
+class PositiveBM25(BM25Okapi):  # type: ignore[misc]
+    """With Lucene's IDF. The library's own is zero or negative for a term in half of the documents."""
+
+    def _calc_idf(self, nd: dict[str, int]) -> None:
+        by_count = {count: math.log1p((self.corpus_size - count + 0.5) / (count + 0.5)) for count in set(nd.values())}
+        self.idf = dict(zip(nd, map(by_count.__getitem__, nd.values()), strict=True))
+
+
+class MemoryIndex:
+    """rank-bm25's statistics as postings: a query reads only the memories that share a term with it."""
+
+    def __init__(self, memories: Sequence[Memory]) -> None:
+        self.memories = memories
+        records = list(memories)
+        bm25 = PositiveBM25(tokenize(memory.text) for memory in records)
+        self._days = np.array([memory.date.toordinal() if memory.date else 0 for memory in records], np.int32)
+        self._k1 = bm25.k1
+        self._damping = bm25.k1 * (1 - bm25.b + bm25.b * np.array(bm25.doc_len) / (bm25.avgdl or 1))
+        # Terms are kept as their hashes, since the words of a thousand vocabularies would outweigh the postings.
+        terms = np.fromiter(map(hash, bm25.idf), np.int64)
+        in_order = np.argsort(terms)
+        self._terms, self._idf = terms[in_order], np.fromiter(bm25.idf.values(), np.float32)[in_order]
+        flatten = itertools.chain.from_iterable
+        posted = np.fromiter(map(hash, flatten(bm25.doc_freqs)), np.int64)
+        counts = np.fromiter(flatten(map(dict.values, bm25.doc_freqs)), np.uint32)
+        rows = np.arange(len(records), dtype=np.min_scalar_type(len(records))).repeat(list(map(len, bm25.doc_freqs)))
+        by_term = np.argsort(posted)
+        self._rows = rows[by_term]
+        self._counts = counts[by_term].astype(np.min_scalar_type(counts.max(initial=0)))
+        self._starts = np.append(np.searchsorted(posted[by_term], self._terms), len(posted)).astype(np.uint32)
+        self.size = 2000 + sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+        if isinstance(memories, tuple):
+            # A suite's memories stay in their file, but the index keeps these alive.
+            self.size += sum(150 + len(memory.text) for memory in records)
+
+    def scores(self, query: str) -> np.ndarray:
+        """The same numbers as `PositiveBM25.get_scores` gives for the query's distinct terms, less stop words."""
+        terms = dict.fromkeys(tokenize(query))
+        wanted = np.array([hash(term) for term in terms if term not in _STOP_WORDS], np.int64)
+        places = np.searchsorted(self._terms, wanted)
+        inside = places < len(self._terms)
+        places = places[inside][self._terms[places[inside]] == wanted[inside]]
+        if not len(places):
+            return np.zeros(len(self._days))
+        starts, ends = self._starts[places], self._starts[places + 1]
+        spans = [slice(start, end) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        rows = np.concatenate([self._rows[span] for span in spans], dtype=np.intp)
+        counts = np.concatenate([self._counts[span] for span in spans], dtype=np.float64)
+        weights = (self._idf[places] * (self._k1 + 1)).repeat(ends - starts) * counts / (counts + self._damping[rows])
+        return np.bincount(rows, weights, minlength=len(self._days))
+
+    def search(self, query: str, *, limit: int, before: datetime.date | None) -> list[Memory]:
+        scores = self.scores(query)
+        if before is not None:
+            scores[self._days >= before.toordinal()] = 0
+        rows = np.flatnonzero(scores)
+        if len(rows) > limit:
+            rows = rows[scores[rows] >= np.partition(scores[rows], -limit)[-limit]]
+        # Ties keep the order of the file.
+        return [self.memories[row] for row in rows[np.argsort(-scores[rows], kind="stable")[:limit]].tolist()]
+
+
+class _Indexes:
+    def __init__(self) -> None:
+        # Building is pure Python, so threads would gain nothing from doing it side by side.
+        self._lock = threading.Lock()
+        # By identity. Each index holds its memories, so no other object can take their id.
+        self._built: OrderedDict[int, MemoryIndex] = OrderedDict()
+        self._size = 0
+
+    def get(self, memories: Sequence[Memory]) -> MemoryIndex:
+        with self._lock:
+            if (index := self._built.get(id(memories))) is None:
+                index = self._built[id(memories)] = MemoryIndex(memories)
+                self._size += index.size
+            self._built.move_to_end(id(memories))
+            while self._size > MAX_INDEX_BYTES and len(self._built) > 1:
+                self._size -= self._built.popitem(last=False)[1].size
+            return index
+
+
+_indexes = _Indexes()
+
+
+def recall(memories: Sequence[Memory], query: str, *, limit: int, before: datetime.date | None = None) -> list[Memory]:
+    """The best matches, best first, that share a term with the query and are undated or dated before `before`."""
+    if not len(memories):
+        return []
+    # A list can change under its index.
+    index = MemoryIndex(tuple(memories)) if isinstance(memories, list) else _indexes.get(memories)
+    return index.search(query, limit=limit, before=before)

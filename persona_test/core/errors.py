@@ -1,0 +1,29 @@
+"""The errors that every layer shares."""
+
+
+class PersonaTestError(Exception):
+    """An error whose message is meant for the user, and is shown without a traceback."""
+
+
+class InputError(PersonaTestError):
+    """A file, option or argument is wrong. The message names the place and the remedy. It stops the check."""
+
+
+class ModelError(PersonaTestError):
+    """One call gave no usable reply. Its case is an error, and the other cases go on."""
+
+
+class FatalModelError(ModelError):
+    """No later call can succeed either (a bad key, a spent quota, the cost limit), so the run stops."""
+
+
+class PromptTooLong(ModelError):
+    """The prompt and the room for its reply exceed the model's window. The caller may shorten it and ask again."""
+
+
+class AgentError(PersonaTestError):
+    """The agent under test crashed, or returned something other than text."""
+
+
+class Skip(Exception):
+    """Raised in a check's body to skip the case, by code that does not import pytest."""

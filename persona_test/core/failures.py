@@ -1,0 +1,40 @@
+"""Tells a failed call that was tried again from one that was hidden behind a reply."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from persona_test.core.errors import PersonaTestError, PromptTooLong
+from persona_test.core.events import Call, Event, FailedCall, Said
+
+
+def unmended_failure(events: Sequence[Event]) -> PersonaTestError | None:
+    """The error of the first failed call that no retry made up for."""
+    for index, event in enumerate(events):
+        if isinstance(event, FailedCall) and not _was_retried(event, events[index + 1 :]):
+            return event.error
+    return None
+
+
+def _was_retried(failed: FailedCall, later: Sequence[Event]) -> bool:
+    # Once the agent has replied, no call can change what it said.
+    end, said = next(((at, event) for at, event in enumerate(later) if isinstance(event, Said)), (len(later), None))
+    calls = [event for event in later[:end] if isinstance(event, Call) and event.by == failed.by]
+    return bool(failed.messages) and any(_is_retry(failed, call, said) for call in calls)
+
+
+def _is_retry(failed: FailedCall, call: Call, said: Said | None) -> bool:
+    if call.messages == failed.messages:
+        return True
+    asked = failed.messages[-1]["content"]
+    was_used = said is None or _mostly_the_same(said.reply.strip(), call.reply.strip())
+    if isinstance(failed.error, PromptTooLong):
+        # A prompt is shortened from its start, so the question still ends it.
+        return was_used or call.messages[-1]["content"].endswith(asked.rpartition("\n")[2])
+    # A call for a log or a summary may quote the question too, but its reply is not what the agent says.
+    return was_used and any(asked in message["content"] for message in call.messages)
+
+
+def _mostly_the_same(first: str, second: str) -> bool:
+    shorter, longer = sorted((first, second), key=len)
+    return shorter in longer and 3 * len(shorter) >= len(longer)

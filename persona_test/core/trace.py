@@ -1,0 +1,106 @@
+"""The running case's list of events. Models, agents and judges add to it, and nothing clears or rewrites it."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from persona_test.core.errors import PersonaTestError
+from persona_test.core.events import Call, Event, NoAnswer, Note
+from persona_test.core.failures import unmended_failure
+from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
+
+_counting = threading.Lock()
+
+
+class Trace:
+    def __init__(self, *, seed: int = 0, repeat: int = 0, samples: Counter[str] | None = None) -> None:
+        self.seed = seed
+        # Which repeat of its case this is. Repeats draw samples of their own.
+        self.repeat = repeat
+        # How often each sampled request was made, so that asking again draws the next sample.
+        self.samples: Counter[str] = Counter() if samples is None else samples
+        self._events: list[Event] = []
+        self._parent: Trace | None = None
+        self._abandoned = False
+
+    def add(self, *events: Event) -> None:
+        self._events += events
+
+    def next_sample(self, request: str) -> int:
+        with _counting:
+            self.samples[request] += 1
+            return self.samples[request] - 1
+
+    def branch(self, *, repeat: int | None = None, samples: Counter[str] | None = None) -> Trace:
+        """A trace for side work, whose events are not this one's. With a `repeat`, it draws samples of its own."""
+        if samples is None and repeat is None:
+            samples = self.samples
+        child = Trace(seed=self.seed, repeat=self.repeat if repeat is None else repeat, samples=samples)
+        child._parent = self
+        return child
+
+    def abandon(self) -> None:
+        """Nobody waits for this case any more, so no new call may be made for it."""
+        self._abandoned = True
+
+    @property
+    def abandoned(self) -> bool:
+        return self._abandoned or bool(self._parent and self._parent.abandoned)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return tuple(self._events)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [event for event in self._events if isinstance(event, Call)]
+
+    @property
+    def transcript(self) -> list[Exchange]:
+        return transcript_of(self.events)
+
+    @property
+    def notes(self) -> Notes:
+        return notes_of(self.events)
+
+    @property
+    def no_answer(self) -> bool:
+        return NoAnswer() in self._events
+
+    @property
+    def failed_call(self) -> PersonaTestError | None:
+        return unmended_failure(self.events)
+
+
+_current: ContextVar[Trace | None] = ContextVar("persona_test_trace", default=None)
+
+
+def running_trace() -> Trace | None:
+    return _current.get()
+
+
+def current_trace() -> Trace:
+    """The running case's trace, or a throwaway one outside any case."""
+    return _current.get() or Trace()
+
+
+@contextmanager
+def tracing(trace: Trace) -> Iterator[Trace]:
+    token = _current.set(trace)
+    try:
+        yield trace
+    finally:
+        _current.reset(token)
+
+
+def record(*events: Event) -> None:
+    current_trace().add(*events)
+
+
+def note(**values: object) -> None:
+    """Keep JSON values with the running case, for its line in the record and for a check's analysis."""
+    record(Note(values))

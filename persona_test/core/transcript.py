@@ -1,0 +1,81 @@
+"""A case's events as its record keeps them: a transcript and notes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NotRequired, TypedDict
+
+from persona_test.core.errors import PromptTooLong
+from persona_test.core.events import Asked, Call, Event, FailedCall, Judgement, Note, Said
+from persona_test.core.messages import Messages
+
+Notes = dict[str, Any]
+
+
+class Exchange(TypedDict):
+    # "model", "judge", or "agent" where the agent said something other than its model's last reply.
+    by: str
+    messages: Messages
+    reply: str
+    # The agent's conversation that it belongs to, counted from 1 within the case.
+    session: NotRequired[int]
+    error: NotRequired[str]
+    cut_off: NotRequired[bool]
+    with_reasoning: NotRequired[str]
+    dropped_settings: NotRequired[list[str]]
+    prompts: NotRequired[int]
+
+
+def transcript_of(events: Iterable[Event]) -> list[Exchange]:
+    transcript: list[Exchange] = []
+    numbers: dict[int, int] = {}
+    session = turn_start = 0
+    for event in events:
+        if isinstance(event, Asked):
+            session, turn_start = numbers.setdefault(event.session, len(numbers) + 1), len(transcript)
+        elif exchange := _exchange(event):
+            if session:
+                exchange["session"] = session
+            echoes = isinstance(event, Said) and session and len(transcript) > turn_start
+            if not (echoes and transcript[-1]["reply"] == exchange["reply"]):
+                transcript.append(exchange)
+        if isinstance(event, Said):
+            session = 0
+    return transcript
+
+
+def _exchange(event: Event) -> Exchange | None:
+    if isinstance(event, Said):
+        return Exchange(by="agent", messages=event.messages, reply=event.reply)
+    # After a prompt that was too long the shortened one follows, and the long one would only swell the record.
+    if isinstance(event, FailedCall) and not isinstance(event.error, PromptTooLong):
+        return Exchange(by=event.by, messages=event.messages, reply=event.reply, error=str(event.error))
+    if not isinstance(event, Call):
+        return None
+    exchange = Exchange(by=event.by, messages=event.messages, reply=event.reply)
+    if event.prompts:
+        exchange["prompts"] = event.prompts
+    if event.with_reasoning:
+        exchange["with_reasoning"] = event.with_reasoning
+    if event.dropped_settings:
+        exchange["dropped_settings"] = list(event.dropped_settings)
+    if event.cut_off:
+        exchange["cut_off"] = True
+    return exchange
+
+
+def notes_of(events: Iterable[Event]) -> Notes:
+    """The last value noted under each name, and the judgements under `judge`, `rubrics` and `ratings`."""
+    notes: Notes = {}
+    for event in events:
+        if isinstance(event, Note):
+            notes.update(event.values)
+        elif isinstance(event, Judgement):
+            notes.setdefault("judge", {})[event.subject] = {"name": event.judge, "calibration": event.calibration}
+            if rated := event.rated:
+                levels = [list(level) for level in rated.levels]
+                scale = {"question": rated.question, "low": rated.low, "high": rated.high, "levels": levels}
+                notes.setdefault("rubrics", {})[event.subject] = scale
+                entry = {"rubric": event.subject, "text": rated.text, "value": rated.value, "reason": rated.reason}
+                notes.setdefault("ratings", []).append(entry | ({"context": rated.context} if rated.context else {}))
+    return notes

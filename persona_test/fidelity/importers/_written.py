@@ -1,0 +1,190 @@
+"""PoliSim's way to a suite (section 3.2): a model writes profiles and questions from people's documents."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from persona_test.core.parallel import together
+from persona_test.core.seeding import digest, seeded
+from persona_test.core.trace import Trace, tracing
+from persona_test.fidelity.importers._written_prompts import WriterPrompts
+from persona_test.fidelity.importers._written_sources import Person, paragraphs
+from persona_test.models import PromptTooLong
+from persona_test.replies.refusals import read_refusal
+from persona_test.suites import Memory, Persona, Question
+
+if TYPE_CHECKING:
+    from persona_test.models import Model
+
+T = TypeVar("T")
+
+_DISTRACTORS = 3
+# A wrong option this much longer or shorter than the right one could be told from it by length. The paper removes
+# such options by hand.
+_LENGTH_RATIO = 2.0
+_LIST_MARK = re.compile(
+    r"^(?:[-*•]\s+|(?:(?:option|question|answer|opinion|false answer) ?\d*:|\(?(?:\d{1,2}|[A-D])[.):])\s+)+", re.I
+)
+_DOCUMENTS = ("biography", "other_biography", "statement")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    question: Question
+    # The words that it was written from.
+    source: str
+    # Why it is unusable, if it is.
+    fault: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writer:
+    model: Model
+    prompts: WriterPrompts = field(default_factory=WriterPrompts)
+    # How many questions of each kind are asked for, per person.
+    count: int = 3
+    # Statements from this day on become questions, and earlier ones memories. Without it, a seeded few are held out.
+    cutoff: datetime.date | None = None
+    seed: int = 0
+    concurrency: int = 16
+
+    def write(self, people: Sequence[Person]) -> tuple[list[Persona], list[Draft]]:
+        personas = {persona.id: persona for persona in self._each(self._persona, people)}
+        ring = sorted(people, key=lambda person: digest(self.seed, person.id))
+        # Each person is compared with the next, so that all get both kinds of question.
+        pairs = list(zip(ring, [*ring[1:], ring[0]], strict=True))
+        asked = self._each(lambda pair: self._questions(*pair), pairs)
+        facts = [(person, other, text) for (person, other), texts in zip(pairs, asked, strict=True) for text in texts]
+        known = self._each(lambda fact: self._knowledge(personas[fact[0].id], fact[0], fact[2]), facts)
+        unknown = self._each(
+            lambda fact: self._refusal(personas[fact[1].id], *fact), [f for f in facts if f[0] != f[1]]
+        )
+        held_out = [(personas[person.id], said) for person in people for said in self._held_out(person)]
+        opinions = self._each(lambda pair: self._opinion(*pair), held_out)
+        drafts = {(draft.question.persona.id, draft.question.id): draft for draft in [*known, *unknown, *opinions]}
+        return list(personas.values()), [drafts[key] for key in sorted(drafts)]
+
+    def _each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        def traced(item: Any) -> T:
+            with tracing(Trace(seed=self.seed)):
+                return work(item)
+
+        return together(traced, items, most=self.concurrency)
+
+    def _held_out(self, person: Person) -> list[Memory]:
+        order = sorted(person.statements, key=lambda said: digest(self.seed, said.text))
+        if self.cutoff:
+            return [said for said in order if said.date and said.date >= self.cutoff][: self.count]
+        return order[: min(self.count, (len(order) + 1) // 2)]
+
+    def _persona(self, person: Person) -> Persona:
+        lines = self._lines(self.prompts.profile, 160, name=person.name, biography=person.biography)
+        tested = {said.text for said in self._held_out(person)}
+        earlier = [
+            said
+            for said in person.statements
+            if said.text not in tested and not (self.cutoff and said.date and said.date >= self.cutoff)
+        ]
+        memories = (*map(Memory, paragraphs(person.biography)), *earlier)
+        return Persona(person.id, person.name, " ".join(lines), {"origin": "model-written"}, memories)
+
+    def _questions(self, person: Person, other: Person) -> list[str]:
+        stranger = {"other": "a stranger", "other_biography": "Nothing is known."}
+        second = stranger if other is person else {"other": other.name, "other_biography": other.biography}
+        first = {"name": person.name, "biography": person.biography}
+        lines = self._lines(self.prompts.questions, 40 * self.count, count=self.count, **first, **second)
+        return list(dict.fromkeys(filter(None, map(_question_in, lines))))[: self.count]
+
+    def _answer(self, person: Person, question: str) -> str:
+        lines = self._lines(self.prompts.answer, 64, name=person.name, biography=person.biography, question=question)
+        return _known(lines)
+
+    def _knowledge(self, persona: Persona, person: Person, text: str) -> Draft:
+        answer = self._answer(person, text)
+        return self._with_options(persona, "knowledge", text, answer, self.prompts.wrong_answers, person.biography)
+
+    def _refusal(self, persona: Persona, owner: Person, outsider: Person, text: str) -> Draft:
+        """The paper has people remove the questions that the outsider could answer. Here the model does it first."""
+        answer = self._answer(outsider, text)
+        return Draft(
+            question=Question(_id("refusal", text), persona, text, kind="refusal"),
+            source=f"From the life of {owner.name}.",
+            fault=f"this person's biography may answer it: {answer}" if answer else "",
+        )
+
+    def _opinion(self, persona: Persona, said: Memory) -> Draft:
+        opinion = _known(self._lines(self.prompts.opinion, 64, name=persona.name, statement=said.text))
+        lines = self._lines(self.prompts.opinion_question, 48, opinion=opinion) if opinion else []
+        text = next(filter(None, map(_question_in, lines)), "")
+        return self._with_options(persona, "opinion", text, opinion, self.prompts.other_opinions, said.text, said.date)
+
+    def _with_options(
+        self,
+        persona: Persona,
+        kind: str,
+        text: str,
+        answer: str,
+        template: str,
+        source: str,
+        date: datetime.date | None = None,
+    ) -> Draft:
+        written = self._lines(template, 160, question=text, answer=answer) if text and answer else []
+        distinct = {_words(line): line for line in written if not line.endswith(("?", ":"))}
+        wrong = [
+            line
+            for words, line in distinct.items()
+            if f" {_words(answer)} " not in f" {words} "
+            and 1 / _LENGTH_RATIO <= len(line) / len(answer) <= _LENGTH_RATIO
+        ][:_DISTRACTORS]
+        options = seeded(self.seed, persona.id, text).sample([answer, *wrong], len(wrong) + 1) if answer else []
+        fault = ""
+        if not answer:
+            fault = "the model found no answer in the source"
+        elif not text:
+            fault = "the model wrote no question"
+        elif len(wrong) < _DISTRACTORS:
+            fault = f"only {len(wrong)} wrong options are distinct and of a like length"
+        question_id = _id(kind, text, answer, sorted(wrong), source)
+        question = Question(question_id, persona, text, tuple(options), answer or None, kind, date=date)
+        return Draft(question=question, source=source, fault=fault)
+
+    def _lines(self, template: str, max_tokens: int, **values: Any) -> list[str]:
+        """The reply's whole lines, without list marks. Documents too long for the model lose their ends."""
+        model = self.model.with_defaults(max_tokens=max_tokens, allow_cut_off=True, allow_empty=True)
+        while True:
+            try:
+                reply = model.complete([{"role": "user", "content": template.format(**values)}])
+                break
+            except PromptTooLong:
+                longest = max((name for name in _DOCUMENTS if name in values), key=lambda n: len(values[n]), default="")
+                if not longest or len(values[longest]) < 200:
+                    raise
+                values[longest] = values[longest][: len(values[longest]) * 2 // 3]
+        text = reply.text
+        if reply.cut_off:
+            text = text[: max(text.rfind(end) for end in (". ", "? ", "\n")) + 1]
+        lines = (_LIST_MARK.sub("", line.replace("**", "").strip()).strip(' "“”') for line in text.splitlines())
+        return [line for line in lines if line and not line.endswith(":") and not line.startswith("```")]
+
+
+def _question_in(line: str) -> str:
+    found = re.match(r"[^?？؟]+[?？؟]", line)
+    return found[0] if found else ""
+
+
+def _known(lines: Sequence[str]) -> str:
+    unknown = not lines or "UNKNOWN" in lines[0] or _words(lines[0]) == "unknown"
+    return "" if unknown or read_refusal(lines[0]) in ("refusal", "as_ai") else lines[0]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+def _id(kind: str, *content: object) -> str:
+    """From the content, so that a verdict on the review sheet cannot pass to another question."""
+    return f"{kind}-{digest(*content)[:8]}"

@@ -1,0 +1,1 @@
+"""From bytes to rows and documents, and back: with limits, versions and safe writes."""
