@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.messages import Messages
@@ -79,6 +80,9 @@ class Judgement:
     # How far this judge agrees with people, in words.
     calibration: str
     rated: RatedText | None = None
+    # How the judge did on this subject's controls in this run, and a sentence that gives the figures.
+    trust: Literal["tested", "untested", "failed"] = "untested"
+    evidence: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,7 +71,9 @@ def notes_of(events: Iterable[Event]) -> Notes:
         if isinstance(event, Note):
             notes.update(event.values)
         elif isinstance(event, Judgement):
-            notes.setdefault("judge", {})[event.subject] = {"name": event.judge, "calibration": event.calibration}
+            credentials = {"name": event.judge, "calibration": event.calibration}
+            controls = {"trust": event.trust, "evidence": event.evidence} if event.evidence else {}
+            notes.setdefault("judge", {})[event.subject] = credentials | controls
             if rated := event.rated:
                 levels = [list(level) for level in rated.levels]
                 scale = {"question": rated.question, "low": rated.low, "high": rated.high, "levels": levels}
