@@ -26,6 +26,8 @@ class Check:
     file: str = ""
     test: str = ""
     at_least: float | None = None
+    max_failures: int | None = None
+    each_at_least: float | None = None
     over: Over = "cases"
     graded: bool = False
     beats: Sequence[str] = ()
@@ -39,7 +41,8 @@ class Check:
 
     @property
     def gated(self) -> bool:
-        return self.at_least is not None or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
+        limits = (self.at_least, self.max_failures, self.each_at_least)
+        return limits != (None, None, None) or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
 
     @property
     def portable(self) -> bool:
