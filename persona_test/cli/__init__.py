@@ -1,21 +1,26 @@
-"""The `persona-test` command. Each module in `_commands` is one subcommand, with `configure` and `run`."""
+"""The `persona-test` command. Its subcommands come through the hook `pytest_persona_commands`."""
 
 from __future__ import annotations
 
 import argparse
 import importlib
 import io
-import pkgutil
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
+from types import ModuleType
 
 from persona_test.cli import _commands
+from persona_test.cli._plugins import plugin_manager
+from persona_test.core.commands import TASKS, commands_in
 from persona_test.core.errors import InputError, PersonaTestError
+from persona_test.core.secrets import redact
 
 __all__ = ["main"]
 
 # The same numbers as pytest's.
 EXIT_FAILED, EXIT_INTERRUPTED, EXIT_BAD_INPUT = 1, 2, 4
+_HELP_WIDTH = 100
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,30 +28,57 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    parser = _parser(arguments[:1])
-    options, others = parser.parse_known_args(arguments)
-    if hasattr(options, "pytest_arguments"):
-        options.pytest_arguments = [argument for argument in others if argument != "--"]
-    elif others:
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
+        parser = _parser(arguments[:1])
+        options, others = parser.parse_known_args(arguments)
+        if hasattr(options, "pytest_arguments"):
+            options.pytest_arguments = [argument for argument in others if argument != "--"]
+        elif others:
+            parser.error(f"unrecognized arguments: {' '.join(others)}")
         return int(options.run(options))
     except (PersonaTestError, OSError) as error:
-        print(f"persona-test: {error}", file=sys.stderr)
+        print(f"persona-test: {redact(str(error))}", file=sys.stderr)
         return EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
 
 
 def _parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="persona-test", description="Tools beside `pytest persona_specs/`.")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    names = [module.name for module in pkgutil.iter_modules(_commands.__path__) if not module.name.startswith("_")]
-    # Only the help text needs every command imported.
-    for name in [name for name in names if name in wanted] or names:
-        command = importlib.import_module(f"{_commands.__name__}.{name}")
-        description = command.__doc__ or ""
-        subparser = subparsers.add_parser(name, help=description.partition("\n")[0], description=description)
+    commands = {name: importlib.import_module(module) for name, module in _modules(wanted).items()}
+    parser = argparse.ArgumentParser(
+        prog="persona-test",
+        usage="%(prog)s COMMAND [--help] ...",
+        description=f"Tools beside `pytest persona_specs/`.\n\n{_by_task(commands)}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND", prog=parser.prog, help=argparse.SUPPRESS)
+    for name, command in commands.items():
+        subparser = subparsers.add_parser(name, description=command.__doc__)
         command.configure(subparser)
         subparser.set_defaults(run=command.run)
     return parser
+
+
+def _modules(wanted: Sequence[str]) -> dict[str, str]:
+    """The module of the command that was asked for, or else of every command."""
+    # Asking the hook imports every method, which `merge` or `report` should not wait for.
+    for module in commands_in(_commands.__name__):
+        if (name := module.rpartition(".")[2]) in wanted:
+            return {name: module}
+    found: dict[str, str] = {}
+    for modules in reversed(plugin_manager().hook.pytest_persona_commands()):
+        for module in modules:
+            name = module.rpartition(".")[2].replace("_", "-")
+            if found.setdefault(name, module) != module:
+                raise InputError(f"{found[name]} and {module} are both the command {name}. Rename the second.")
+    return {name: module for name, module in found.items() if name in wanted} or found
+
+
+def _by_task(commands: Mapping[str, ModuleType]) -> str:
+    lines: dict[str, list[str]] = {task: [] for task in TASKS}
+    width = max(map(len, commands))
+    for name, command in sorted(commands.items()):
+        summary = (command.__doc__ or "").partition("\n")[0]
+        line = textwrap.fill(f"  {name:{width}}  {summary}", _HELP_WIDTH, subsequent_indent=" " * (width + 4))
+        lines.setdefault(getattr(command, "TASK", "other"), []).append(line)
+    return "\n\n".join("\n".join([f"{task}:", *own]) for task, own in lines.items() if own)

@@ -1,13 +1,18 @@
-"""The hooks that a plugin or a conftest.py can implement. They are added to pytest's own plugin manager."""
+"""The hooks that a plugin or a conftest.py can implement.
+
+They are added to pytest's own plugin manager. The `persona-test` command calls those of the packages that have an
+entry point in the group `persona_test`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pluggy
 
 hookspec = pluggy.HookspecMarker("pytest")
+hookimpl = pluggy.HookimplMarker("pytest")
 
 
 @hookspec(firstresult=True)
@@ -28,3 +33,8 @@ def pytest_persona_check(check: Mapping[str, Any]) -> None:
 @hookspec
 def pytest_persona_summary(summary: Mapping[str, Any]) -> None:
     """The run has ended. `summary` is the content of summary.json."""
+
+
+@hookspec
+def pytest_persona_commands() -> Iterable[str]:  # type: ignore[empty-body]
+    """Return the dotted names of modules that are commands of `persona-test`. Each is imported only when needed."""
