@@ -1,4 +1,4 @@
-"""Keeps keys and passwords out of messages, records and caches."""
+"""Keeps keys and passwords out of what is printed or stored. What a check sees is never masked."""
 
 from __future__ import annotations
 
@@ -10,32 +10,63 @@ from urllib.parse import quote
 
 HIDDEN = "[hidden]"
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)|([?&]password=)[^\s&'\"\\]+")
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN", re.IGNORECASE)
+_SECRET_WORD = r"key|token|secret|password|passwd|auth|authorization|credentials?|sig|signature"
+_SECRET_FIELD = re.compile(rf"(?:{_SECRET_WORD})$", re.IGNORECASE)
+_URL_SECRET = re.compile(
+    rf"""(://[^\s/:@]*:)([^\s/]+)(?=@)           # USER:PASSWORD@host
+    |(://)([^\s/:@,'"\\]+)(?=@)                  # TOKEN@host
+    |([?&][\w.-]*(?:{_SECRET_WORD})=)([^\s&\#,'"\\]+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+_given: frozenset[str] = frozenset()
 
 
 def redact(text: str) -> str:
-    """The text without the environment's keys, and without the password of any URL."""
-    text = hide_keys(text)
-    return _URL_PASSWORD.sub(rf"\1\2{HIDDEN}", text) if "://" in text else text
+    """The text without any known secret, and without the credentials of any URL. Call it on all that is written."""
+    for secret in known_secrets():
+        text = text.replace(secret, HIDDEN)
+    return _URL_SECRET.sub(rf"\1\3\5{HIDDEN}", text) if "://" in text else text
+
+
+def keep_secret(*values: str) -> None:
+    """Mask these from now on, as if the environment held them."""
+    global _given
+    _given = _given.union(values)
+
+
+def names_a_secret(field: str) -> bool:
+    return bool(_SECRET_FIELD.search(field))
+
+
+def secrets_in_urls(text: str) -> list[str]:
+    return [match[2] or match[4] or match[6] for match in _URL_SECRET.finditer(text)] if "://" in text else []
+
+
+def known_secrets() -> dict[str, str]:
+    """Each spelling of each secret, longest first, with a label that gives nothing of it away."""
+    # Decoding the whole environment takes longer than a cached call, so its raw values say whether it changed.
+    return _known(tuple(getattr(os.environ, "_data", os.environ).values()), _given)
 
 
 def hide_keys(text: str) -> str:
-    # Decoding the whole environment takes longer than a cached call, so its raw values say whether it changed.
-    for secret in _secrets(tuple(getattr(os.environ, "_data", os.environ).values())):
+    for secret in known_secrets():
         text = text.replace(secret, HIDDEN)
     return text
 
 
 @lru_cache(maxsize=1)
-def _secrets(_environment: tuple[object, ...]) -> list[str]:
-    values = {value.strip() for name, value in os.environ.copy().items() if _SECRET_NAME.search(name)}
-    spellings = {
-        spelling
-        for value in filter(_could_be_secret, values)
-        for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
-    }
-    return sorted(spellings, key=len, reverse=True)
+def _known(_environment: tuple[object, ...], given: frozenset[str]) -> dict[str, str]:
+    named = [(f"option {number}", value) for number, value in enumerate(sorted(given))]
+    named += [(name, value.strip()) for name, value in sorted(os.environ.items()) if _SECRET_VARIABLE.search(name)]
+    labels: dict[str, str] = {}
+    for name, value in named:
+        if _could_be_secret(value):
+            labels.setdefault(value, name)
+            labels.setdefault(json.dumps(value)[1:-1], f"{name} as JSON")
+            labels.setdefault(quote(value, safe="", errors="replace"), f"{name} in a URL")
+    return {spelling: labels[spelling] for spelling in sorted(labels, key=len, reverse=True)}
 
 
 def _could_be_secret(value: str) -> bool:

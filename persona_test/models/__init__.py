@@ -12,11 +12,18 @@ if TYPE_CHECKING:
     from persona_test.models._model import Model
     from persona_test.models._pool import ModelPool as ModelPool
     from persona_test.models._pool import open_model
+    from persona_test.models.options import DEFAULT_MODEL as DEFAULT_MODEL
 
 __all__ = ["Backend", "Embedder", "Model", "PromptTooLong", "Reply", "Request", "TryAgain", "open_model"]
 
 # Every pytest run imports this package for its hook, so its names load on first use.
-_HOMES = {"Embedder": "_embedder", "Model": "_model", "ModelPool": "_pool", "open_model": "_pool"}
+_HOMES = {
+    "Embedder": "_embedder",
+    "Model": "_model",
+    "ModelPool": "_pool",
+    "open_model": "_pool",
+    "DEFAULT_MODEL": "options",
+}
 
 
 def __getattr__(name: str) -> Any:

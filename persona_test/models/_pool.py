@@ -9,22 +9,17 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import pluggy
-
-from persona_test.core import hooks
 from persona_test.core.errors import InputError
 from persona_test.models import _routes
 from persona_test.models._backend import Backend
 from persona_test.models._budget import Ledger, Prices
-from persona_test.models._cache import MODES, ReplyCache
+from persona_test.models._cache import ReplyCache
 from persona_test.models._caller import Caller, DryCaller
 from persona_test.models._model import Model
 from persona_test.models._source import Source
 from persona_test.models._stores import open_store
 from persona_test.models._throttle import Gate, Throttle
-
-DEFAULT_CACHE_DIR = ".persona-cache"
-DEFAULT_CONCURRENCY = 16
+from persona_test.models.options import CACHE_MODES, DEFAULT_CACHE_DIR, DEFAULT_CONCURRENCY, DEFAULT_MODEL
 
 
 class ModelPool:
@@ -43,22 +38,24 @@ class ModelPool:
         max_cost: float | None = None,
         prices: tuple[float, float] | None = None,
         settings: Mapping[str, Any] | None = None,
+        judge_settings: Mapping[str, Any] | None = None,
         reasoning_tokens: int = 0,
         run_id: str | None = None,
         shared: bool = False,
         dry_run: bool = False,
     ) -> None:
         __tracebackhide__ = True  # The cache's URL may hold a password.
-        if cache_mode not in MODES:
-            raise InputError(f"The cache mode is {cache_mode!r}. Choose one of: {', '.join(MODES)}.")
+        if cache_mode not in CACHE_MODES:
+            raise InputError(f"The cache mode is {cache_mode!r}. Choose one of: {', '.join(CACHE_MODES)}.")
         if concurrency < 1:
             raise InputError(f"The concurrency is {concurrency}. Give a number from 1 up.")
         if not all(0 <= number < math.inf for number in (max_cost or 0, reasoning_tokens or 0, *(prices or ()))):
             raise InputError("The cost limit, the prices and the reasoning tokens must be numbers from 0 up.")
         self.seed, self.reasoning_tokens = seed, reasoning_tokens or 0
         self.lock = threading.RLock()
-        self._hook = hook or _built_in_hook()
-        self._settings, self._concurrency, self._dry_run = dict(settings or {}), concurrency, dry_run
+        self._hook = hook
+        self._settings = {"model": dict(settings or {}), "judge": dict(judge_settings or {})}
+        self._concurrency, self._dry_run = concurrency, dry_run
         self._prices = Prices(input=prices[0] / 1e6, output=prices[1] / 1e6) if prices else None
         self._stopped = threading.Event()
         self._gate = Gate(concurrency, self._stopped)
@@ -80,7 +77,7 @@ class ModelPool:
         with self.lock:
             if name not in self._sources:
                 self._sources[name] = self._open(name)
-        return Model(self, self._sources[name], role=role, settings=self._settings if role == "model" else {})
+        return Model(self, self._sources[name], role=role, settings=self._settings.get(role, {}))
 
     def usage(self) -> dict[str, Any]:
         return self._ledger.usage()
@@ -108,8 +105,10 @@ class ModelPool:
 
     def _open(self, name: str) -> Source:
         if not name.strip():
-            raise InputError(f"The model's name is empty. Give one such as {_routes.DEFAULT_MODEL}.")
-        backend = self._hook.pytest_persona_backend(name=name)
+            raise InputError(f"The model's name is empty. Give one such as {DEFAULT_MODEL}.")
+        backend = self._hook.pytest_persona_backend(name=name) if self._hook else None
+        if backend is None:
+            backend = _routes.backend_for(name)
         if not isinstance(backend, Backend):
             raise InputError(
                 f"A pytest_persona_backend hook returned {type(backend).__name__} for {name}. "
@@ -154,10 +153,3 @@ def open_model(
         settings=settings,
         reasoning_tokens=reasoning_tokens,
     ).model(name)
-
-
-def _built_in_hook() -> Any:
-    manager = pluggy.PluginManager("pytest")
-    manager.add_hookspecs(hooks)
-    manager.register(_routes)
-    return manager.hook

@@ -1,22 +1,17 @@
-"""The built-in routes from a model string to a back end, as a plugin that is asked last."""
+"""The built-in routes from a model string to a back end. A `pytest_persona_backend` hook is asked first."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
-import pluggy
+from persona_test.models.options import DEFAULT_MODEL as DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from persona_test.models._backend import Backend
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
-hookimpl = pluggy.HookimplMarker("pytest")
-
-
-@hookimpl(trylast=True)
-def pytest_persona_backend(name: str) -> Backend:
+def backend_for(name: str) -> Backend:
     if name.startswith("hf:"):
         from persona_test.models._local import LocalBackend
 

@@ -1,4 +1,4 @@
-"""The command-line options. `--persona-max-cost` is also the ini setting `persona_max_cost`, and so on."""
+"""The command-line options, by task. `--persona-max-cost` is also the ini setting `persona_max_cost`, and so on."""
 
 from __future__ import annotations
 
@@ -6,40 +6,72 @@ import argparse
 
 import pytest
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+from persona_test.core.options import FLAG, PATH, Option, Reading, nonempty, one_of, within
+from persona_test.models.options import CALL_OPTIONS, DEFAULT_MODEL, MODEL_NAME
+from persona_test.plugin._release_options import GATE_OPTIONS, RECORD_OPTIONS
 
-REPEATABLE = ("model", "floor", "setting")
-FLAGS = ("early-stop",)
 
-# The name, what it takes, its default and its help.
-OPTIONS = (
-    ("model", "MODEL", DEFAULT_MODEL, "hf:NAME, NAME@URL or a litellm name. Repeat it to compare models"),
-    ("judge", "MODEL", DEFAULT_MODEL, "the model that judges texts, or fitted:FILE"),
-    ("agent", "NAME", "profile", "the built-in agent: profile, memory, cot, bdi, or several joined by +"),
-    ("setting", "KEY=VALUE", "", "a setting for the model under test, such as temperature=0.7. Repeatable"),
-    ("reasoning-tokens", "N", "0", "room to think, added to every token limit"),
-    ("concurrency", "N", "32", "how many cases run at once, in the whole run"),
-    ("timeout", "SECONDS", "", "the time limit of a case; 0 for none (default: 1800, and none in a simulation)"),
-    ("cache", "MODE", "use", "use, replay, refresh or off"),
-    ("cache-dir", "DIR", ".persona-cache", "the cache's folder, or a redis:// URL"),
-    ("max-cost", "USD", "", "stop before the run costs more than this"),
-    ("price", "IN,OUT", "", "US dollars per million input and output tokens, where the price is unknown"),
-    ("out", "DIR", "persona-results", "where the run's record and report go"),
-    ("suite", "DIR", "", "the suite for the built-in fidelity specs"),
-    ("size", "SIZE", "quick", "quick or paper"),
-    ("seed", "N", "0", "the seed of samples and option orders"),
-    ("calibration", "DIR", "persona-calibration", "where `persona-test calibrate` keeps its results"),
-    ("floor", "GLOB=X", "", "gate the checks with this name, or below it, on at_least=X. Repeatable"),
-    ("allow-errors", "SHARE", "0", "the share of a check's cases that may be errors; they count as misses"),
-    ("baseline", "FILE", "", "also test every check for regression against this file"),
-    ("save-baseline", "FILE", "", "write this run's scores as a baseline"),
-    ("margin", "X", "", "strict mode: a check must be shown to be within X of the baseline"),
-    ("early-stop", "", "", "stop a check as soon as a sequential test settles its floor"),
-    ("shard", "I/N", "", "run share I of N of each check; `persona-test merge` then gates them"),
-    ("split", "N", "500", "under xdist, split a check of at least N cases among the workers; 0 for never"),
-    ("case", "GLOB", "", "run only the cases with this ID or PERSONA/ID, as plain asserts"),
-    ("fault", "NAME", "", "plant a fault in the agent, as `persona-test audit` does"),
+def _agent_name(text: str) -> str:
+    from persona_test.agents import agent_factory
+
+    agent_factory(text)
+    return text
+
+
+def _fault_name(text: str) -> str:
+    from persona_test.agents import FAULTS
+    from persona_test.core.errors import InputError
+
+    if text not in FAULTS:
+        raise InputError(f"there is no fault {text!r}. Choose one of {', '.join(FAULTS)}.")
+    return text
+
+
+_WHAT_IS_TESTED = (
+    Option("model", "MODEL", MODEL_NAME, "hf:NAME, NAME@URL or a litellm name", DEFAULT_MODEL, "many"),
+    Option(
+        "agent",
+        "NAME",
+        Reading(_agent_name, "an agent's name"),
+        "the built-in agent: profile, memory, cot, bdi, or several joined by +",
+        "profile",
+    ),
+    Option("judge", "MODEL", MODEL_NAME, "the model that judges texts, or fitted:FILE", DEFAULT_MODEL),
+    Option(
+        "user",
+        "MODEL",
+        MODEL_NAME,
+        "the model that plays the other party in conversations (default: the judge, or a local one)",
+    ),
+    Option("suite", "DIR", PATH, "the suite for the built-in fidelity specs"),
+    Option("size", "SIZE", one_of(("quick", "paper")), "quick or paper", "quick"),
+    Option("calibration", "DIR", PATH, "where `persona-test calibrate` keeps its results", "persona-calibration"),
 )
+
+_DEBUGGING = (
+    Option(
+        "case",
+        "GLOB",
+        Reading(nonempty, "a case's id or a glob"),
+        "run only the cases with this ID, persona or PERSONA/ID, as plain asserts",
+    ),
+    Option(
+        "timeout",
+        "SECONDS",
+        Reading(within(float, 0), "a number of seconds"),
+        "the time limit of a case; 0 for none (default: 1800, and none in a simulation)",
+    ),
+    Option("fault", "NAME", Reading(_fault_name, "a fault's name"), "plant a fault in the agent, as `audit` does"),
+)
+
+GROUPS = {
+    "what is tested": _WHAT_IS_TESTED,
+    "model calls, cache and cost": CALL_OPTIONS,
+    "gates and baselines": GATE_OPTIONS,
+    "the record, and runs in parts": RECORD_OPTIONS,
+    "single cases and faults": _DEBUGGING,
+}
+OPTIONS = tuple(option for options in GROUPS.values() for option in options)
 
 
 def key_of(name: str) -> str:
@@ -47,26 +79,28 @@ def key_of(name: str) -> str:
 
 
 def add_options(parser: pytest.Parser) -> None:
-    group = parser.getgroup("persona-test", "checks of agents that play a person")
-    for name, metavar, default, text in OPTIONS:
-        described = f"{text} (default: {default})" if default else text
-        if name in FLAGS:
-            group.addoption(f"--persona-{name}", action="store_true", default=None, help=described)
-            parser.addini(key_of(name), described, type="bool", default=False)
-        elif name in REPEATABLE:
-            group.addoption(f"--persona-{name}", action="append", metavar=metavar, help=described)
-            parser.addini(key_of(name), described, type="linelist", default=[])
-        else:
-            group.addoption(f"--persona-{name}", metavar=metavar, help=described)
-            parser.addini(key_of(name), described, default="")
+    for task, options in GROUPS.items():
+        group = parser.getgroup(f"persona-test: {task}")
+        for option in options:
+            flag, key, text = f"--persona-{option.name}", key_of(option.name), option.described
+            if option.reading is FLAG:
+                group.addoption(flag, action="store_true", default=None, help=text)
+                parser.addini(key, text, type="bool", default=False)
+            elif option.times == "many":
+                group.addoption(flag, action="append", metavar=option.metavar, help=f"{text}. Repeatable")
+                parser.addini(key, text, type="linelist", default=[])
+            else:
+                group.addoption(flag, metavar=option.metavar, help=text)
+                parser.addini(key, text, default="")
     # How `persona-test plan` counts calls without making them.
     group.addoption("--persona-dry-run", choices=("built-in", "own"), help=argparse.SUPPRESS)
 
 
 def asked_for(config: pytest.Config) -> bool:
     """Whether the run concerns this plugin even if it collects no check."""
+    keys = [key_of(option.name) for option in OPTIONS]
     try:
-        return any(config.getoption(key_of(name)) is not None or config.getini(key_of(name)) for name, *_ in OPTIONS)
+        return any(config.getoption(key) is not None or config.getini(key) for key in keys)
     except TypeError:
         # A setting of the wrong type. Reading the settings explains it.
         return True

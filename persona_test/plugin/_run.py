@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import uuid
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,10 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.core.secrets import redact
+from persona_test.models.options import DEFAULT_MODEL
 from persona_test.plugin._casts import Casting
 from persona_test.plugin._collection import Collection
 from persona_test.plugin._execution import Execution
-from persona_test.plugin._options import DEFAULT_MODEL
 from persona_test.plugin._recorder import Recorder
 from persona_test.plugin._settings import PersonaSettings, read_settings
 from persona_test.plugin._xdist import Inbox, Outbox
@@ -22,7 +23,9 @@ from persona_test.reports import Progress
 from persona_test.runs import Baseline, load_baseline, total_usage
 
 if TYPE_CHECKING:
-    from persona_test.models import ModelPool
+    from persona_test.models import Model, ModelPool
+
+_LOCAL_USERS = (DEFAULT_MODEL, "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
 
 
 class Run:
@@ -53,26 +56,23 @@ class Run:
 
     @cached_property
     def pool(self) -> ModelPool:
-        from persona_test.models import _routes
-        from persona_test.models._pool import ModelPool
+        from persona_test.models import ModelPool
 
-        if not self.config.pluginmanager.is_registered(_routes):
-            self.config.pluginmanager.register(_routes, "persona-test-routes")
-        settings = self.settings
+        calls = replace(self.settings.calls, concurrency=self.concurrency, max_cost=self._cost_limit())
         return ModelPool(
+            **vars(calls),
             hook=self.config.hook,
-            cache_mode=settings.cache,
-            cache_dir=settings.cache_dir,
-            seed=settings.seed,
-            concurrency=self.concurrency,
-            max_cost=self._cost_limit(),
-            prices=settings.prices,
-            settings=settings.model_settings,
-            reasoning_tokens=settings.reasoning_tokens,
             run_id=self.worker["testrunuid"] if self.worker else uuid.uuid4().hex,
             shared=bool(self.worker),
-            dry_run=bool(settings.dry_run),
+            dry_run=bool(self.settings.dry_run),
         )
+
+    def user_model(self) -> Model:
+        """Plays the other party in conversations. Unless it is named, it is never a model under test."""
+        settings = self.settings
+        judges = [] if settings.judge.startswith(("fitted:", "nli:")) else [settings.judge]
+        others = (name for name in (*judges, *_LOCAL_USERS) if name not in settings.models)
+        return self.pool.model(settings.user or next(others, DEFAULT_MODEL), role="user")
 
     @property
     def _has_pool(self) -> bool:
@@ -130,7 +130,7 @@ class Run:
             raise pytest.UsageError(str(error)) from None
 
     def _cost_limit(self) -> float | None:
-        limit = self.settings.max_cost
+        limit = self.settings.calls.max_cost
         if limit is None or not self.worker:
             return limit
         # What a crashed worker spent is unknown, so its replacement gets nothing to spend.

@@ -16,7 +16,7 @@ _MOST_BYTES = 4_000_000
 
 
 def diagnose(name: str) -> tuple[bool, str]:
-    backend = _routes.pytest_persona_backend(name)
+    backend = _routes.backend_for(name)
     if isinstance(backend, _server.ServerBackend):
         model, addresses, _ = _server._parse(name)
         answers = [_ask_server(model, address) for address in addresses]

@@ -7,21 +7,25 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from persona_test.cli._commands._model_options import add_cache_dir_option
+from persona_test.core import commands
 from persona_test.core.errors import InputError
 from persona_test.models import _upkeep
 from persona_test.models._stores import Store, open_store
+from persona_test.models.options import DEFAULT_CACHE_DIR
+
+TASK = commands.SET_UP
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_cache_dir_option(parser)
+    where = f"the cache's folder, or a redis:// URL (default: {DEFAULT_CACHE_DIR})"
+    parser.add_argument("--cache-dir", default=DEFAULT_CACHE_DIR, metavar="DIR", help=where)
     parser.set_defaults(action=_show)
     actions = parser.add_subparsers(metavar="ACTION")
     parsers = {}
     for name, action in {"show": _show, "prune": _prune, "export": _export, "import": _import}.items():
         parsers[name] = actions.add_parser(name, help=action.__doc__, description=action.__doc__)
         # Suppressed, the default does not undo a --cache-dir given before the action.
-        add_cache_dir_option(parsers[name], default=argparse.SUPPRESS)
+        parsers[name].add_argument("--cache-dir", default=argparse.SUPPRESS, metavar="DIR", help=where)
         parsers[name].set_defaults(action=action)
     for name in ("prune", "export"):
         parsers[name].add_argument("--model", metavar="GLOB", help="only the entries of these models")

@@ -10,6 +10,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from persona_test.core import commands
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.secrets import redact
 from persona_test.models._routes import DEFAULT_MODEL
@@ -22,6 +23,7 @@ _EXTRAS = {
     "spss": ("pyreadstat",),
 }
 _KEYS = ("PERSONA_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "HF_TOKEN")
+TASK = commands.SET_UP
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,134 @@
+"""The options of model calls, declared once for pytest and for every command that calls a model."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from persona_test.core.options import COUNT, PATH, Option, Reading, ValueOf, nonempty, one_of, within
+
+if TYPE_CHECKING:
+    from persona_test.models._pool import ModelPool
+
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_CACHE_DIR = ".persona-cache"
+DEFAULT_CONCURRENCY = 32
+CACHE_MODES = ("use", "replay", "refresh", "off")
+
+
+def _model_name(text: str) -> str:
+    from persona_test.models._names import check_name
+
+    return check_name(nonempty(text))
+
+
+def _setting(text: str) -> tuple[str, object]:
+    from persona_test.models._names import check_setting
+
+    name, value = text.split("=", 1)
+    with contextlib.suppress(ValueError):
+        value = json.loads(value)
+    check_setting(nonempty(name.strip()), value)
+    return name.strip(), value
+
+
+def _prices(text: str) -> tuple[float, float]:
+    for_input, for_output = map(within(float, 0), text.split(","))
+    return for_input, for_output
+
+
+MODEL_NAME = Reading(_model_name, "a model's name")
+_SETTING = Reading(_setting, "KEY=VALUE, such as temperature=0.7")
+
+CALL_OPTIONS = (
+    Option("setting", "KEY=VALUE", _SETTING, "a setting for the model under test, such as temperature=0.7", "", "many"),
+    Option("judge-setting", "KEY=VALUE", _SETTING, "a setting for the judge", "", "many"),
+    Option("reasoning-tokens", "N", COUNT, "room to think, added to every token limit", "0"),
+    Option("seed", "N", Reading(int, "a whole number"), "the seed of samples and option orders", "0"),
+    Option(
+        "concurrency",
+        "N",
+        Reading(within(int, 1, 4096), "a whole number from 1 to 4096"),
+        "how many cases and calls run at once, in the whole run",
+        str(DEFAULT_CONCURRENCY),
+    ),
+    Option("cache", "MODE", one_of(CACHE_MODES), "use, replay, refresh or off", "use"),
+    Option("cache-dir", "DIR", PATH, "the cache's folder, or a redis:// URL", DEFAULT_CACHE_DIR),
+    Option("max-cost", "USD", Reading(within(float, 0), "an amount such as 2.50"), "stop before spending more"),
+    Option(
+        "price",
+        "IN,OUT",
+        Reading(_prices, "two prices such as 0.15,0.60"),
+        "US dollars per million input and output tokens, where the price is unknown",
+    ),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallSettings:
+    """The values of `CALL_OPTIONS`, named as `ModelPool` takes them."""
+
+    settings: Mapping[str, object]
+    judge_settings: Mapping[str, object]
+    reasoning_tokens: int
+    seed: int
+    concurrency: int
+    cache_mode: str
+    cache_dir: str
+    max_cost: float | None
+    prices: tuple[float, float] | None
+
+    @classmethod
+    def read(cls, value_of: ValueOf) -> CallSettings:
+        return cls(
+            settings=dict(value_of("setting")),
+            judge_settings=dict(value_of("judge-setting")),
+            reasoning_tokens=value_of("reasoning-tokens"),
+            seed=value_of("seed"),
+            concurrency=value_of("concurrency"),
+            cache_mode=value_of("cache"),
+            cache_dir=str(value_of("cache-dir")),
+            max_cost=value_of("max-cost"),
+            prices=value_of("price"),
+        )
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    """For a command. It names its models itself, as `--model` or `--judge`."""
+    group = parser.add_argument_group("model calls")
+    for option in CALL_OPTIONS:
+        many = option.times == "many"
+        group.add_argument(
+            f"--{option.name}",
+            action="append" if many else "store",
+            type=_argument_type(option.reading),
+            default=[] if many else option.default or None,
+            metavar=option.metavar,
+            help=option.described,
+        )
+
+
+def open_pool(options: argparse.Namespace) -> ModelPool:
+    """The models of a command that took `add_model_options`. Close it with `with`."""
+    from persona_test.models._pool import StandalonePool
+
+    return StandalonePool(**vars(CallSettings.read(lambda name: getattr(options, name.replace("-", "_")))))
+
+
+def _argument_type(reading: Reading) -> Callable[[str], object]:
+    def parse(text: str) -> object:
+        from persona_test.core.errors import InputError
+        from persona_test.core.secrets import redact
+
+        try:
+            return reading.parse(text.strip())
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"takes {reading.expected}, not {redact(text)!r}") from None
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse
