@@ -7,7 +7,7 @@ import csv
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -16,6 +16,27 @@ from persona_test.files._delimited import FORMULA
 from persona_test.files.text import AnyPath
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?", re.A)
+
+
+def refuse_to_replace(path: AnyPath, kind: str, is_ours: Callable[[Path], bool]) -> None:
+    """Call it before any work. It passes if `path` is absent, empty, or a `kind` that persona-test wrote.
+
+    `is_ours` may simply try to read the file: one that it fails on is not ours.
+    """
+    target = Path(path)
+    if not target.exists():
+        return
+    try:
+        empty = not any(target.iterdir()) if target.is_dir() else target.is_file() and not target.stat().st_size
+        # Reading a pipe or a device would wait for ever.
+        if empty or ((target.is_file() or target.is_dir()) and is_ours(target)):
+            return
+    except (InputError, OSError, ValueError):
+        pass
+    raise InputError(
+        f"{path} exists and is not a {kind} that persona-test wrote, so it is left as it is. "
+        "Choose another path, or move it away."
+    )
 
 
 @contextlib.contextmanager
