@@ -38,3 +38,8 @@ def pytest_persona_summary(summary: Mapping[str, Any]) -> None:
 @hookspec
 def pytest_persona_commands() -> Iterable[str]:  # type: ignore[empty-body]
     """Return the dotted names of modules that are commands of `persona-test`. Each is imported only when needed."""
+
+
+@hookspec
+def pytest_persona_faults() -> Iterable[object]:  # type: ignore[empty-body]
+    """Return your own `persona_test.agents.Fault`s, for `persona-test audit` and --persona-fault."""
