@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from persona_test.core.secrets import redact
 from persona_test.core.transcript import Exchange, Notes
 
 Outcome = Literal["pass", "fail", "no_answer", "error", "skipped"]
@@ -14,6 +15,8 @@ Verdict = Literal["pass", "reported", "fail", "inconclusive", "incomplete"]
 ExhibitKind = Literal["bars", "lines", "matrix", "circle", "timeline", "transcript", "table"]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_answer", "error", "skipped")
+
+_EXCERPT_LENGTH = 300
 
 
 @dataclass(kw_only=True, slots=True)
@@ -36,6 +39,27 @@ class CaseResult:
     baselines: dict[str, float] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
     transcript: list[Exchange] = field(default_factory=list)
+    # What was asked, for messages that quote it.
+    question: str = ""
+    # What `condense` keeps of the transcript: the start of the agent's last reply, and whether the model was called.
+    reply: str = ""
+    called_model: bool = False
+
+    def condense(self) -> None:
+        """Let go of the transcript, which is too large to keep for every case of a run."""
+        if spoken := [exchange for exchange in self.transcript if exchange["by"] in ("model", "agent")]:
+            choice = self.notes.get("choice")
+            # A weighed choice has no reply but its probabilities.
+            self.reply = excerpt(
+                choice if "probabilities" in self.notes and isinstance(choice, str) else spoken[-1]["reply"]
+            )
+            self.called_model = any(exchange["by"] == "model" for exchange in spoken)
+        self.transcript = []
+
+
+def excerpt(text: str) -> str:
+    """Keys are masked first, since half a key would no longer be found."""
+    return text if len(text) <= _EXCERPT_LENGTH else f"{redact(text)[:_EXCERPT_LENGTH]}…"
 
 
 @dataclass(frozen=True, kw_only=True)

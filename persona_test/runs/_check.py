@@ -30,6 +30,8 @@ class Check:
     each_at_least: float | None = None
     over: Over = "cases"
     graded: bool = False
+    # Its cases share long simulations.
+    simulation: bool = False
     beats: Sequence[str] = ()
     beside: Sequence[str] = ()
     scale: Sequence[float] | None = None
@@ -43,6 +45,12 @@ class Check:
     def gated(self) -> bool:
         limits = (self.at_least, self.max_failures, self.each_at_least)
         return limits != (None, None, None) or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
+
+    @property
+    def only_floor(self) -> bool:
+        """Whether `at_least` is all that its verdict and figures depend on, so that it may stop early."""
+        others = self.beats or self.analyses or (self.max_failures, self.each_at_least) != (None, None)
+        return self.at_least is not None and not others
 
     @property
     def portable(self) -> bool:

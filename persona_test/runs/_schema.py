@@ -1,0 +1,296 @@
+"""The fields of a run's record. The writer, `merge`, `compare`, the hooks and the reports all use these types."""
+
+from typing import Literal, TypedDict
+
+from persona_test.core.results import ExhibitKind, Outcome, Verdict
+from persona_test.core.transcript import Exchange, Notes
+
+FORMAT = 2
+
+Over = Literal["personas", "cases", "both"]
+Trust = Literal["exact", "tested", "untested", "failed"]
+
+
+class Usage(TypedDict):
+    # Calls that reached a model, and calls that the cache answered.
+    made: int
+    cached: int
+    input_tokens: int
+    output_tokens: int
+    # US dollars. None if a price is unknown.
+    cost: float | None
+    # When the oldest reply that was replayed was made, in Unix time.
+    oldest_cached: float | None
+    # Default settings that a model refused.
+    dropped_settings: list[str]
+
+
+class StoredAnalysis(TypedDict):
+    # Its package and class.
+    name: str
+    fields: dict[str, object]
+
+
+class Definition(TypedDict):
+    """A `Check` as stored: what `merge` and `compare` need to gate it again."""
+
+    id: str
+    name: str
+    model: str | None
+    variant: str
+    file: str
+    test: str
+    at_least: float | None
+    max_failures: int | None
+    each_at_least: float | None
+    over: Over
+    graded: bool
+    simulation: bool
+    beats: list[str]
+    beside: list[str]
+    scale: list[float] | None
+    analyses: list[StoredAnalysis]
+    case_count: int
+    cases_digest: str
+    rerun: str
+
+
+class SimpleBaseline(TypedDict):
+    """What the check's cases score without the persona or the model."""
+
+    name: str
+    score: float
+    # The agent's paired gain over it, with the 95% interval.
+    gain: float
+    low: float
+    high: float
+    # Whether the check must beat it.
+    gated: bool
+
+
+class Broken(TypedDict):
+    """Something that got worse since a release."""
+
+    kind: Literal["population", "cast", "persona", "question"]
+    # The persona's name or the question's text. Empty for the check as a whole.
+    name: str
+    before: float
+    after: float
+    # The cases that fell most, as [persona, id].
+    cases: list[list[str]]
+
+
+class Release(TypedDict):
+    """A check against a saved release, on the cases that both have."""
+
+    before: float
+    change: float
+    low: float
+    high: float
+    # The smallest drop of the whole population that the run could detect.
+    detectable: float
+    paired: int
+    verdict: Verdict
+    # What dropped most, as (persona, change) and (persona/id, change).
+    personas: list[tuple[str, float]]
+    cases: list[tuple[str, float]]
+    # Why it is a regression, the most specific cause first. It is kept where the drop was accepted.
+    broken: list[Broken]
+
+
+class Failures(TypedDict):
+    """The outcome of `max_failures`."""
+
+    count: int
+    allowed: int
+    # The upper 95% bound on the share of such cases that fail.
+    rate_at_most: float
+
+
+class FigureEntry(TypedDict):
+    name: str
+    value: float | None
+    low: float | None
+    high: float | None
+    shuffled: float | None
+    human: float | None
+    remark: str
+    headline: bool
+
+
+class ExhibitEntry(TypedDict):
+    kind: ExhibitKind
+    title: str
+    # Shaped by `kind`, as `Exhibit` describes.
+    data: dict[str, object]
+    remark: str
+
+
+class Scored(TypedDict):
+    # The dotted name, and the model under test.
+    name: str
+    model: str | None
+    # The score and its 95% interval. None if nothing was measured or the judge failed its controls.
+    score: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    # Cases by outcome.
+    counts: dict[str, int]
+
+
+class RollupEntry(Scored):
+    rollup: Literal[True]
+    # The checks below it that are not in its mean, because their judge failed its controls.
+    left_out: list[str]
+
+
+class CheckEntry(Scored):
+    rollup: Literal[False]
+    # The pytest node id, and the id of its `parametrize` arguments.
+    id: str
+    variant: str
+    # Sentences on why it has its verdict, the deciding one first.
+    reasons: list[str]
+    # Sentences to read with the score.
+    remarks: list[str]
+    # Whether the score can be believed, and a sentence that says why.
+    trust: Trust
+    trust_evidence: str
+    at_least: float | None
+    each_at_least: float | None
+    failures: Failures | None
+    # The ends of the paper's scale.
+    scale: list[float] | None
+    # What the interval treats as the sample, and its size.
+    over: Over
+    units: int
+    not_run: int
+    stopped_early: bool
+    # The mean over cases, the standard deviation across personas, and each persona's score by id.
+    case_mean: float | None
+    spread: float | None
+    personas: dict[str, float]
+    baselines: list[SimpleBaseline]
+    # The names of the `baselines` that score higher than the agent.
+    under: list[str]
+    # Against the last release, and against the pinned one.
+    release: Release | None
+    pinned: Release | None
+    # A sentence on the change that would have blocked it and was accepted. Empty if there is none.
+    accepted: str
+    figures: list[FigureEntry]
+    exhibits: list[ExhibitEntry]
+    calls: Usage | None
+    seconds: float
+    # The command that reruns one case, once the case's id is added.
+    rerun: str
+    definition: Definition
+
+
+class ModelComparison(TypedDict):
+    """A check on one model against the same check on the first."""
+
+    name: str
+    variant: str
+    model: str
+    against: str
+    change: float
+    low: float
+    high: float
+    paired: int
+
+
+class StoredPolicy(TypedDict):
+    seed: int
+    allow_errors: float
+    margin: float | None
+
+
+class RunSettings(TypedDict):
+    models: list[str]
+    # None if nothing was judged.
+    judge: str | None
+    # "own" for a user's agent.
+    agent: str
+    seed: int
+    size: str
+    fault: str | None
+    # [I, N]
+    shard: list[int] | None
+    # The files that the run was held against, and the one whose accepted changes it honoured.
+    baseline: str | None
+    pinned_baseline: str | None
+    accepted_baseline: str | None
+    policy: StoredPolicy
+
+
+class SummaryHead(RunSettings):
+    format: int
+    # The run ended, is no shard, and has no incomplete check.
+    complete: bool
+    # It is complete, every check is green, no other test failed and there are no problems.
+    passed: bool
+    ended: bool
+    # It failed for no reason but a test that is no check.
+    other_failures: bool
+    # Sentences on what failed the run outside any one check.
+    problems: list[str]
+    # Sentences on what did not fail it.
+    warnings: list[str]
+    # Sentences on each drop or removed check that would have blocked the run and was accepted.
+    accepted: list[str]
+    # Sentences on the baseline that the run saved, and on what that lowered.
+    saved: list[str]
+    # How many cases ended in a reply that could not be read as an answer. They count as misses.
+    left_open: int
+    # An ISO time in UTC, and the duration.
+    started: str
+    seconds: float
+    calls: Usage
+    comparisons: list[ModelComparison]
+
+
+class Summary(SummaryHead):
+    """summary.json"""
+
+    # The checks in the order of collection, then the roll-ups.
+    dimensions: list[CheckEntry | RollupEntry]
+
+
+class CaseHead(TypedDict):
+    format: int
+    # The check's id and name.
+    check: str
+    dimension: str
+    id: str
+    persona: str
+    persona_name: str
+    repeat: int
+    # Its cluster, and digests of its question and of all its content.
+    unit: str
+    item: str
+    content: str
+    outcome: Outcome
+    # None for an error or a skip.
+    score: float | None
+    # The failed assertion or the error.
+    message: str
+    # The start of what was asked, and of the agent's last reply.
+    question: str
+    reply: str
+    # Its score in the last release, and the start of a reply that earned that score.
+    before: float | None
+    before_reply: str
+    baselines: dict[str, float]
+    notes: Notes
+
+
+class CaseLine(CaseHead):
+    """A line of cases.jsonl, with every exchange's messages written out."""
+
+    transcript: list[Exchange]
+
+
+def checks_of(summary: Summary) -> list[CheckEntry]:
+    return [entry for entry in summary["dimensions"] if entry["rollup"] is False]
