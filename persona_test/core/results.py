@@ -12,7 +12,7 @@ from persona_test.core.transcript import Exchange, Notes
 
 Outcome = Literal["pass", "fail", "no_answer", "error", "skipped"]
 Verdict = Literal["pass", "reported", "fail", "inconclusive", "incomplete"]
-ExhibitKind = Literal["bars", "lines", "matrix", "circle", "timeline", "transcript", "table"]
+ExhibitKind = Literal["bars", "lines", "matrix", "circle", "timeline", "transcript", "table", "intervals"]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_answer", "error", "skipped")
 
@@ -87,6 +87,7 @@ class Exhibit:
     matrix        {"rows": [str], "columns": [str], "values": [[number | None]], "x_label": str, "y": str}
     timeline      {"rows": [{"label": str, "spans": [{"start": hour, "end": hour, "kind": str, "text": str}]}]}
     transcript    {"turns": [{"speaker": str, "topic": str, "text": str, "scores": {name: number}}]}
+    intervals     {"labels": [str], "series": {name: [[value, low, high] | None]}, "x_label": str, "notes": [str]}
     table         {"columns": [str], "rows": [[str | number | None]]}
     """
 
