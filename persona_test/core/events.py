@@ -57,6 +57,21 @@ class NoAnswer:
     """The agent replied to a question and chose nothing."""
 
 
+@dataclass(frozen=True, slots=True)
+class LeftOpen:
+    """The rules could not read a reply, so it went to a second ask or to a judge, or stayed unread."""
+
+    reply: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BaselineScore:
+    """What a baseline scores on this case."""
+
+    name: str
+    score: float
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class RatedText:
     text: str
@@ -90,4 +105,4 @@ class Note:
     values: Mapping[str, object]
 
 
-Event = Call | FailedCall | Asked | Said | NoAnswer | Judgement | Note
+Event = Call | FailedCall | Asked | Said | NoAnswer | LeftOpen | BaselineScore | Judgement | Note

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
 from persona_test.core.errors import PromptTooLong
-from persona_test.core.events import Asked, Call, Event, FailedCall, Judgement, Note, Said
+from persona_test.core.events import Asked, Call, Event, FailedCall, Judgement, LeftOpen, Note, Said
 from persona_test.core.messages import Messages
 
 Notes = dict[str, Any]
@@ -70,6 +70,8 @@ def notes_of(events: Iterable[Event]) -> Notes:
     for event in events:
         if isinstance(event, Note):
             notes.update(event.values)
+        elif isinstance(event, LeftOpen):
+            notes["left_open"] = notes.get("left_open", 0) + 1
         elif isinstance(event, Judgement):
             credentials = {"name": event.judge, "calibration": event.calibration}
             controls = {"trust": event.trust, "evidence": event.evidence} if event.evidence else {}

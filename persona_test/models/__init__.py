@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from persona_test.core.errors import PromptTooLong
     from persona_test.models._backend import Backend, Reply, Request, TryAgain
+    from persona_test.models._backend import NotCached as NotCached
     from persona_test.models._embedder import Embedder
     from persona_test.models._model import Model
     from persona_test.models._pool import ModelPool as ModelPool
@@ -20,6 +21,7 @@ __all__ = ["Backend", "Embedder", "Model", "PromptTooLong", "Reply", "Request", 
 _HOMES = {
     "Embedder": "_embedder",
     "Model": "_model",
+    "NotCached": "_backend",
     "ModelPool": "_pool",
     "open_model": "_pool",
     "DEFAULT_MODEL": "options",

@@ -27,6 +27,10 @@ class TryAgain(ModelError):
         self.retry_after = retry_after
 
 
+class NotCached(ModelError):
+    """A replay needs a reply that the cache does not hold."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     messages: Messages

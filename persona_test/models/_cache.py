@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from persona_test.core.errors import FatalModelError, ModelError
+from persona_test.models._backend import NotCached
 from persona_test.models._stores import FORMAT, Store, StoreError, read_entry
 from persona_test.models._throttle import STOPPED
 
@@ -82,7 +83,7 @@ class ReplyCache:
         if self._store is None:
             return make()
         if self.mode == "replay":
-            raise ModelError(
+            raise NotCached(
                 f"The cache {self._store.place} has no reply to this request, and a replay makes no calls. "
                 "Fill it with --persona-cache use."
             )

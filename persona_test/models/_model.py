@@ -50,6 +50,14 @@ class Model:
     def can_weigh(self) -> bool:
         return self._source.caller.backend.can_weigh
 
+    @property
+    def dry_run(self) -> bool:
+        return self._source.dry_run
+
+    def beside(self, name: str) -> Model:
+        """Another model in the same role, with the same cache and limits."""
+        return self._pool.model(name, self._role)
+
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
 
@@ -97,7 +105,9 @@ class Model:
         record(Call(by=self._role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=cached))
         return [list(row) for row in entry.value]
 
-    def remember(self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False) -> Any:
+    def remember(
+        self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False, formerly: object = None
+    ) -> Any:
         """Cache any JSON value. `key_parts` must hold all that decides it, such as a version and the input."""
 
         def compute_json() -> Any:
@@ -108,7 +118,7 @@ class Model:
                 raise InputError(f"model.remember keeps only JSON values: {error}.") from None
 
         try:
-            return copy.deepcopy(self._source.remember(key_parts, compute_json, refresh=refresh))
+            return copy.deepcopy(self._source.remember(key_parts, compute_json, refresh=refresh, formerly=formerly))
         except ModelError as error:
             if not any(isinstance(event, FailedCall) and event.error is error for event in current_trace().events):
                 record(FailedCall(by=self._role, messages=(), error=error))

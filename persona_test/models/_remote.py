@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 import re
-import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +12,7 @@ from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.core.messages import Messages
 from persona_test.core.secrets import redact
 from persona_test.models._backend import Backend, Reply, Request, TryAgain
-from persona_test.models._throttle import number_from_environment
+from persona_test.models._throttle import number_from_environment, retry_after
 
 MAX_REPLY_BYTES = 8 * 2**20
 
@@ -116,7 +114,7 @@ def refusal(name: str, status: int, detail: str, *, headers: Mapping[str, str], 
     if status in (401, 403, 407) or _BAD_KEY.search(detail):
         return FatalModelError(f"{said} {key_hint}")
     if status in (429, 529):
-        return TryAgain(said, cause="rate limit", retry_after=_retry_after(headers))
+        return TryAgain(said, cause="rate limit", retry_after=retry_after(headers))
     # OpenAI's answer when reasoning uses up the limit. It names max_tokens, yet concerns only this call.
     if "output limit was reached" in detail:
         return ModelError(f"{said} Give a reasoning model room to think with --persona-reasoning-tokens N.")
@@ -125,25 +123,8 @@ def refusal(name: str, status: int, detail: str, *, headers: Mapping[str, str], 
     if status in (404, 405, 410, 501) or 300 <= status < 400 or _NO_SUCH_MODEL.search(detail):
         return FatalModelError(f"{said} Check the model's name and address (a server's usually ends in /v1).")
     if status in (408, 409, 425) or (status >= 500 and not _NO_SYSTEM_ROLE.search(detail)):
-        return TryAgain(said, retry_after=_retry_after(headers))
+        return TryAgain(said, retry_after=retry_after(headers))
     return Rejected(said, detail=detail)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds or a date (RFC 9110), or OpenAI's milliseconds."""
-    from email.utils import mktime_tz, parsedate_tz
-
-    lower = {name.lower(): value for name, value in headers.items()}
-    for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
-        text = lower.get(name, "")
-        try:
-            seconds = float(text) / scale
-        except ValueError:
-            date = parsedate_tz(text)
-            seconds = mktime_tz(date) - time.time() if date else math.nan
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    return None
 
 
 def read_completion(name: str, completion: Any) -> Reply:

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 
 def backend_for(name: str) -> Backend:
+    if name.startswith("nli:"):
+        from persona_test.models.entailment import EntailmentBackend
+
+        return EntailmentBackend(name.removeprefix("nli:"))
     if name.startswith("hf:"):
         from persona_test.models._local import LocalBackend
 

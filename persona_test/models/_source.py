@@ -52,13 +52,17 @@ class Source:
             self._ledger.count_cached(entry.created, dropped)
         return entry
 
-    def remember(self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False) -> Any:
+    def remember(
+        self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False, formerly: object = None
+    ) -> Any:
         key = digest(self._identity, "remembered", key_parts)
         if refresh and not self.dry_run:
             made = Entry(kind="remembered", value=compute())
             self._cache.put(key, made, model=self.caller.name)
             return made.value
         entry = self._cache.get(key)
+        if entry is None and formerly is not None and self._cache.mode == "replay":
+            entry = self._cache.get(digest(self._identity, "remembered", formerly))
         return (entry or self._make(key, lambda: Entry(kind="remembered", value=compute()), lambda entry: True)).value
 
     def _look_up(self, key: str, keep: Callable[[Entry], bool]) -> Entry | None:

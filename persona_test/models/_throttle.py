@@ -6,7 +6,8 @@ import math
 import os
 import random
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -132,3 +133,26 @@ class Throttle:
             raise
         finally:
             self.gate.leave(ticket, rate_limited=rate_limited)
+
+
+def retried(attempt: Callable[[], T]) -> T:
+    """The same policy for a call to something other than a model."""
+    never = threading.Event()
+    return Throttle(width=1, pool_gate=Gate(1, never), stopped=never).call(attempt)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds or a date (RFC 9110), or OpenAI's milliseconds."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    lower = {name.lower(): value for name, value in headers.items()}
+    for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
+        text = lower.get(name, "")
+        try:
+            seconds = float(text) / scale
+        except ValueError:
+            date = parsedate_tz(text)
+            seconds = mktime_tz(date) - time.time() if date else math.nan
+        if math.isfinite(seconds):
+            return max(seconds, 0.0)
+    return None

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from persona_test.models._pool import ModelPool
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_JUDGE = "nli:MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 DEFAULT_CACHE_DIR = ".persona-cache"
 DEFAULT_CONCURRENCY = 32
 CACHE_MODES = ("use", "replay", "refresh", "off")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import uuid
 from dataclasses import replace
 from functools import cached_property
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from persona_test.core.errors import InputError
 from persona_test.core.secrets import redact
 from persona_test.models.options import DEFAULT_MODEL
+from persona_test.plugin._baselines import releases_of
 from persona_test.plugin._casts import Casting
 from persona_test.plugin._collection import Collection
 from persona_test.plugin._execution import Execution
@@ -20,7 +19,7 @@ from persona_test.plugin._recorder import Recorder
 from persona_test.plugin._settings import PersonaSettings, read_settings
 from persona_test.plugin._xdist import Inbox, Outbox
 from persona_test.reports import Progress
-from persona_test.runs import Baseline, load_baseline, total_usage
+from persona_test.runs import total_usage
 
 if TYPE_CHECKING:
     from persona_test.models import Model, ModelPool
@@ -33,7 +32,7 @@ class Run:
         self.config = config
         self.settings = read_settings(config)
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
-        self.baseline = self._load_baseline()
+        self.baseline = releases_of(config, self.settings)
         self.judged = False
         self.casting = Casting(self.settings)
         self.collection = Collection(config, self.settings)
@@ -111,23 +110,9 @@ class Run:
             self._inbox.gate_what_is_left()
             self.sink.fail_for_missing_gates()
 
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        # A worker on another host does not have the file.
-        node.workerinput["persona_baseline"] = self.baseline.to_text() if self.baseline else ""
-
     def pytest_collection_finish(self) -> None:
         if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):
             self.progress.open()
-
-    def _load_baseline(self) -> Baseline | None:
-        if self.worker:
-            text = self.worker.get("persona_baseline")
-            return Baseline.from_json(json.loads(text)) if text else None
-        try:
-            return load_baseline(self.settings.baseline) if self.settings.baseline else None
-        except InputError as error:
-            raise pytest.UsageError(str(error)) from None
 
     def _cost_limit(self) -> float | None:
         limit = self.settings.calls.max_cost

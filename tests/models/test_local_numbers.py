@@ -197,15 +197,6 @@ def test_a_prompt_must_leave_room_for_its_reply(backend):
         write(backend, chat("x" * 1600), max_tokens=512)
 
 
-def test_int8_is_near_float32_and_has_its_own_cache_keys(backend, folder, reference):
-    if torch.backends.quantized.engine not in ("x86", "fbgemm"):
-        pytest.skip("int8 needs an x86 CPU")
-    with closing(LocalBackend(f"{folder},precision=int8")) as rounded:
-        assert_weighs_like(rounded, reference, labels=["A", "B"], tolerance=0.25)
-        assert rounded.weigh(PROMPTS[:1], "A")[0] != pytest.approx(reference.weigh(PROMPTS[0], "A"), abs=1e-4)
-        assert rounded.identity != backend.identity
-
-
 @pytest.mark.real_model
 def test_a_pretrained_model_matches_transformers():
     reference = Reference(SMOL)

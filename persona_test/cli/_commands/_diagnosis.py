@@ -33,7 +33,7 @@ def diagnose(name: str) -> tuple[bool, str]:
 
 
 def _local(text: str) -> tuple[bool, str]:
-    name, options = _route._split_options(text)
+    name, options = _route.split_options(text)
     for module in ("torch", "transformers"):
         if importlib.util.find_spec(module) is None:
             require(module, extra="local")

@@ -71,6 +71,10 @@ def load_encoder(files: ModelFiles, device: torch.device) -> Any:
     return _load(transformers.AutoModel, files, optional="pooler.", dtype=torch.float32).to(device)
 
 
+def load_classifier(files: ModelFiles, device: torch.device) -> Any:
+    return _load(transformers.AutoModelForSequenceClassification, files, dtype=torch.float32).to(device)
+
+
 def load_language_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> Any:
     """On a CPU the weights may still be in their stored type, mapped from the file: `choose_runner` converts them."""
     if device.type == "cpu" and dtype == torch.float32 and files.adapter is None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from persona_test.models._local._session import Session
 
 _DEFAULT_OPTIONS = {"device": "auto", "precision": "auto", "revision": "main"}
-_PRECISIONS = ("auto", "float32", "float16", "bfloat16", "int8")
+_PRECISIONS = ("auto", "float32", "float16", "bfloat16")
 _EXIT_WAIT_SECONDS = 15
 
 
@@ -28,7 +28,7 @@ class LocalBackend(Backend):
     in_process = True
 
     def __init__(self, name: str) -> None:
-        self._name, self._options = _split_options(name)
+        self._name, self._options = split_options(name)
         self._lock = threading.Lock()
         self._files: ModelFiles | None = None
         self._session: Session | None = None
@@ -107,7 +107,7 @@ class LocalBackend(Backend):
         self._lock.acquire(timeout=_EXIT_WAIT_SECONDS)
 
 
-def _split_options(text: str) -> tuple[str, dict[str, str]]:
+def split_options(text: str) -> tuple[str, dict[str, str]]:
     name, options = text, dict(_DEFAULT_OPTIONS)
     while "," in name and "=" in name.rpartition(",")[2]:
         name, _, option = name.rpartition(",")

@@ -24,20 +24,18 @@ _MEMORY_SHARE = {"cpu": 0.4, "mps": 0.4, "cuda": 0.6}
 _FEWEST_SLOTS = 1024
 
 
-def choose_runner(model: Any, dtype: torch.dtype, check: Callable[[], None], *, int8: bool) -> Runner:
+def choose_runner(model: Any, dtype: torch.dtype, check: Callable[[], None]) -> Runner:
     """Takes the model as it was loaded, and leaves it computing in `dtype`. `check` raises to give up."""
     may_read_trees = _may_read_trees(model)
     packs = may_read_trees and dtype == torch.float32 and has_fast_kernels(model.device)
-    restore = pack_linear_layers(model, check, int8=int8) if packs else None
+    restore = pack_linear_layers(model, check) if packs else None
     if dtype == torch.float32:
         model.float()
-    trial = _try_trees(model, exact=dtype == torch.float32 and not int8) if may_read_trees else None
+    trial = _try_trees(model, exact=dtype == torch.float32) if may_read_trees else None
     if trial is None and restore:
         # Some architectures use their layers' weights directly.
         restore()
-        packs, trial = False, _try_trees(model.float(), exact=True)
-    if int8 and not packs:
-        raise ValueError("int8 needs an x86 CPU and an architecture that is batched. Leave out precision=int8.")
+        trial = _try_trees(model.float(), exact=True)
     if trial is None:
         return PlainRunner(model)
     return PackedRunner(model, _capacity(trial.store.bytes_per_slot()))

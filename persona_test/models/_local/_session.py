@@ -24,7 +24,7 @@ class Session:
     def __init__(self, name: str, files: ModelFiles, check: Callable[[], None], *, device: str, precision: str) -> None:
         with _loading.loading(name):
             check()
-            place = _loading.choose_device("cpu" if precision == "int8" and device == "auto" else device)
+            place = _loading.choose_device(device)
             tokenizer = _loading.load_tokenizer(files)
             dtype = _loading.choose_dtype(place, precision)
             model = _loading.load_language_model(files, place, dtype)
@@ -32,7 +32,7 @@ class Session:
             self._window = _loading.window_of(model, tokenizer)
             self._end_tokens = _end_tokens(model, tokenizer) | {self._chat.end_of_turn() or -1}
             with torch.no_grad():
-                self.engine = Engine(choose_runner(model, dtype, check, int8=precision == "int8"))
+                self.engine = Engine(choose_runner(model, dtype, check))
 
     def generate(self, request: Request) -> Reply:
         sampling, dropped = read_settings(request)
