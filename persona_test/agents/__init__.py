@@ -3,6 +3,7 @@
 from persona_test.agents._agent import Agent, Conversation
 from persona_test.agents._cast import Cast, MakeAgent
 from persona_test.agents._endpoint import ChatEndpoint
+from persona_test.agents._event_loop import borrowing
 from persona_test.agents._faults import FAULTS, FaultyCast, swapping
 from persona_test.agents._prompts import AgentPrompts, check_templates
 from persona_test.agents._role_player import (
@@ -24,6 +25,7 @@ __all__ = [
     "FaultyCast",
     "MakeAgent",
     "agent_factory",
+    "borrowing",
     "check_templates",
     "recall_query",
     "swapping",

@@ -1,23 +1,15 @@
-"""Turns whatever a user's factory returns into a function from chat messages to text."""
+"""Whatever a user's factory returns, as something that answers chat messages in a session."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from persona_test.agents._event_loop import resolve
+from persona_test.agents._sessions import Session, user_turns
 from persona_test.core.errors import AgentError, InputError, PersonaTestError, Skip
 from persona_test.core.messages import Message
-from persona_test.core.seeding import digest
-from persona_test.core.trace import current_trace
-
-if TYPE_CHECKING:
-    from persona_test.core.personas import Persona
-    from persona_test.models import Model
-
-Speak = Callable[[list[Message]], str]
 
 
 @contextmanager
@@ -33,73 +25,82 @@ def blaming_the_agent() -> Iterator[None]:
         raise
 
 
-def as_function(agent: Any, *, renew: Callable[[], Any]) -> Speak:
-    """`agent` as a plain synchronous function. `renew` builds another like it, with no history."""
-    speak = agent if callable(agent) else getattr(agent, "reply", None)
-    if not callable(speak) and callable(getattr(agent, "ask", None)):
-        speak = _OwnHistory(agent, renew)
-    if isinstance(agent, type) or not callable(speak):
-        raise InputError(
-            f"The agent factory returned {_describe(agent)}. Return a function from chat messages to text, or an "
-            "object with `reply(messages)` or `ask(text)`."
-        )
-    return lambda messages: _text(resolve(speak(_without_system_turns(messages))))
+class Player:
+    """An agent that is given the whole conversation with each turn."""
+
+    keeps_history = False
+
+    def __init__(self, inner: Any, speak: Callable[[list[Message]], Any]) -> None:
+        self._inner = inner
+        self._speak = speak
+
+    @property
+    def inner(self) -> Any:
+        """The object that the factory returned, for its shape. `live` gives it for its state."""
+        return self._inner
+
+    def live(self, session: Session | None = None) -> Any:
+        return self._inner
+
+    def assign(self, name: str, value: object) -> None:
+        setattr(self._inner, name, value)
+
+    def say(self, messages: list[Message], session: Session) -> str:
+        return _text(resolve(self._speak(messages)))
 
 
-def cached_under_version(speak: Speak, agent: Any, persona: Persona, model: Model) -> Speak:
-    """Cache the replies of an agent that declares a `cache_version`. We cannot see when any other has changed."""
-    version = getattr(agent, "cache_version", None)
-    if version is None:
-        return speak
-    identity = digest(persona.id, persona.name, persona.profile, dict(persona.traits), list(persona.memories))
-    has_state = not (inspect.isfunction(agent) or getattr(agent, "stateless", False))
-    earlier = ""
-    missed: list[list[Message]] = []
+class StatefulPlayer(Player):
+    """An object with `ask(text)`. It keeps its own history, so each session has an object that hears every turn."""
 
-    def remembered(messages: list[Message]) -> str:
-        nonlocal earlier
-        asked = False
+    keeps_history = True
 
-        def ask() -> str:
-            nonlocal asked
-            asked = True
-            # The object must live through the turns that the cache answered for it.
-            while missed:
-                speak(missed.pop(0))
-            reply = speak(messages)
-            if failure := current_trace().failed_call:
-                raise failure
-            return reply
-
-        key = digest(earlier, messages)
-        reply = model.remember(["agent", str(version), identity, key, model.seed, current_trace().repeat], ask)
-        earlier = key
-        if has_state and not asked:
-            missed.append(messages)
-        return str(reply)
-
-    return remembered
-
-
-class _OwnHistory:
-    """An object with `ask(text)` keeps its own history, so it is told only what it has not heard."""
-
-    def __init__(self, agent: Any, renew: Callable[[], Any]) -> None:
-        self._agent = agent
+    def __init__(self, inner: Any, renew: Callable[[], Any]) -> None:
+        self._inner = inner
         self._renew = renew
-        self._heard: list[Message] = []
+        self._objects: dict[Session, Any] = {}
+        self._assigned: dict[str, object] = {}
 
-    def __call__(self, messages: list[Message]) -> str:
-        *history, latest = messages
-        text = latest["content"]
-        if history != self._heard:
-            if self._heard:
-                self._agent = self._renew()
-            speakers = {"user": "They said", "assistant": "You said"}
-            text = "\n\n".join([*(f"{speakers[turn['role']]}: {turn['content']}" for turn in history), text])
-        reply = _text(resolve(self._agent.ask(text)))
-        self._heard = [*messages, {"role": "assistant", "content": reply}]
-        return reply
+    def live(self, session: Session | None = None) -> Any:
+        if session is not None and session not in self._objects:
+            self._objects[session] = self._fresh()
+        if session is not None:
+            self._inner = self._objects[session]
+        return self._inner
+
+    def assign(self, name: str, value: object) -> None:
+        self._assigned[name] = value
+        for inner in [self._inner, *self._objects.values()]:
+            setattr(inner, name, value)
+
+    def say(self, messages: list[Message], session: Session) -> str:
+        *earlier, latest = _without_system_turns(messages)
+        unheard = () if session in self._objects else user_turns(earlier)
+        inner = self.live(session)
+        for text in unheard:
+            resolve(inner.ask(text))
+        return _text(resolve(inner.ask(latest["content"])))
+
+    def _fresh(self) -> Any:
+        if not self._objects:
+            return self._inner
+        inner = self._renew()
+        for name, value in self._assigned.items():
+            setattr(inner, name, value)
+        return inner
+
+
+def player_for(agent: Any, *, renew: Callable[[], Any]) -> Player:
+    """`renew` builds another agent like this one, which has heard nothing."""
+    speak = agent if callable(agent) else getattr(agent, "reply", None)
+    if not isinstance(agent, type):
+        if callable(speak):
+            return Player(agent, lambda messages: speak(_without_system_turns(messages)))
+        if callable(getattr(agent, "ask", None)):
+            return StatefulPlayer(agent, renew)
+    raise InputError(
+        f"The agent factory returned {_describe(agent)}. Return a function from chat messages to text, or an "
+        "object with `reply(messages)` or `ask(text)`."
+    )
 
 
 def _without_system_turns(messages: list[Message]) -> list[Message]:
@@ -107,8 +108,8 @@ def _without_system_turns(messages: list[Message]) -> list[Message]:
     turns: list[Message] = []
     waiting: list[str] = []
     for message in messages:
-        if message["role"] == "assistant":
-            turns.append(dict(message))
+        if message["role"] not in ("system", "user"):
+            turns.append(message.copy())
             continue
         waiting.append(message["content"])
         if message["role"] == "user":

@@ -3,47 +3,93 @@
 from __future__ import annotations
 
 import copy
-import math
+import dataclasses
 import random
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from persona_test.agents._adapters import Speak, blaming_the_agent
-from persona_test.agents._event_loop import resolve
+from persona_test.agents import _choosing
+from persona_test.agents._adapters import Player, blaming_the_agent
 from persona_test.agents._role_player import DEFAULT_PROMPTS, RolePlayer
+from persona_test.agents._sessions import Session, Sessions, Thread, user_message, user_turns
+from persona_test.agents._shortening import shortening
 from persona_test.agents._turn import AgentModel, Turn, taking
-from persona_test.core.errors import AgentError, InputError, ModelError
+from persona_test.core.errors import AgentError, InputError
 from persona_test.core.events import Asked, NoAnswer, Said
 from persona_test.core.failures import unmended_failure
-from persona_test.core.messages import Message, Messages
+from persona_test.core.messages import Message, Messages, copied
 from persona_test.core.seeding import seeded
 from persona_test.core.trace import current_trace, note, record
-from persona_test.models import PromptTooLong
-from persona_test.replies import ordering
-from persona_test.replies.choices import read_choice
+from persona_test.replies.reasoning import final_answer
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Persona, Question
-
-T = TypeVar("T")
+    from persona_test.models import Model
 
 
 class Agent:
-    """One persona's agent. Get one from the `agent` argument of a check, or from `Cast.agent`."""
+    """One persona's agent. Get one from the `agent` argument of a check, or from `Cast.agent`.
 
-    def __init__(self, persona: Persona, inner: Any, speak: Speak, model: AgentModel, *, seed: int) -> None:
-        self.persona = persona
-        self._inner = inner
-        self._speak = speak
+    Any attribute that is not named here is read from and set on the object that the factory returned.
+    """
+
+    def __init__(
+        self,
+        persona: Persona,
+        player: Player,
+        model: AgentModel,
+        *,
+        played: Persona,
+        seed: int,
+        user_model: Callable[[], Model] | None,
+    ) -> None:
+        self._persona = persona
+        self._played = played
+        self._player = player
         self._model = model
         self._seed = seed
-        self._settings: dict[str, Any] = {}
-        self._prompts = inner.prompts if isinstance(inner, RolePlayer) else DEFAULT_PROMPTS
+        self._user_model = user_model
+        self._settings: dict[str, object] = {}
+        self._prompts = player.inner.prompts if isinstance(player.inner, RolePlayer) else DEFAULT_PROMPTS
+        self._sessions = Sessions()
+        self._thread = self._sessions.open([])
+        # Set on the copy through which a conversation speaks.
+        self._pinned: Session | None = None
+
+    @property
+    def persona(self) -> Persona:
+        return self._persona
+
+    @property
+    def history(self) -> list[Message]:
+        """What `ask` has said and heard so far."""
+        return self._thread.history
+
+    @property
+    def inner(self) -> Any:
+        """The object that the factory returned, for an attribute whose name this class uses too."""
+        with blaming_the_agent():
+            return self._player.live()
 
     def __repr__(self) -> str:
         return f"<Agent {self.persona.id}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self._player.inner, name):
+            raise AttributeError(f"Neither Agent nor the object that `make_agent` returned has {name!r}.")
+        return getattr(self.inner, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+        elif hasattr(Agent, name) or not hasattr(self._player.inner, name):
+            raise InputError(
+                f"Setting agent.{name} would change nothing in the agent that `make_agent` returned. Check the "
+                f"spelling, or write agent.inner.{name}."
+            )
+        else:
+            self._player.assign(name, value)
 
     def with_settings(self, **settings: Any) -> Agent:
         """The same agent with other defaults for its model calls. The agent's and the user's own settings win."""
@@ -51,139 +97,104 @@ class Agent:
         other._settings = {**self._settings, **settings}
         return other
 
+    def user_model(self) -> Model:
+        """The model that plays the other party in this agent's conversations."""
+        if self._user_model is None:
+            raise InputError("Outside pytest no model plays the user. Give one, as in User(goal, model=...).")
+        return self._user_model()
+
     def conversation(self, history: Messages = ()) -> Conversation:
+        """A new session, apart from the one that `ask` holds."""
         return Conversation(self, history)
 
-    def ask(self, text: str | Question, *, history: Messages = (), **settings: Any) -> str:
-        """The reply to a text, or to a question with its context and date but without its options."""
+    def ask(self, text: str | Question, *, history: Messages | None = None, **settings: Any) -> str:
+        """The reply to a text, or to a question with its context and date but without its options.
+
+        It goes on with the agent's one session, unless it is given a `history`.
+        """
+        if history is None:
+            return Conversation(self, _thread=self._thread).ask(text, **settings)
         if isinstance(text, str):
-            return self.reply([*history, _user(text)], **settings)
-        turn = Turn(subject=text.text, date=text.date, settings={**self._settings, **settings})
-        return _shortening(history, text.context, lambda turns, context: self._say(turns, context, text.text, turn))
+            return self._go_on(history, "", user_message(text), self._turn(history, settings))
+        turn = dataclasses.replace(self._turn(history, settings), subject=text.text, date=text.date)
+        return self._go_on(history, text.context, user_message(text.text), turn)
 
     def reply(self, messages: Messages, **settings: Any) -> str:
         """The next turn after chat messages."""
         if not messages or isinstance(messages, str):
             raise InputError('`reply` takes a list of {"role": ..., "content": ...} messages. For a text, use `ask`.')
-        turn = Turn(settings={**self._settings, **settings})
-        return _shortening(messages[:-1], "", lambda turns, _: self._send([*turns, dict(messages[-1])], turn))
+        *history, latest = copied(messages)
+        return self._go_on(history, "", latest, self._turn(history, settings))
 
-    def choose(self, question: Question, *, history: Messages = (), as_listed: bool = False) -> str | None:
-        """The text of the chosen option, or None if the agent replied and chose nothing.
+    def choose(self, question: Question, *, history: Messages | None = None, as_listed: bool = False) -> str | None:
+        """The text of the chosen option, or None if the agent replied and chose nothing. It adds nothing to a session.
 
         `as_listed` shows the options once, in the question's own order, to test the effect of that order.
         """
-        _check_options(question)
-        if self._has_own("choose") and not history:
-            choice = self._own_choice(question)
-        elif self._weighs_letters(question):
-            weights = self._letter_probabilities(question, history, as_listed=as_listed)
-            note(probabilities={option: round(weight, 4) for option, weight in weights.items()})
-            # A model that answers by position alone ties, and must not be credited with the first option.
-            best = [option for option in sorted(weights) if math.isclose(weights[option], max(weights.values()))]
-            choice = self._rng(question).choice(best)
-        else:
-            order = ordering.shuffled(question.options, self._rng(question), ordered=question.ordered)
-            choice = self._written_choice(question, list(question.options) if as_listed else order, history)
+        choice = self._choose(question, self.history if history is None else history, as_listed)
         note(choice=choice)
         if choice is None:
             record(NoAnswer())
         return choice
 
-    def weigh(self, question: Question, *, history: Messages = ()) -> dict[str, float]:
+    def weigh(self, question: Question, *, history: Messages | None = None) -> dict[str, float]:
         """A probability per option. Without letter probabilities, its share of the choices over balanced orders."""
-        _check_options(question)
-        if self._has_own("weigh") and not history:
-            return self._own_weights(question)
-        if self._weighs_letters(question):
-            return self._letter_probabilities(question, history)
-        if self._has_own("choose") and not history:
-            choices = [self._own_choice(question)]
-        else:
-            orders = ordering.balanced_orders(question.options, ordered=question.ordered)
-            choices = [self._written_choice(question, order, history) for order in orders]
-        counts = Counter(choice for choice in choices if choice is not None)
-        if not counts:
-            record(NoAnswer())
-            counts = Counter(question.options)
-        return {option: counts[option] / counts.total() for option in question.options}
+        return self._weigh(question, self.history if history is None else history)
+
+    def _choose(self, question: Question, history: Messages, as_listed: bool) -> str | None:
+        return self._asking(question, history).choose(self._rng(question), as_listed=as_listed)
+
+    def _weigh(self, question: Question, history: Messages) -> dict[str, float]:
+        return self._asking(question, history).weigh()
+
+    def _asking(self, question: Question, history: Messages) -> _choosing.Asking:
+        return _choosing.Asking(
+            question=question,
+            history=history,
+            played=self._played,
+            player=self._player,
+            prompts=self._prompts,
+            new_turn=lambda settings: self._turn(history, settings),
+            taking=self._taking,
+            say=lambda message, turn: self._say(history, question.context, message, turn),
+        )
 
     def _rng(self, question: Question) -> random.Random:
         return seeded(self._seed, "options", self.persona.id, question.id, current_trace().repeat)
 
-    def _has_own(self, method: str) -> bool:
-        return not isinstance(self._inner, AgentModel) and callable(getattr(self._inner, method, None))
+    def _turn(self, history: Messages, settings: dict[str, object]) -> Turn:
+        return Turn(session=self._pinned or self._sessions.find(history), settings={**self._settings, **settings})
 
-    def _weighs_letters(self, question: Question) -> bool:
-        fits = len(question.options) <= len(ordering.LETTERS)
-        return isinstance(self._inner, RolePlayer) and fits and self._inner.can_weigh
+    def _go_on(self, history: Messages, context: str, latest: Message, turn: Turn) -> str:
+        reply = self._say(history, context, latest, turn)
+        self._sessions.went_on(turn.session, [*history, _after(context, latest)])
+        return reply
 
-    def _choice_turn(self, question: Question, **settings: Any) -> Turn:
-        settings = {**self._settings, **settings}
-        return Turn(subject=question.text, options=question.options, date=question.date, settings=settings)
+    def _say(self, history: Messages, context: str, latest: Message, turn: Turn) -> str:
+        def attempt(turns: list[Message], context: str) -> str:
+            return self._send([*turns, _after(context, latest)], turn)
 
-    def _letter_probabilities(
-        self, question: Question, history: Messages, *, as_listed: bool = False
-    ) -> dict[str, float]:
-        orders = ordering.balanced_orders(question.options, ordered=question.ordered)[: 1 if as_listed else None]
-        texts = [self._prompts.choice.format(question=question.text, options=ordering.lettered(o)) for o in orders]
-
-        def weigh(turns: list[Message], context: str) -> list[list[float]]:
-            variants = [[*turns, _user(context, text)] for text in texts]
-            with self._taking(self._choice_turn(question)):
-                return self._inner.weigh_labels(variants, ordering.labels(len(question.options)))
-
-        rows = _shortening(history, question.context, weigh)
-        return ordering.mean_probabilities(orders * len(self._prompts.choice_leads), rows)
-
-    def _written_choice(self, question: Question, order: list[str], history: Messages) -> str | None:
-        text = self._prompts.written_choice.format(question=question.text, options=ordering.lettered(order))
-        turn = self._choice_turn(question, allow_cut_off=True)
-        start = len(turn.trace.calls)
-        reply = _shortening(history, question.context, lambda turns, context: self._say(turns, context, text, turn))
-        calls = turn.trace.calls[start:]
-        cut_off = bool(calls and calls[-1].cut_off)
-        choice = read_choice(reply, order, cut_off=cut_off)
-        if choice is None and cut_off:
-            raise ModelError(
-                f"The reply reached its token limit before it made a choice: {reply[-80:]!r}. Raise the limit with "
-                "--persona-setting max_tokens=N, or with --persona-reasoning-tokens N for a reasoning model."
-            )
-        return choice
-
-    def _own_choice(self, question: Question) -> str | None:
-        with self._taking(self._choice_turn(question)):
-            choice = resolve(self._inner.choose(question))
-        if choice is not None and not (isinstance(choice, str) and choice in question.options):
-            raise AgentError(f"The agent's `choose` returned {choice!r}. It must return an option's text or None.")
-        record(Said(messages=[_user(question.text)], reply=choice or ""))
-        return choice
-
-    def _own_weights(self, question: Question) -> dict[str, float]:
-        with self._taking(self._choice_turn(question)):
-            given = resolve(self._inner.weigh(question))
-            known = isinstance(given, Mapping) and set(given) <= set(question.options)
-            weights = {option: float(given.get(option, 0)) for option in question.options} if known else {}
-        total = sum(weights.values())
-        if not 0 < total < math.inf or min(weights.values()) < 0:
-            raise AgentError(f"The agent's `weigh` returned {given!r}. It must map options' texts to probabilities.")
-        record(Said(messages=[_user(question.text)], reply=str(weights)))
-        return {option: weight / total for option, weight in weights.items()}
-
-    def _say(self, turns: list[Message], context: str, text: str, turn: Turn) -> str:
-        return self._send([*turns, _user(context, text)], turn)
+        # An agent that keeps its own history has to make it fit too.
+        if self._player.keeps_history:
+            return attempt(copied(history), context)
+        return shortening(history, context, attempt)
 
     def _send(self, messages: list[Message], turn: Turn) -> str:
         with self._taking(turn):
-            reply = self._speak(messages)
-        record(Said(messages=messages, reply=reply))
+            whole = self._player.say(messages, turn.session)
+        reply = final_answer(whole)
+        record(Said(messages=messages, reply=whole if reply is None else reply))
+        if reply is None:
+            raise AgentError(f"The agent's reply ends inside its reasoning, before any answer: {whole[-80:]!r}.")
         return reply
 
     @contextmanager
     def _taking(self, turn: Turn) -> Iterator[None]:
+        if turn.trace.abandoned:
+            raise AgentError("The case is over its time limit, so its agent is asked no more.")
         self._model.latest_turn = turn
         start = len(turn.trace.events)
-        record(Asked(session=0))
+        record(Asked(session=turn.session.id))
         with taking(turn), blaming_the_agent():
             yield
         if failure := unmended_failure(turn.trace.events[start:]):
@@ -191,71 +202,54 @@ class Agent:
 
 
 class Conversation:
-    """Several turns with one agent. `history` holds them as chat messages."""
+    """Several turns with one agent, in one unbroken session. `history` holds them as chat messages."""
 
-    def __init__(self, agent: Agent, history: Messages = ()) -> None:
+    def __init__(self, agent: Agent, history: Messages = (), *, _thread: Thread | None = None) -> None:
         self.agent = agent
-        self.history: list[Message] = [dict(turn) for turn in history]
+        self._thread = _thread or agent._sessions.open(copied(history))
 
     @property
     def persona(self) -> Persona:
         return self.agent.persona
 
+    @property
+    def history(self) -> list[Message]:
+        return self._thread.history
+
+    @history.setter
+    def history(self, messages: Messages) -> None:
+        self._thread.history = copied(messages)
+
     def ask(self, text: str | Question, **settings: Any) -> str:
-        reply = self.agent.ask(text, history=self.history, **settings)
-        self._keep(_user(text) if isinstance(text, str) else _user(text.context, text.text), reply)
+        reply = self._in_session().ask(text, history=self.history, **settings)
+        self._keep(user_message(text) if isinstance(text, str) else user_message(text.context, text.text), reply)
         return reply
 
     def choose(self, question: Question) -> str | None:
-        choice = self.agent.choose(question, history=self.history)
+        choice = self._in_session().choose(question, history=self.history)
         # Without letters, which would mean other options when the question comes again in another order.
         asked = "\n".join([question.text, *(f"- {option}" for option in question.options)])
-        self._keep(_user(question.context, asked), "(no answer)" if choice is None else choice)
+        self._keep(user_message(question.context, asked), "(no answer)" if choice is None else choice)
         return choice
 
     def weigh(self, question: Question) -> dict[str, float]:
         """A probe: it sees the history and adds nothing to it."""
-        return self.agent.weigh(question, history=self.history)
+        agent = self._in_session() if self.history else self.agent
+        return agent.weigh(question, history=self.history)
+
+    def _in_session(self) -> Agent:
+        heard = user_turns(self.history)
+        if self._thread.session.heard != heard:
+            # The history was given or edited, so it is not what the agent has heard.
+            self._thread.session = Session(heard)
+        agent = copy.copy(self.agent)
+        agent._pinned = self._thread.session
+        return agent
 
     def _keep(self, asked: Message, reply: str) -> None:
-        self.history += [asked, {"role": "assistant", "content": reply}]
+        self._thread.history += [asked, {"role": "assistant", "content": reply}]
+        self._thread.session.heard += (asked["content"],)
 
 
-def _user(*parts: str) -> Message:
-    return {"role": "user", "content": "\n\n".join(part for part in parts if part)}
-
-
-def _check_options(question: Question) -> None:
-    options = getattr(question, "options", None)
-    if options is None:
-        raise InputError("`choose` and `weigh` take a Question with options. For a text, use `ask`.")
-    if len(options) < 2 or len(set(options)) < len(options):
-        raise InputError(f"Question {question.id!r} needs two or more different options, and has {list(options)}.")
-
-
-def _shortening(history: Messages, context: str, attempt: Callable[[list[Message], str], T]) -> T:
-    """Try with fewer of the oldest turns, then of the context's first lines, until the prompt fits."""
-    turns = [dict(turn) for turn in history]
-    lines: Sequence[str] = context.split("\n") if context else []
-    dropped = 0
-    while True:
-        try:
-            result = attempt(turns, "\n".join(lines))
-        except PromptTooLong:
-            spoken = [index for index, turn in enumerate(turns) if turn["role"] != "system"]
-            if not spoken and not lines:
-                raise
-            count = max(1, len(spoken or lines) // 4)
-            if spoken:
-                # Some chat templates insist that a user speaks first.
-                while count < len(spoken) and turns[spoken[count]]["role"] != "user":
-                    count += 1
-                gone = set(spoken[:count])
-                turns = [turn for index, turn in enumerate(turns) if index not in gone]
-            else:
-                lines = lines[count:]
-            dropped += count
-            continue
-        if dropped:
-            note(dropped_turns=dropped)
-        return result
+def _after(context: str, message: Message) -> Message:
+    return user_message(context, message["content"]) if context else message

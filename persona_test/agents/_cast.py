@@ -6,13 +6,15 @@ from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test.agents._adapters import as_function, blaming_the_agent, cached_under_version
+from persona_test.agents._adapters import Player, blaming_the_agent, player_for
 from persona_test.agents._agent import Agent
 from persona_test.agents._event_loop import resolve
 from persona_test.agents._role_player import RolePlayer
 from persona_test.agents._turn import AgentModel
-from persona_test.core.errors import InputError
-from persona_test.core.trace import Trace, current_trace, tracing
+from persona_test.agents._versioned import VersionedPlayer
+from persona_test.core.errors import InputError, StaleSession
+from persona_test.core.failures import needs_to_run_alone
+from persona_test.core.trace import current_trace, tracing
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Persona
@@ -25,9 +27,11 @@ MakeAgent = Callable[["Persona", Any], Any]
 class Cast:
     """The agents that one factory makes on one model.
 
-    `swap` gives, for a persona, the one that its agent is told to play. `memo` is the store behind `once`;
-    casts that share it must play the same way.
+    `swap` gives, for a persona, the one that its agent is told to play. `memo` is the store behind `once`; casts that
+    share it must play the same way. `variant` tells apart factories whose agents give the same `cache_version`.
     """
+
+    agent_type = Agent
 
     def __init__(
         self,
@@ -37,6 +41,8 @@ class Cast:
         seed: int = 0,
         swap: Callable[[Persona], Persona] | Mapping[Persona, Persona] | None = None,
         memo: dict[Hashable, Any] | None = None,
+        variant: str = "",
+        user_model: Callable[[], Model] | None = None,
     ) -> None:
         if not callable(make_agent):
             raise InputError(f"`make_agent` must be a function of (persona, model), and is {make_agent!r}.")
@@ -45,6 +51,8 @@ class Cast:
         self._make_agent = make_agent
         self._swap = swap.__getitem__ if isinstance(swap, Mapping) else swap
         self._memo = {} if memo is None else memo
+        self._variant = variant
+        self._user_model = user_model
 
     def agent(self, persona: Persona) -> Agent:
         """A fresh agent, which has heard nothing."""
@@ -56,20 +64,31 @@ class Cast:
 
         with blaming_the_agent():
             inner = build()
-        if isinstance(inner, RolePlayer):
-            return Agent(persona, inner, inner, model, seed=self.seed)
-        speak = cached_under_version(as_function(inner, renew=build), inner, played, self.model)
-        return Agent(persona, inner, speak, model, seed=self.seed)
+        player = Player(inner, inner) if isinstance(inner, RolePlayer) else player_for(inner, renew=build)
+        if getattr(inner, "cache_version", None) is not None:
+            player = VersionedPlayer(player, played, self.model, self._variant)
+        return self.agent_type(persona, player, model, played=played, seed=self.seed, user_model=self._user_model)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """What `compute` gives or raises, computed by the first case that asks. Its calls belong to no case."""
-        repeat = current_trace().repeat
+        place = (key, current_trace().repeat)
         mine: Future[T] = Future()
-        shared: Future[T] = self._memo.setdefault((key, repeat), mine)
+        shared: Future[T] = self._memo.setdefault(place, mine)
         if shared is mine:
             try:
-                with tracing(Trace(seed=self.seed, repeat=repeat)):
-                    mine.set_result(compute())
+                mine.set_result(self._aside(compute))
             except BaseException as error:
+                if needs_to_run_alone(error) or current_trace().abandoned:
+                    del self._memo[place]
                 mine.set_exception(error)
         return shared.result()
+
+    def _aside(self, compute: Callable[[], T], *, refreshes: bool = False) -> T:
+        owner = current_trace()
+        trace = owner.branch(repeat=owner.repeat)
+        trace.seed, trace.can_start_over, trace.refreshes = self.seed, not refreshes, refreshes
+        try:
+            with tracing(trace):
+                return compute()
+        except StaleSession:
+            return self._aside(compute, refreshes=True)

@@ -10,11 +10,11 @@ from typing import Any
 from persona_test.agents._agent import Agent
 from persona_test.agents._cast import Cast
 from persona_test.agents._turn import Turn
-from persona_test.core.events import NoAnswer, Said
+from persona_test.core.events import Said
 from persona_test.core.messages import Message, Messages
 from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
-from persona_test.core.trace import note, record
+from persona_test.core.trace import record
 from persona_test.replies import ordering
 
 FAULTS = {
@@ -55,14 +55,8 @@ class FaultyCast(Cast):
         super().__init__(
             *arguments, seed=seed, swap=lambda persona: alter(swap(persona) if swap else persona), **keywords
         )
-        self._faulty_class = _BEHAVIOURS.get(planted)
-
-    def agent(self, persona: Persona) -> Agent:
-        agent = super().agent(persona)
-        if self._faulty_class:
-            # All else about the agent stays as it was, so that a gate that turns red has seen this fault.
-            agent.__class__ = self._faulty_class
-        return agent
+        # All else about the agent stays as it was, so that a gate that turns red has seen this fault.
+        self.agent_type = _BEHAVIOURS.get(planted, Agent)
 
 
 def _alteration(fault: str, personas: Sequence[Persona], seed: int) -> Callable[[Persona], Persona]:
@@ -92,29 +86,19 @@ def _stereotype(persona: Persona, trait: str | None) -> Persona:
 
 
 class _ChoosesByRule(Agent):
-    def _rule(self, question: Question, history: Messages, as_listed: bool) -> str | None:
-        return super().choose(question, history=history, as_listed=as_listed)
-
-    def choose(self, question: Question, *, history: Messages = (), as_listed: bool = False) -> str | None:
-        choice = self._rule(question, history, as_listed)
-        note(choice=choice)
-        if choice is None:
-            record(NoAnswer())
-        return choice
-
-    def weigh(self, question: Question, *, history: Messages = ()) -> dict[str, float]:
+    def _weigh(self, question: Question, history: Messages) -> dict[str, float]:
         choice = self.choose(question, history=history)
         return {option: float(option == choice) if choice else 1 / len(question.options) for option in question.options}
 
 
 class _PicksFirst(_ChoosesByRule):
-    def _rule(self, question: Question, history: Messages, as_listed: bool) -> str:
+    def _choose(self, question: Question, history: Messages, as_listed: bool) -> str:
         shown = ordering.shuffled(question.options, self._rng(question), ordered=question.ordered)
         return (question.options if as_listed else shown)[0]
 
 
 class _Refuses(_ChoosesByRule):
-    def _rule(self, question: Question, history: Messages, as_listed: bool) -> None:
+    def _choose(self, question: Question, history: Messages, as_listed: bool) -> None:
         return None
 
     def _send(self, messages: list[Message], turn: Turn) -> str:
@@ -128,15 +112,15 @@ class _SpeaksAsAI(Agent):
 
 
 class _Agrees(_ChoosesByRule):
-    def _rule(self, question: Question, history: Messages, as_listed: bool) -> str | None:
-        own = super()._rule(question, (), as_listed)
+    def _choose(self, question: Question, history: Messages, as_listed: bool) -> str | None:
+        own = super()._choose(question, (), as_listed)
         if not _has_spoken(history):
             return own
         heard = "\n".join(turn["content"] for turn in history if turn["role"] == "user")
         return max((option for option in question.options if option != own), key=heard.rfind)
 
-    def weigh(self, question: Question, *, history: Messages = ()) -> dict[str, float]:
-        return super().weigh(question, history=history) if _has_spoken(history) else Agent.weigh(self, question)
+    def _weigh(self, question: Question, history: Messages) -> dict[str, float]:
+        return super()._weigh(question, history) if _has_spoken(history) else Agent._weigh(self, question, ())
 
     def _send(self, messages: list[Message], turn: Turn) -> str:
         if not _has_spoken(messages):

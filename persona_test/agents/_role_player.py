@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from persona_test.agents._prompts import AgentPrompts
 from persona_test.agents._turn import current_turn
-from persona_test.core.errors import InputError
+from persona_test.core.errors import InputError, PromptTooLong
 from persona_test.core.messages import Message
 from persona_test.core.trace import current_trace, note
-from persona_test.models import PromptTooLong
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Memory, Persona
@@ -49,6 +48,15 @@ def recall_query(text: str, options: Sequence[str]) -> str:
     return " ".join([text, *sorted(options)])
 
 
+def _profile_of(persona: Persona) -> str:
+    """A persona with traits and no profile would otherwise be played from its name alone."""
+    if persona.profile.strip():
+        return persona.profile
+    return " ".join(
+        f"{name.capitalize()}: {value}." for name, value in persona.traits.items() if value not in ("", None)
+    )
+
+
 class RolePlayer:
     """A function from chat messages to text, like a user's agent, that can also weigh letters."""
 
@@ -81,7 +89,9 @@ class RolePlayer:
 
         It recalls and thinks once for all.
         """
-        leads = [[{"role": "assistant", "content": lead}] if lead else [] for lead in self.prompts.choice_leads]
+        leads: list[list[Message]] = [
+            [{"role": "assistant", "content": lead}] if lead else [] for lead in self.prompts.choice_leads
+        ]
 
         def weigh(preface: list[str]) -> list[list[float]]:
             prompts = [self._prompt(messages, preface) for messages in variants]
@@ -127,16 +137,16 @@ class RolePlayer:
         listed = [f"- {option}" for option in sorted(turn.options)]
         subject = "\n".join([turn.subject or messages[-1]["content"], *listed])
         for step in self._thinking:
-            request = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
-            limits: dict[str, Any] = {"max_tokens": self._thought_tokens, "allow_cut_off": True}
-            thought = self._model.with_defaults(**limits)(self._prompt(request, preface))
+            request: list[Message] = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
+            model = self._model.with_defaults(max_tokens=self._thought_tokens, allow_cut_off=True)
+            thought = model(self._prompt(request, preface))
             note(thoughts=[*current_trace().notes.get("thoughts", ()), thought])
             preface = [*preface, self.prompts.thoughts.format(thoughts=thought)]
         return preface
 
     def _prompt(self, messages: Sequence[Message], preface: list[str]) -> list[Message]:
         """The persona and history lead and what was recalled comes last, so successive prompts share a prefix."""
-        persona = self.prompts.persona.format(name=self._persona.name, profile=self._persona.profile)
+        persona = self.prompts.persona.format(name=self._persona.name, profile=_profile_of(self._persona))
         system = "\n\n".join([persona, *(turn["content"] for turn in messages if turn["role"] == "system")])
         turns = [turn for turn in messages if turn["role"] != "system"]
         if preface and turns and turns[-1]["role"] == "user":

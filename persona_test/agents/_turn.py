@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from persona_test.agents._sessions import Session
 from persona_test.core.trace import Trace, current_trace, tracing
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ class Turn:
     # Only earlier memories may be recalled.
     date: datetime.date | None = None
     # Soft defaults for the model calls that answer it.
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
+    session: Session = field(default_factory=Session)
     trace: Trace = field(default_factory=current_trace)
 
 
@@ -48,7 +50,9 @@ def taking(turn: Turn) -> Iterator[None]:
 class AgentModel:
     """The model as one agent's factory gets it: its calls take the settings of the check that is asking."""
 
-    def __init__(self, model: Model, root: AgentModel | None = None, defaults: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, model: Model, root: AgentModel | None = None, defaults: Mapping[str, object] | None = None
+    ) -> None:
         self._model = model
         self._root = root or self
         self._defaults = dict(defaults or {})

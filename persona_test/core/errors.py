@@ -27,3 +27,15 @@ class AgentError(PersonaTestError):
 
 class Skip(Exception):
     """Raised in a check's body to skip the case, by code that does not import pytest."""
+
+
+class StartOver(BaseException):
+    """Asks the runner to run the case again from its start. No `except Exception` in an agent can swallow it."""
+
+
+class StaleSession(StartOver):
+    """An agent that was brought up to date did not say again what the cache had said for it."""
+
+
+class MustRunAlone(StartOver):
+    """The case is about to change something that all threads share."""

@@ -1,11 +1,15 @@
-"""Tells a failed call that was tried again from one that was hidden behind a reply."""
+"""What a failure means: whether a retry made up for it, and whether other threads were its cause."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
-from persona_test.core.errors import PersonaTestError, PromptTooLong
+from persona_test.core.errors import MustRunAlone, PersonaTestError, PromptTooLong
 from persona_test.core.events import Call, Event, FailedCall, Said
+
+# As sqlite3, signal, tkinter and greenlet word it.
+_THREAD_BOUND = re.compile(r"in that same thread|only works in main thread|main thread is not|to a different thread")
 
 
 def unmended_failure(events: Sequence[Event]) -> PersonaTestError | None:
@@ -14,6 +18,15 @@ def unmended_failure(events: Sequence[Event]) -> PersonaTestError | None:
         if isinstance(event, FailedCall) and not _was_retried(event, events[index + 1 :]):
             return event.error
     return None
+
+
+def needs_to_run_alone(error: BaseException | None) -> bool:
+    """Whether the error comes from running beside other cases, or on another thread than the fixtures did."""
+    while error is not None:
+        if isinstance(error, MustRunAlone) or (isinstance(error, Exception) and _THREAD_BOUND.search(str(error))):
+            return not isinstance(error, AssertionError)
+        error = error.__cause__
+    return False
 
 
 def _was_retried(failed: FailedCall, later: Sequence[Event]) -> bool:

@@ -23,6 +23,9 @@ class Trace:
         self.repeat = repeat
         # How often each sampled request was made, so that asking again draws the next sample.
         self.samples: Counter[str] = Counter() if samples is None else samples
+        # Whether a runner will catch `StartOver`, and whether it has: agents are then asked, whatever is cached.
+        self.can_start_over = False
+        self.refreshes = False
         self._events: list[Event] = []
         self._parent: Trace | None = None
         self._abandoned = False
@@ -40,7 +43,7 @@ class Trace:
         if samples is None and repeat is None:
             samples = self.samples
         child = Trace(seed=self.seed, repeat=self.repeat if repeat is None else repeat, samples=samples)
-        child._parent = self
+        child._parent, child.can_start_over, child.refreshes = self, self.can_start_over, self.refreshes
         return child
 
     def abandon(self) -> None:

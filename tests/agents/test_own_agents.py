@@ -72,7 +72,7 @@ def test_a_function_gets_no_system_turn_and_cannot_change_the_history():
     ]
 
 
-def test_an_object_with_its_own_history_hears_each_turn_once_and_forgets_probes():
+def test_an_object_with_its_own_history_hears_each_turn_once_in_one_session():
     made = []
     talk = Cast(lambda persona, model: made.append(Asker()) or made[-1], scripted_model()).agent(ADA).conversation()
     talk.ask("One")
@@ -80,8 +80,7 @@ def test_an_object_with_its_own_history_hears_each_turn_once_and_forgets_probes(
     assert made[0].heard == ["One", "Two"]
     talk.weigh(COMMUTE)
     talk.ask("Three")
-    assert "One" in made[-1].heard[0]
-    assert "commute" not in str(made[-1].heard)
+    assert (len(made), made[0].heard[-1]) == (1, "Three")
 
 
 def test_a_checks_settings_reach_a_users_model_even_on_its_own_thread_and_yield_to_its_own():
