@@ -19,12 +19,12 @@ from persona_test.core.errors import AgentError, InputError
 from persona_test.core.events import Asked, NoAnswer, Said
 from persona_test.core.failures import unmended_failure
 from persona_test.core.messages import Message, Messages, copied
+from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
 from persona_test.core.trace import current_trace, note, record
 from persona_test.replies.reasoning import final_answer
 
 if TYPE_CHECKING:
-    from persona_test.core.personas import Persona, Question
     from persona_test.models import Model
 
 
@@ -126,20 +126,24 @@ class Agent:
         *history, latest = copied(messages)
         return self._go_on(history, "", latest, self._turn(history, settings))
 
-    def choose(self, question: Question, *, history: Messages | None = None, as_listed: bool = False) -> str | None:
+    def choose(
+        self, question: Question, *, history: Messages | None = None, as_listed: bool = False, **settings: Any
+    ) -> str | None:
         """The text of the chosen option, or None if the agent replied and chose nothing. It adds nothing to a session.
 
         `as_listed` shows the options once, in the question's own order, to test the effect of that order.
         """
-        choice = self._choose(question, self.history if history is None else history, as_listed)
-        note(choice=choice)
+        choice = self.with_settings(**settings)._choose(
+            question, self.history if history is None else history, as_listed
+        )
+        note(**(question.notes(choice) if isinstance(question, Question) else {"choice": choice}))
         if choice is None:
             record(NoAnswer())
         return choice
 
-    def weigh(self, question: Question, *, history: Messages | None = None) -> dict[str, float]:
+    def weigh(self, question: Question, *, history: Messages | None = None, **settings: Any) -> dict[str, float]:
         """A probability per option. Without letter probabilities, its share of the choices over balanced orders."""
-        return self._weigh(question, self.history if history is None else history)
+        return self.with_settings(**settings)._weigh(question, self.history if history is None else history)
 
     def _choose(self, question: Question, history: Messages, as_listed: bool) -> str | None:
         return self._asking(question, history).choose(self._rng(question), as_listed=as_listed)

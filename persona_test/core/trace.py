@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.events import Call, Event, NoAnswer, Note
+from persona_test.core.events import BaselineScore, Call, Event, NoAnswer, Note
 from persona_test.core.failures import unmended_failure
 from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
 
@@ -26,6 +26,8 @@ class Trace:
         # Whether a runner will catch `StartOver`, and whether it has: agents are then asked, whatever is cached.
         self.can_start_over = False
         self.refreshes = False
+        # Whether other cases run at the same time.
+        self.beside_others = False
         self._events: list[Event] = []
         self._parent: Trace | None = None
         self._abandoned = False
@@ -43,7 +45,8 @@ class Trace:
         if samples is None and repeat is None:
             samples = self.samples
         child = Trace(seed=self.seed, repeat=self.repeat if repeat is None else repeat, samples=samples)
-        child._parent, child.can_start_over, child.refreshes = self, self.can_start_over, self.refreshes
+        child._parent, child.beside_others = self, self.beside_others
+        child.can_start_over, child.refreshes = self.can_start_over, self.refreshes
         return child
 
     def abandon(self) -> None:
@@ -107,3 +110,8 @@ def record(*events: Event) -> None:
 def note(**values: object) -> None:
     """Keep JSON values with the running case, for its line in the record and for a check's analysis."""
     record(Note(values))
+
+
+def note_baseline(name: str, score: float) -> None:
+    """Keep what a baseline scores on the running case, where only the body can work that out."""
+    record(BaselineScore(name=name, score=score))

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import inspect
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
+
+import pytest
 
 from persona_test.agents import Cast, FaultyCast, MakeAgent, agent_factory, swapping
 from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona
+from persona_test.plugin import run_of
+from persona_test.plugin._collection import spec_of
+from persona_test.plugin._live_fixtures import OURS, LiveFixtures
 from persona_test.plugin._settings import Settings
-from persona_test.suites import Persona
 
 if TYPE_CHECKING:
     from persona_test.models import Model
+
+MakeCast = Callable[[MakeAgent, "Model"], Cast]
 
 
 class PerCaseAgent:
@@ -22,6 +29,12 @@ class PerCaseAgent:
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
+        self._refuse()
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        self._refuse()
+
+    def _refuse(self) -> NoReturn:
         raise InputError(
             "A fixture uses `agent`, so all cases would share one agent between threads. "
             "Take `agent` as an argument of the check, and do that work in its body."
@@ -33,31 +46,57 @@ class Casting:
         self._settings = settings
         self.built_in = agent_factory(settings.agent)
         self.overridden = False
+        self.fixtures = LiveFixtures()
         self._memos: dict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
-        # Fingerprints hold ids, which stay unique only while their objects live.
+        # Keys hold ids, which stay unique only while their objects live.
         self._alive: list[object] = []
 
-    def cast(
-        self, make_agent: MakeAgent, model: Model, personas: Sequence[Persona] = (), *, shuffled: bool = False
-    ) -> Cast:
-        seed, fault = self._settings.seed, self._settings.fault
-        self.overridden |= make_agent is not self.built_in
-        if self._settings.dry_run == "built-in":
-            make_agent = self.built_in
-        altered = tuple(persona.id for persona in personas) if shuffled or fault else ()
-        memo = self._memos[self._fingerprint(make_agent), self._fingerprint(model), shuffled, altered]
-        swap = swapping(personas, seed, "shuffled") if shuffled else None
-        if fault:
-            return FaultyCast(make_agent, model, seed=seed, swap=swap, memo=memo, planted=fault, personas=personas)
-        return Cast(make_agent, model, seed=seed, swap=swap, memo=memo)
+    def for_test(
+        self, item: pytest.Item, personas: Sequence[Persona] = (), *, shuffled: bool = False, cases: str | None = None
+    ) -> MakeCast:
+        """`cases` names the fixture that gives the test's cases."""
+        settings = self._settings
+        altered = tuple(persona.id for persona in personas) if shuffled or settings.fault else ()
+        options: dict[str, Any] = {
+            "seed": settings.seed,
+            "swap": swapping(personas, settings.seed, "shuffled") if shuffled else None,
+            "memo": self._memos[self._surroundings(item, cases), shuffled, altered],
+            "variant": _variant(item),
+            "user_model": run_of(item.config).user_model,
+        }
 
-    def _fingerprint(self, value: object, depth: int = 3) -> Hashable:
-        """A fixture builds its factory anew for each test. Two with the same code over the same values play alike."""
-        if value is None or isinstance(value, str | int | float):
-            return repr(value)
-        self._alive.append(value)
-        if not inspect.isfunction(value) or not depth:
-            return id(value)
-        captured = inspect.getclosurevars(value).nonlocals.values()
-        parts = [*captured, *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *vars(value).values()]
-        return id(value.__code__), *(self._fingerprint(part, depth - 1) for part in parts)
+        def make_cast(make_agent: MakeAgent, model: Model) -> Cast:
+            self.overridden |= make_agent is not self.built_in
+            if settings.dry_run == "built-in":
+                make_agent = self.built_in
+            if settings.fault:
+                return FaultyCast(make_agent, model, planted=settings.fault, personas=personas, **options)
+            return Cast(make_agent, model, **options)
+
+        return make_cast
+
+    def _surroundings(self, item: pytest.Item, cases: str | None) -> Hashable:
+        """Tests share simulations only under the same fixtures with the same parameters.
+
+        Any fixture may change how agents play, by a patch or a variable. One that outlives its test with nothing to
+        undo is taken to be data.
+        """
+        factory = self.fixtures.named("make_agent")
+        behind_agents = factory.lineage() if factory else set()
+        parts: set[Hashable] = set()
+        for live in (live for live in self.fixtures.all if live.name not in OURS):
+            definition, has_parameter = live.definition, hasattr(live.request, "param")
+            may_act = definition.scope in ("function", "class") or inspect.isgeneratorfunction(definition.func)
+            if live in behind_agents or live.name == "model" or has_parameter or (may_act and live.name != cases):
+                self._alive.append(parameter := getattr(live.request, "param", None))
+                parts.add((definition, id(parameter)))
+            sees_the_test = definition.scope == "function" and "request" in definition.argnames and not has_parameter
+            if live in behind_agents and sees_the_test:
+                parts.add(item.nodeid)
+        return frozenset(parts)
+
+
+def _variant(item: pytest.Item) -> str:
+    if spec_of(item):
+        return run_of(item.config).collection.describe(item).variant
+    return getattr(getattr(item, "callspec", None), "id", "")

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import contextvars
 import dataclasses
-import time
 from collections.abc import Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from persona_test.core.clock import now
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError, Skip
 from persona_test.core.results import CaseResult
 from persona_test.core.secrets import redact
 from persona_test.core.trace import Trace, tracing
-from persona_test.core.transcript import Exchange
-from persona_test.plugin._body import bind_body
+from persona_test.plugin._body import BoundCheck
 from persona_test.plugin._collection import part_of, spec_of
+from persona_test.plugin._output import OUTPUT_NOTE
 from persona_test.plugin.checks import Spec
 from persona_test.reports import failure_text, junit_properties, transcript_text
 from persona_test.runs import (
@@ -42,7 +43,9 @@ if TYPE_CHECKING:
     from persona_test.plugin._run import Run
 
 DEFAULT_TIMEOUT = 1800.0
-_DELIVERED: pytest.StashKey[bool] = pytest.StashKey()
+_CASES_WITH_OUTPUT_SHOWN = 3
+# A check's result, and whether its gate holds. It is handed on once other plugins have had their say.
+_GATED: pytest.StashKey[tuple[Gated, bool] | None] = pytest.StashKey()
 
 
 class Execution:
@@ -50,10 +53,11 @@ class Execution:
         self._run = run
         self._settings = run.settings
         self.cases_matched = 0
+        run.config.pluginmanager.register(run.casting.fixtures)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        item.stash[_DELIVERED] = False
+        item.stash[_GATED] = None
         # A plain test is one case, as far as repeated samples go.
         with tracing(Trace(seed=self._settings.seed)):
             return (yield)
@@ -64,15 +68,22 @@ class Execution:
         spec = spec_of(pyfuncitem)
         if spec is None:
             return None
-        cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name)
+        if not __debug__:
+            raise InputError(
+                f"{spec.name}: Python runs with `assert` switched off, so wrong answers would pass. "
+                "Unset PYTHONOPTIMIZE, and leave out -O."
+            )
+        cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
         check = self._run.collection.describe(pyfuncitem)
         check = dataclasses.replace(check, over=over, case_count=len(cases), cases_digest=digest_of(cases))
-        body = bind_body(pyfuncitem, spec, cases, self._run.casting, self._settings)
-        if self._settings.case:
-            self._run_plainly(pyfuncitem, check, body, [case for case in cases if case.matches(self._settings.case)])
+        bound = BoundCheck(pyfuncitem, spec, cases, self._run.casting)
+        if pattern := self._settings.case:
+            with bound.running(plainly=True):
+                chosen = [case for case in cases if case.matches(pattern)]
+                self._run_plainly(pyfuncitem, check, bound.body(self._settings.seed), chosen)
         else:
-            self._run_and_gate(pyfuncitem, check, body, cases, simulates="cast" in spec.parameters)
+            self._run_and_gate(pyfuncitem, check, bound, cases, simulates=spec.simulation)
         return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -86,8 +97,8 @@ class Execution:
         if isinstance(error, FatalModelError):
             item.session.shouldstop = "no further model call can succeed"
         ended = call.when == "call" or (call.when == "setup" and not report.passed)
-        if spec_of(item) and ended and not item.stash.get(_DELIVERED, False) and not self._settings.case:
-            self._account_for_unmeasured(item, report, error)
+        if spec_of(item) and ended and not self._settings.case:
+            self._hand_on(item, report, error)
         if report.failed and (text := redact(report.longreprtext)) != report.longreprtext:
             report.longrepr = text
         report.sections = [(title, redact(content)) for title, content in report.sections]
@@ -95,24 +106,24 @@ class Execution:
         return report
 
     def _run_and_gate(
-        self, item: pytest.Function, check: Check, body: Body, cases: Sequence[Case], *, simulates: bool
+        self, item: pytest.Function, check: Check, bound: BoundCheck, cases: Sequence[Case], *, simulates: bool
     ) -> None:
         __tracebackhide__ = True
         run, policy = self._run, self._settings.policy
         share = self._settings.shard or part_of(item)
         earlier = run.baseline.earlier(check, run.collection.collected) if run.baseline else None
-        started, usage = time.monotonic(), run.usage()
+        started, usage = now(), run.usage()
         mine = share_of(cases, *share, whole_units=simulates) if share else cases
-        measurement = self._measure(check, body, mine, earlier, simulates=simulates)
+        measurement = self._measure(check, bound, mine, earlier, simulates=simulates)
         if self._settings.dry_run:
             result = unmeasured(measurement.stopped or "A dry run measures nothing.")
             result.not_run = measurement.not_run
         else:
             result = assess_share(check, measurement, policy) if share else gate(check, measurement, policy, earlier)
-        costs = {"calls": usage_between(usage, run.usage()), "seconds": round(time.monotonic() - started, 3)}
+        costs = {"calls": usage_between(usage, run.usage()), "seconds": round(now() - started, 3)}
         gated = Gated(check, result.entry(check) | costs, measurement.cases)
-        run.sink.add_check(gated, part_of(item))
-        item.stash[_DELIVERED] = True
+        item.stash[_GATED] = gated, result.verdict in GREEN
+        _show_output(item, measurement.cases)
         if not share:
             item.user_properties += junit_properties(gated.entry)
         if measurement.fatal:
@@ -121,24 +132,25 @@ class Execution:
             pytest.fail(redact(failure_text(gated.entry, gated.cases)), pytrace=False)
 
     def _measure(
-        self, check: Check, body: Body, cases: Sequence[Case], earlier: Earlier | None, *, simulates: bool
+        self, check: Check, bound: BoundCheck, cases: Sequence[Case], earlier: Earlier | None, *, simulates: bool
     ) -> Measurement:
         settings = self._settings
         whole_needed = settings.shard or settings.baseline or len(settings.models) > 1
         stops_early = settings.early_stop and not whole_needed and EarlyStop.suits(check)
         default_timeout = None if simulates else DEFAULT_TIMEOUT
-        with self._run.progress.of(check.name, len(cases)) as advance:
+        body = bound.body(settings.seed)
+        with self._run.progress.of(check.name, len(cases)) as advance, bound.running():
 
             def on_result(result: CaseResult) -> None:
                 self._run.sink.add_case(case_to_json(check, result, earlier.score_of(result) if earlier else None))
-                result.transcript = _last_reply(result)
+                result.condense()
                 advance()
 
             try:
                 return measure(
                     body,
                     cases,
-                    concurrency=self._run.concurrency,
+                    concurrency=1 if bound.runs_alone else self._run.concurrency,
                     timeout=default_timeout if settings.timeout is None else settings.timeout,
                     allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
                     on_result=on_result,
@@ -158,7 +170,7 @@ class Execution:
             trace = Trace(seed=self._settings.seed, repeat=case.repeat)
             try:
                 with tracing(trace):
-                    score = body.score(body.call(case))
+                    score = body.score(contextvars.copy_context().run(body.call, case))
             except Skip as skip:
                 pytest.skip(str(skip))
             finally:
@@ -169,6 +181,18 @@ class Execution:
                 pytest.fail(f"{case.id}: the reply chose none of the options", pytrace=False)
             if check.graded and score < (check.at_least or 0):
                 pytest.fail(f"{case.id} scored {score:.3f}, under the floor of {check.at_least}", pytrace=False)
+
+    def _hand_on(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        gated, is_green = (report.when == "call" and item.stash.get(_GATED, None)) or (None, False)
+        if gated is None:
+            self._account_for_unmeasured(item, report, error)
+        elif is_green and report.failed:
+            reason = PersonaTestError("Another plugin failed this test outside its cases. Use `assert` in a check.")
+            self._account_for_unmeasured(item, report, reason)
+        else:
+            self._run.sink.add_check(gated, part_of(item))
+        if gated and any(OUTPUT_NOTE in case.notes for case in gated.cases):
+            report.sections = [section for section in report.sections if section[0] != "Captured log call"]
 
     def _account_for_unmeasured(
         self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None
@@ -189,15 +213,15 @@ class Execution:
 
 
 def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
-    values = item.funcargs[spec.cases] if isinstance(spec.cases, str) else spec.cases
+    values = spec.derive(item.funcargs[spec.cases]) if isinstance(spec.cases, str) else spec.cases
     if not isinstance(values, Iterable) or isinstance(values, str):
-        raise InputError(f"{spec.name}: the fixture {spec.cases!r} must give cases, and gave {values!r:.80}.")
+        raise InputError(f"{spec.name}: what {spec.argument}= names must give cases, and gave {values!r:.80}.")
     return values
 
 
-def _last_reply(result: CaseResult) -> list[Exchange]:
-    """All that a failure message needs of a transcript, which is too large to keep for every case."""
-    if result.score == 1:
-        return []
-    spoken = [entry for entry in result.transcript if entry["by"] != "judge"]
-    return [Exchange(by=entry["by"], messages=(), reply=entry["reply"][:300]) for entry in spoken[-1:]]
+def _show_output(item: pytest.Item, cases: Sequence[CaseResult]) -> None:
+    """Of the worst cases. The record has that of all."""
+    printed = [case for case in cases if OUTPUT_NOTE in case.notes]
+    missed = [case for case in printed if case.score != 1]
+    for case in sorted(missed or printed, key=lambda case: (case.score or 0, case.id))[:_CASES_WITH_OUTPUT_SHOWN]:
+        item.add_report_section("call", f"output of {case.id} ({case.persona_name})", str(case.notes[OUTPUT_NOTE]))

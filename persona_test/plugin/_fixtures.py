@@ -49,7 +49,7 @@ def make_agent(pytestconfig: pytest.Config) -> MakeAgent:
 @pytest.fixture
 def cast(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -> Cast:
     """For a test of several agents: `cast.agent(persona)` makes a fresh one."""
-    return run_of(request.config).casting.cast(make_agent, model)
+    return run_of(request.config).casting.for_test(request.node)(make_agent, model)
 
 
 @pytest.fixture
@@ -60,7 +60,11 @@ def agent(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -
 
     if spec_of(request.node):
         return PerCaseAgent()
-    return run_of(request.config).casting.cast(make_agent, model).agent(request.getfixturevalue("persona"))
+    return (
+        run_of(request.config)
+        .casting.for_test(request.node)(make_agent, model)
+        .agent(request.getfixturevalue("persona"))
+    )
 
 
 @pytest.fixture

@@ -15,16 +15,24 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis
-from persona_test.plugin import SPEC_ATTRIBUTE
+from persona_test.plugin import SPEC_ATTRIBUTE, _fixtures
 from persona_test.runs import BaselineSpec, Over, Scorer, named_baselines
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
+# pytest does not export it.
+_FIXTURE_TYPE = type(_fixtures.model)
+
+Cases = Iterable[Any] | str | Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
     name: str
     at_least: float | None
+    each_at_least: float | None
+    max_failures: int | None
+    repeats: int
+    simulation: bool
     over: Over | None
     graded: bool
     beats: Mapping[str, Scorer | None]
@@ -32,10 +40,16 @@ class Spec:
     analyses: Sequence[Analysis]
     scale: tuple[float, float] | None
     argument: str
-    # The cases, or the name of the fixture that gives them.
+    # The cases, or the name of the fixture that they come from.
     cases: Sequence[Any] | str
+    # Gives the cases from that fixture's value.
+    derive: Callable[[Any], Any] = lambda value: value
     # The body's other arguments.
     parameters: Sequence[str] = ()
+
+    @property
+    def cases_fixture(self) -> str | None:
+        return self.cases if isinstance(self.cases, str) else None
 
 
 def dimension(
@@ -43,27 +57,44 @@ def dimension(
     /,
     *,
     at_least: float | None = None,
+    each_at_least: float | Cases | None = None,
+    max_failures: int | Cases | None = None,
+    repeats: int | Cases = 1,
     over: Over | None = None,
     graded: bool = False,
     beats: BaselineSpec = (),
     beside: BaselineSpec = (),
     analysis: Analysis | Sequence[Analysis] = (),
     scale: tuple[float, float] | None = None,
-    **cases: Iterable[Any] | str,
+    simulation: bool | Cases = False,
+    **cases: Cases,
 ) -> Callable[[Callable[..., object]], Callable[..., object]]:
-    """Run a test's body once per case, on threads, and make the gate on its score the test's outcome.
+    """Run a test's body once per case, and make the gate on its score the test's outcome.
 
-    The one other keyword names the body's argument for a case. Its value is the cases, or a fixture's name.
-    docs/writing-checks.md describes the rest.
+    The one other keyword names the body's argument for a case. Its value is the cases, a fixture that gives them, or a
+    function of `persona_settings`. docs/writing-checks.md describes the rest.
     """
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InputError(f'@dimension needs a dotted name first, such as "voice.warmth", and got {name!r}.')
+    given: dict[str, Any] = {
+        "each_at_least": each_at_least,
+        "max_failures": max_failures,
+        "repeats": repeats,
+        "simulation": simulation,
+    }
+    # A body may name its case after one of these.
+    if not cases:
+        cases = {key: given.pop(key) for key in list(given) if isinstance(given[key], Iterable) or callable(given[key])}
     argument, source = _one_source(name, cases)
     analyses = tuple(analysis) if isinstance(analysis, Sequence) else (analysis,)
-    _check_arguments(name, at_least, over, analyses, scale)
+    _check_arguments(name, over, analyses, scale)
     spec = Spec(
         name=name,
-        at_least=None if at_least is None else float(at_least),
+        at_least=_share(name, "at_least", at_least),
+        each_at_least=_share(name, "each_at_least", given.get("each_at_least")),
+        max_failures=_count(name, "max_failures", given.get("max_failures"), least=0),
+        repeats=_count(name, "repeats", given.get("repeats"), least=1) or 1,
+        simulation=bool(given.get("simulation")),
         over=over,
         graded=graded,
         beats=named_baselines(beats),
@@ -71,25 +102,43 @@ def dimension(
         analyses=analyses,
         scale=scale,
         argument=argument,
-        cases=source,
+        cases="persona_settings" if callable(source) else source,
     )
-    return functools.partial(_decorate, spec)
+    return functools.partial(_decorate, dataclasses.replace(spec, derive=source) if callable(source) else spec)
 
 
-def _one_source(name: str, cases: Mapping[str, Iterable[Any] | str]) -> tuple[str, Sequence[Any] | str]:
+def _one_source(name: str, cases: Mapping[str, Any]) -> tuple[str, Sequence[Any] | str | Callable[..., Any]]:
     if len(cases) != 1:
         got = f"and got {', '.join(cases)}: is one of them misspelt?" if cases else "and got none."
         raise InputError(f"{name}: @dimension takes one list of cases, as in question=suite.questions(), {got}")
     ((argument, source),) = cases.items()
-    if not isinstance(source, Iterable):
-        raise InputError(f"{name}: {argument}= takes cases or a fixture's name, and got a {type(source).__name__}.")
-    return argument, source if isinstance(source, str) else list(source)
+    if isinstance(source, _FIXTURE_TYPE):
+        return argument, source.name
+    if isinstance(source, Iterable):
+        return argument, source if isinstance(source, str) else list(source)
+    if not callable(source):
+        raise InputError(
+            f"{name}: {argument}= takes cases, a fixture or a function of the settings, and got a "
+            f"{type(source).__name__}."
+        )
+    return argument, source
 
 
-def _check_arguments(name: str, at_least: Any, over: Any, analyses: Sequence[Any], scale: Any) -> None:
-    is_share = isinstance(at_least, numbers.Real) and not isinstance(at_least, bool) and 0 <= float(at_least) <= 1
-    if at_least is not None and not is_share:
-        raise InputError(f"{name}: at_least must be a number from 0 to 1 (0.6 for 60%), and is {at_least!r}.")
+def _share(name: str, keyword: str, value: Any) -> float | None:
+    is_share = isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
+    if value is not None and not is_share:
+        raise InputError(f"{name}: {keyword} must be a number from 0 to 1 (0.6 for 60%), and is {value!r}.")
+    return None if value is None else float(value)
+
+
+def _count(name: str, keyword: str, value: Any, *, least: int) -> int | None:
+    is_count = isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least
+    if value is not None and not is_count:
+        raise InputError(f"{name}: {keyword} must be a whole number from {least} up, and is {value!r}.")
+    return None if value is None else int(value)
+
+
+def _check_arguments(name: str, over: Any, analyses: Sequence[Any], scale: Any) -> None:
     if over is not None and over not in get_args(Over):
         raise InputError(f'{name}: over must be "personas", "cases" or "both", and is {over!r}.')
     if not all(isinstance(analysis, Analysis) for analysis in analyses):
@@ -112,11 +161,16 @@ def _decorate(spec: Spec, body: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(body)
     def check(*arguments: Any, **keywords: Any) -> object:
         __tracebackhide__ = True
+        if spec.argument not in keywords and len(arguments) < len(signature.parameters):
+            raise InputError(
+                f"{spec.name}: this check was called with no case. @dimension goes on a plain test function or on a "
+                "method of a plain class, and not of a unittest.TestCase."
+            )
         return body(*arguments, **keywords)
 
     # pytest must not look for a fixture named after the case.
     kept = [parameter for parameter in signature.parameters.values() if parameter.name != spec.argument]
     check.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
     setattr(check, SPEC_ATTRIBUTE, dataclasses.replace(spec, parameters=[parameter.name for parameter in kept]))
-    fixtures = ["_persona_part", *([spec.cases] if isinstance(spec.cases, str) else [])]
+    fixtures = ["_persona_part", *([spec.cases_fixture] if spec.cases_fixture else [])]
     return pytest.mark.persona_check(pytest.mark.usefixtures(*fixtures)(check))

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import digest
-from persona_test.suites import Persona, Question
 
 _DIGEST_LENGTH = 10
 _CONTENT_DEPTH = 4
@@ -30,43 +30,67 @@ class Case:
     content: str
     repeat: int
 
+    @property
+    def persona_name(self) -> str:
+        return str(getattr(self.persona, "name", self.persona_id))
+
     def matches(self, pattern: str) -> bool:
-        names = (self.id, f"{self.persona_id}/{self.id}")
-        return pattern in names or any(fnmatch.fnmatchcase(name, pattern) for name in names)
+        """By its id or PERSONA/ID, or by its persona's id, name or a word of the name, in any letter case."""
+        if pattern in (self.id, f"{self.persona_id}/{self.id}"):
+            return True
+        personas = [self.persona_id, self.persona_name, *self.persona_name.split()]
+        names = [self.id, *personas, *(f"{persona}/{self.id}" for persona in personas)]
+        return any(fnmatch.fnmatchcase(name.casefold(), pattern.casefold()) for name in names)
 
 
-def prepare_cases(values: Iterable[Any], check_name: str) -> list[Case]:
+def prepare_cases(values: Iterable[Any], check_name: str, *, repeats: int = 1) -> list[Case]:
     cases = []
-    repeats: Counter[tuple[str, str]] = Counter()
-    contents: dict[tuple[str, str], str] = {}
+    seen: Counter[tuple[str, str]] = Counter()
+    firsts: dict[tuple[str, str], Case] = {}
+    names: dict[str, str] = {}
     for position, value in enumerate(values, 1):
-        persona = value if isinstance(value, Persona) else getattr(value, "persona", None)
-        if persona is None or getattr(value, "id", None) is None:
+        case = _case(value, f"{check_name}: case {position}")
+        key = (case.persona_id, case.id)
+        first = firsts.setdefault(key, case)
+        other_name = names.setdefault(case.persona_id, case.persona_name)
+        if other_name != case.persona_name or (isinstance(case.persona, Persona) and first.persona != case.persona):
             raise InputError(
-                f"{check_name}: case {position} is a {type(value).__name__} with no `id` or no `persona`. "
-                "Give it both, or use persona_test.Question."
+                f"{check_name}: two different personas, {other_name} and {case.persona_name}, have the id "
+                f"{case.persona_id!r}. Give each an id of its own."
             )
-        key = (str(getattr(persona, "id", persona)), str(value.id))
-        content = _content(value)
-        if contents.setdefault(key, content) != content:
+        if first.content != case.content:
             raise InputError(f"{check_name}: two different cases of {key[0]!r} have the id {key[1]!r}. Rename one.")
-        text = getattr(value, "text", None)
-        cases.append(
-            Case(
-                value=value,
-                id=key[1],
-                persona=persona,
-                persona_id=key[0],
-                unit=str(getattr(value, "unit", None) or key[0]),
-                item=digest(text if isinstance(text, str) else key[1])[:_DIGEST_LENGTH],
-                content=content,
-                repeat=repeats[key],
-            )
-        )
-        repeats[key] += 1
+        turns = range(seen[key], seen[key] + repeats)
+        cases += [dataclasses.replace(case, repeat=repeat) if repeat else case for repeat in turns]
+        seen[key] += repeats
     if not cases:
         raise InputError(f"{check_name} has no cases, so it would measure nothing. Check its filter, or remove it.")
     return cases
+
+
+def numbered_case(value: object, number: int) -> Case:
+    """For work that is neither scored nor recorded."""
+    return Case(value=value, id=str(number), persona=None, persona_id="", unit="", item="", content="", repeat=0)
+
+
+def _case(value: Any, place: str) -> Case:
+    persona = value if isinstance(value, Persona) else getattr(value, "persona", None)
+    if persona is None or getattr(value, "id", None) is None:
+        raise InputError(
+            f"{place} is a {type(value).__name__} with no `id` or no `persona`. "
+            "Give it both, or use persona_test.Question."
+        )
+    persona_id, text = str(getattr(persona, "id", persona)), getattr(value, "text", None)
+    return Case(
+        value=value,
+        id=str(value.id),
+        persona=persona,
+        persona_id=persona_id,
+        unit=str(getattr(value, "unit", None) or persona_id),
+        item=digest(text if isinstance(text, str) else str(value.id))[:_DIGEST_LENGTH],
+        content=_content(value),
+        repeat=0,
+    )
 
 
 def digest_of(cases: Sequence[Case]) -> str:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import numbers
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from persona_test.core.errors import PersonaTestError
+from persona_test.core.errors import PersonaTestError, StaleSession
+from persona_test.core.events import BaselineScore, Call, Event, NoAnswer
+from persona_test.core.failures import unmended_failure
 from persona_test.core.results import CaseResult, Outcome
 from persona_test.core.trace import Trace, tracing
+from persona_test.core.transcript import notes_of, transcript_of
 from persona_test.runs._cases import Case
 from persona_test.runs._simple_baselines import SHUFFLED, Scorer
 
@@ -19,6 +22,10 @@ _MESSAGE_LENGTH = 2000
 
 class BadReturn(PersonaTestError):
     """A body returned something that is not a score."""
+
+
+class Interrupted(BaseException):
+    """Raised from outside into a running case."""
 
 
 class Attempt(NamedTuple):
@@ -38,27 +45,10 @@ class Body:
     graded: bool = False
     seed: int = 0
     # The exceptions that mean a miss, and a skip. Any other is an error.
-    failures: tuple[type[BaseException], ...]
-    skips: tuple[type[BaseException], ...]
-
-    def run(self, case: Case) -> Attempt:
-        result, error, cached = self._attempt(self.call, case)
-        if result.outcome == "skipped":
-            return Attempt(result)
-        try:
-            for name, scorer in self.baselines.items():
-                if (score := scorer(case.value)) is not None:
-                    result.baselines[name] = _share(score, f"The baseline {name!r}")
-        except Exception as problem:
-            return Attempt(error_result(case, describe(problem)), problem)
-        if self.call_shuffled and not error:
-            shuffled, error, also_cached = self._attempt(self.call_shuffled, case)
-            if error:
-                return Attempt(error_result(case, f"with another persona's profile: {shuffled.message}"), error)
-            cached &= also_cached
-            if shuffled.score is not None:
-                result.baselines[SHUFFLED] = shuffled.score
-        return Attempt(result, error, cached)
+    failures: tuple[type[BaseException], ...] = ()
+    skips: tuple[type[BaseException], ...] = ()
+    # Whether an exception is the test's own time limit, which can look like a miss.
+    is_time_limit: Callable[[BaseException], bool] = lambda error: False
 
     def score(self, returned: object) -> float:
         if not self.graded:
@@ -69,35 +59,83 @@ class Body:
             raise BadReturn(f"A graded check must return a number from 0 to 1, and this one returned {returned}.")
         return _share(returned, "A graded check")
 
-    def _attempt(self, call: Callable[[Case], object], case: Case) -> Attempt:
-        trace = Trace(seed=self.seed, repeat=case.repeat)
-        outcome: Outcome
-        score, message, error = None, "", None
+    def outcome(self, case: Case, ended: float | BaseException, events: Sequence[Event]) -> Attempt:
+        """A pure function of the body's score or exception, and of what happened on the way."""
+        raised = ended if isinstance(ended, BaseException) else None
+        is_verdict = raised is None or (
+            isinstance(raised, self.failures + self.skips) and not self.is_time_limit(raised)
+        )
+        error = unmended_failure(events) if is_verdict else raised
+        if error:
+            result = _result(case, "error", None, describe(error))
+        elif isinstance(raised, self.skips):
+            result = _result(case, "skipped", None, str(raised))
+        elif NoAnswer() in events:
+            result = _result(case, "no_answer", 0.0, "the reply chose none of the options")
+        elif isinstance(ended, BaseException):
+            result = _result(case, "fail", 0.0, str(ended) or "assert failed")
+        else:
+            result = _result(case, "pass", ended, "")
+        result.notes, result.transcript = notes_of(events), transcript_of(events)
+        result.baselines = {event.name: event.score for event in events if isinstance(event, BaselineScore)}
+        calls = [event for event in events if isinstance(event, Call)]
+        return Attempt(result, error, cached=bool(calls) and all(call.cached for call in calls))
+
+
+class CaseRun:
+    """One case on its way through a body."""
+
+    def __init__(self, body: Body, case: Case) -> None:
+        self.case = case
+        self._body = body
+        self._root = self._latest = Trace(seed=body.seed, repeat=case.repeat)
+
+    def run(self, *, beside_others: bool) -> Attempt:
+        body, case = self._body, self.case
+        self._root.beside_others = beside_others
+        result, error, cached = self._attempt(body.call)
+        if result.outcome == "skipped":
+            return Attempt(result)
+        try:
+            for name, scorer in body.baselines.items():
+                if (score := scorer(case.value)) is not None:
+                    result.baselines[name] = _share(score, f"The baseline {name!r}")
+        except Exception as problem:
+            return Attempt(_result(case, "error", None, describe(problem)), problem)
+        if body.call_shuffled and not error:
+            shuffled, error, also_cached = self._attempt(body.call_shuffled)
+            if error:
+                shuffled.message = f"with another persona's profile: {shuffled.message}"
+                return Attempt(shuffled, error)
+            cached &= also_cached
+            if shuffled.score is not None:
+                result.baselines[SHUFFLED] = shuffled.score
+        return Attempt(result, error, cached)
+
+    def forbid_calls(self) -> None:
+        self._root.abandon()
+
+    def abandon(self, reason: str) -> Attempt:
+        """Its result as an error, with all that it has said so far."""
+        self.forbid_calls()
+        return self._body.outcome(self.case, PersonaTestError(reason), self._latest.events)
+
+    def _attempt(self, call: Callable[[Case], object], *, refreshes: bool = False) -> Attempt:
+        trace = self._latest = self._root.branch(repeat=self.case.repeat)
+        trace.can_start_over, trace.refreshes = not refreshes, refreshes
+        ended: float | BaseException
         try:
             with tracing(trace):
-                outcome, score = "pass", self.score(call(case))
-        except self.skips as skip:
-            outcome, message = "skipped", str(skip)
-        except self.failures as miss:
-            outcome, score, message = "fail", 0.0, str(miss) or "assert failed"
-        except BaseException as problem:
-            error = problem
-        error = error or trace.failed_call
-        if error:
-            outcome, score, message = "error", None, describe(error)
-        elif trace.no_answer and outcome != "skipped":
-            outcome, score, message = "no_answer", 0.0, "the reply chose none of the options"
-        result = _result(case, outcome, score, message)
-        result.notes, result.transcript = trace.notes, trace.transcript
-        return Attempt(result, error, cached=bool(trace.calls) and all(call.cached for call in trace.calls))
-
-
-def error_result(case: Case, message: str) -> CaseResult:
-    return _result(case, "error", None, message)
+                ended = self._body.score(call(self.case))
+        except StaleSession:
+            return self._attempt(call, refreshes=True)
+        except BaseException as raised:
+            ended = raised
+        return self._body.outcome(self.case, ended, trace.events)
 
 
 def describe(error: BaseException) -> str:
-    if isinstance(error, PersonaTestError):
+    if isinstance(error, PersonaTestError | Interrupted):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
@@ -108,7 +146,8 @@ def _result(case: Case, outcome: Outcome, score: float | None, message: str) -> 
     return CaseResult(
         id=case.id,
         persona=case.persona_id,
-        persona_name=str(getattr(case.persona, "name", case.persona_id)),
+        persona_name=case.persona_name,
+        question=text if isinstance(text := getattr(case.value, "text", ""), str) else "",
         unit=case.unit,
         item=case.item,
         content=case.content,

@@ -1,64 +1,102 @@
-"""Runs all the cases of a check on threads, and decides when to stop short."""
+"""The one runner: takes cases through a body, side by side where they allow it, and decides when to stop short."""
 
 from __future__ import annotations
 
+import contextvars
 import importlib
+import sys
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from statistics import fmean
-from typing import Literal
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import TypeVar
 
 from persona_test.core.errors import FatalModelError, InputError, ModelError
+from persona_test.core.failures import needs_to_run_alone
 from persona_test.core.results import CaseResult
-from persona_test.core.seeding import seeded
-from persona_test.runs._cases import Case
-from persona_test.runs._check import Check, Measurement
-from persona_test.runs._outcome import Attempt, Body, error_result
-from persona_test.runs._threads import Workers
+from persona_test.runs._cases import Case, numbered_case
+from persona_test.runs._check import Measurement
+from persona_test.runs._early_stop import EarlyStop
+from persona_test.runs._outcome import Attempt, Body, CaseRun, Interrupted
+from persona_test.runs._threads import Workers, alarm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 ERRORS_IN_A_ROW = 25
 
 
-class EarlyStop:
-    """Feeds a sequential test whole units in a seeded order. The order of completion would favour quick answers."""
+class Runner:
+    """Cases overlap on threads, until one shows that it cannot. That one and the rest then run on the caller's thread."""
 
-    def __init__(self, check: Check, cases: Sequence[Case], seed: int) -> None:
-        from persona_test.stats import SequentialTest
+    def __init__(self, body: Body, cases: Sequence[Case], *, concurrency: int, timeout: float | None) -> None:
+        self._body = body
+        self._concurrency = concurrency
+        self._timeout = timeout
+        # Each case starts from what fixtures set in context variables, and never from what another case left.
+        self._context = contextvars.copy_context()
+        self._open = dict.fromkeys(CaseRun(body, case) for case in cases)
+        self._workers: Workers[CaseRun, Attempt] | None = None
+        self._stopped = False
 
-        assert check.at_least is not None
-        self._test = SequentialTest(check.at_least)
-        self._by_case = check.over == "cases"
-        members: dict[str, list[Case]] = defaultdict(list)
-        for case in cases:
-            members[self._key(case.unit, case.persona_id, case.id)].append(case)
-        self._order = sorted(members)
-        seeded(seed, "early stop", check.name).shuffle(self._order)
-        self._members = members
-        self._ended: dict[str, list[CaseResult]] = defaultdict(list)
-        self._next = 0
-        self.cases = [case for key in self._order for case in members[key]]
-        self.counted: list[CaseResult] = []
-        self.verdict: Literal["pass", "fail"] | None = None
+    def stop(self) -> None:
+        """Start no more cases. Those that are running still end."""
+        self._stopped = True
+        if self._workers:
+            self._workers.stop()
 
-    @staticmethod
-    def suits(check: Check) -> bool:
-        """Only a floor can be settled early: any other gate needs all its cases."""
-        only_floor = not check.beats and not check.analyses and check.over != "both"
-        return only_floor and check.at_least is not None and 0 < check.at_least < 1
+    def attempts(self) -> Generator[Attempt, None, None]:
+        try:
+            if self._concurrency > 1:
+                yield from self._side_by_side()
+            for run in list(self._open):
+                if not self._stopped:
+                    yield self._ended(run, self._alone(run))
+        finally:
+            self.stop()
+            for run in self._open:
+                run.forbid_calls()
 
-    def add(self, result: CaseResult) -> None:
-        self._ended[self._key(result.unit, result.persona, result.id)].append(result)
-        while not self.verdict and self._next < len(self._order):
-            key = self._order[self._next]
-            if len(self._ended[key]) < len(self._members[key]):
-                return
-            self._next += 1
-            self.counted += self._ended[key]
-            self.verdict = self._test.add(fmean(case.score or 0.0 for case in self._ended[key]))
+    def abandon_running(self, reason: str) -> list[Attempt]:
+        self.stop()
+        running = self._workers.give_up() if self._workers else []
+        return [self._ended(run, run.abandon(reason)) for run in running]
 
-    def _key(self, unit: str, persona: str, case_id: str) -> str:
-        return f"{persona}/{case_id}" if self._by_case else unit
+    def _side_by_side(self) -> Generator[Attempt, None, None]:
+        def work(run: CaseRun) -> Attempt:
+            attempt = self._context.copy().run(run.run, beside_others=True)
+            # From the thread itself, so that it does not first take another case.
+            if needs_to_run_alone(attempt.error) or isinstance(attempt.error, _ENDS_THE_CHECK):
+                workers.stop()
+            return attempt
+
+        workers = self._workers = Workers(
+            work, self._open, width=self._concurrency, timeout=self._timeout, never_waited=lambda ended: ended.cached
+        )
+        for run, attempt in workers:
+            if attempt is None:
+                yield self._ended(run, run.abandon(self._too_late))
+            elif not needs_to_run_alone(attempt.error):
+                yield self._ended(run, attempt)
+
+    def _alone(self, run: CaseRun) -> Attempt:
+        try:
+            with alarm(self._timeout, run.forbid_calls, Interrupted(self._too_late)):
+                return self._context.copy().run(run.run, beside_others=False)
+        except Interrupted:
+            return run.abandon(self._too_late)
+
+    def _ended(self, run: CaseRun, attempt: Attempt) -> Attempt:
+        del self._open[run]
+        if isinstance(attempt.error, KeyboardInterrupt):
+            raise attempt.error
+        return attempt
+
+    @property
+    def _too_late(self) -> str:
+        return f"no result in {self._timeout or 0:g} s; see --persona-timeout"
+
+
+_ENDS_THE_CHECK = (FatalModelError, InputError, KeyboardInterrupt)
 
 
 def measure(
@@ -72,22 +110,13 @@ def measure(
     early: EarlyStop | None = None,
 ) -> Measurement:
     measurement = Measurement()
-
-    def run(case: Case) -> Attempt:
-        attempt = body.run(case)
-        # From the thread itself, so that it does not first take another case.
-        if isinstance(attempt.error, FatalModelError | InputError | KeyboardInterrupt):
-            workers.stop()
-        return attempt
-
-    jobs = early.cases if early else cases
-    workers = Workers(run, jobs, width=concurrency, timeout=timeout, never_waited=lambda attempt: attempt.cached)
+    runner = Runner(body, early.cases if early else cases, concurrency=concurrency, timeout=timeout)
     errors = in_a_row = 0
-    for case, ended in workers:
-        result, error, _ = ended or Attempt(error_result(case, f"no result in {timeout:g} s; see --persona-timeout"))
-        if isinstance(error, KeyboardInterrupt):
-            raise error
-        if not measurement.cases:
+
+    def take(attempt: Attempt) -> None:
+        nonlocal errors, in_a_row
+        result, error, _ = attempt
+        if not measurement.cases and "scipy.special" not in sys.modules:
             # The gate needs this slow import. Here it overlaps with the calls in flight.
             threading.Thread(target=importlib.import_module, args=("scipy.special",)).start()
         on_result(result)
@@ -95,18 +124,43 @@ def measure(
         errors += result.outcome == "error"
         in_a_row = in_a_row + 1 if result.outcome == "error" else 0
         if measurement.stopped:
-            continue
-        if isinstance(error, FatalModelError | InputError):
+            return
+        if isinstance(error, _ENDS_THE_CHECK) or (error and body.is_time_limit(error)):
             measurement.stopped, measurement.fatal = result.message, isinstance(error, FatalModelError)
         elif in_a_row >= ERRORS_IN_A_ROW and errors > allow_errors * len(cases):
             measurement.stopped = f"{in_a_row} cases in a row were errors. The last: {result.message}"
             measurement.fatal = isinstance(error, ModelError)
-            workers.stop()
         elif early:
             early.add(result)
-            if early.verdict:
-                workers.stop()
+        if measurement.stopped or (early and early.verdict):
+            runner.stop()
+
+    try:
+        with closing(runner.attempts()) as attempts:
+            for attempt in attempts:
+                take(attempt)
+    except BaseException as error:
+        if not body.is_time_limit(error):
+            raise
+        measurement.stopped = str(error)
+        for attempt in runner.abandon_running(measurement.stopped):
+            take(attempt)
     if early and early.verdict and not measurement.stopped and len(early.counted) < len(cases):
         measurement.cases, measurement.early_verdict = early.counted, early.verdict
     measurement.not_run = len(cases) - len(measurement.cases)
     return measurement
+
+
+def run_each(work: Callable[[Item], Result], items: Sequence[Item], *, concurrency: int, seed: int = 0) -> list[Result]:
+    """`work` on each item as a case of its own, outside pytest. The first error ends it, and a rerun resumes."""
+    results: dict[str, Result] = {}
+
+    def call(case: Case) -> None:
+        results[case.id] = work(case.value)
+
+    cases = [numbered_case(item, number) for number, item in enumerate(items)]
+    with closing(Runner(Body(call=call, seed=seed), cases, concurrency=concurrency, timeout=None).attempts()) as ended:
+        for attempt in ended:
+            if attempt.error:
+                raise attempt.error
+    return [results[case.id] for case in cases]

@@ -1,15 +1,18 @@
-"""A thread pool that can give up on a job. `ThreadPoolExecutor` cannot: a hung job would keep Python from exiting."""
+"""Running jobs under a time limit. `ThreadPoolExecutor` cannot give up on one, which then keeps Python from exiting."""
 
 from __future__ import annotations
 
-import contextvars
 import math
 import queue
+import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
+
+from persona_test.core.clock import now
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -51,15 +54,25 @@ class Workers(Generic[Job, Result]):
             self._waiting.clear()
             self._end_solo()
 
+    def give_up(self) -> list[Job]:
+        """Stop, and wait for nothing. Gives the jobs that were started and not yet yielded."""
+        self.stop()
+        with self._lock:
+            jobs = [job for job, _ in self._running.values()]
+            self._running.clear()
+            while not self._ended.empty():
+                jobs.append(self._ended.get()[0])
+        return jobs
+
     def __iter__(self) -> Iterator[tuple[Job, Result | None]]:
         for _ in range(min(self._width, len(self._waiting))):
             self._start_thread()
-        next_look = time.monotonic()
+        next_look = now()
         try:
             while not self._done():
-                if time.monotonic() >= next_look:
+                if now() >= next_look:
                     self._abandon_late_jobs()
-                    next_look = time.monotonic() + _POLL_SECONDS
+                    next_look = now() + _POLL_SECONDS
                 if self._soloist and self._ended.empty():
                     # Waking for every result would take the GIL from the soloist as often.
                     time.sleep(_SOLO_SECONDS)
@@ -79,9 +92,7 @@ class Workers(Generic[Job, Result]):
             return not self._waiting and not self._running and self._ended.empty()
 
     def _start_thread(self) -> None:
-        # The context carries what fixtures set in context variables.
-        context = contextvars.copy_context()
-        threading.Thread(target=context.run, args=(self._serve,), name="persona-test", daemon=True).start()
+        threading.Thread(target=self._serve, name="persona-test", daemon=True).start()
 
     def _serve(self) -> None:
         thread = threading.current_thread()
@@ -90,7 +101,7 @@ class Workers(Generic[Job, Result]):
                 if not self._waiting:
                     return
                 job = self._waiting.popleft()
-                self._running[thread] = (job, time.monotonic())
+                self._running[thread] = (job, now())
             result = self._work(job)
             with self._lock:
                 if self._running.pop(thread, None) is None:
@@ -106,7 +117,7 @@ class Workers(Generic[Job, Result]):
     def _end_slow_solo(self) -> None:
         with self._lock:
             running = self._running.get(self._soloist) if self._soloist else None
-            if running and time.monotonic() - running[1] > _SOLO_SECONDS:
+            if running and now() - running[1] > _SOLO_SECONDS:
                 self._end_solo()
 
     def _end_solo(self) -> None:
@@ -114,11 +125,44 @@ class Workers(Generic[Job, Result]):
         self._solo_over.notify_all()
 
     def _abandon_late_jobs(self) -> None:
-        now = time.monotonic()
+        moment = now()
         with self._lock:
-            late = [thread for thread, (_, started) in self._running.items() if now - started > self._timeout]
+            late = [thread for thread, (_, started) in self._running.items() if moment - started > self._timeout]
             for thread in late:
                 self._ended.put((self._running.pop(thread)[0], None))
                 self._end_solo()
         for _ in late:
             self._start_thread()
+
+
+@contextmanager
+def alarm(seconds: float | None, on_late: Callable[[], None], error: BaseException) -> Iterator[None]:
+    """A time limit for the calling thread. Only the main thread, and not on Windows, can also be interrupted."""
+    if not seconds:
+        yield
+        return
+    thread = threading.current_thread()
+    interrupts = thread is threading.main_thread() and hasattr(signal, "pthread_kill")
+    armed = True
+
+    def ring() -> None:
+        on_late()
+        if interrupts and thread.ident:
+            # SIGALRM is pytest-timeout's.
+            signal.pthread_kill(thread.ident, signal.SIGUSR2)
+
+    def interrupt(*_: object) -> None:
+        if armed:
+            raise error
+
+    before = signal.signal(signal.SIGUSR2, interrupt) if interrupts else None
+    timer = threading.Timer(seconds, ring)
+    timer.start()
+    try:
+        yield
+    finally:
+        armed = False
+        timer.cancel()
+        timer.join()
+        if interrupts:
+            signal.signal(signal.SIGUSR2, before)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from persona_test.agents.recall import MemoryIndex, PositiveBM25, recall, tokenize
+from persona_test.agents.recall import MemoryIndex, PositiveBM25, _Indexes, recall, tokenize
 from persona_test.suites import Memory
 
 
@@ -72,7 +72,7 @@ def test_late_memories_leave_their_places_to_earlier_ones():
 
 def test_an_index_is_built_once_and_the_least_used_goes_when_memory_is_full(monkeypatch):
     first, second, third = (tuple(Memory(f"word {n}") for n in range(50)) for _ in range(3))
-    indexes = recall._Indexes()
+    indexes = _Indexes()
     kept = indexes.get(first)
     monkeypatch.setattr("persona_test.agents.recall.MAX_INDEX_BYTES", 2 * kept.size)
     dropped = indexes.get(second)

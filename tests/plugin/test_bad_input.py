@@ -16,6 +16,11 @@ def assert_one_clear_message(result, words):
         ("question=questions(2), at_least=60", "from 0 to 1"),
         ("question=questions(2), at_least=float('nan')", "from 0 to 1"),
         ("question=questions(2), atleast=0.5", "misspelt"),
+        ("question=questions(2), repeats=0", "repeats must be a whole number from 1"),
+        ("question=questions(2), max_failures=0.1", "max_failures must be a whole number from 0"),
+        ("question=questions(2), each_at_least=80", "each_at_least must be a number from 0 to 1"),
+        ("question=[Persona('p', 'Ann', ''), Persona('p', 'Bo', '')]", "two different personas"),
+        ("question=[Persona('p', 'Ann', 'A baker.'), Persona('p', 'Ann', 'A smith.')]", "two different personas"),
         ("question=questions(2), over='people'", "over must be"),
         ("question=questions(2), beats='luck'", "is not a baseline"),
         ("question=questions(2), beats='commonest:party'", "the trait 'party'"),
@@ -61,8 +66,6 @@ def test_a_wrong_option(project, option, words):
 @pytest.mark.parametrize(
     ("fixture", "definition", "words"),
     [
-        ("monkeypatch", "", "not safe to share"),
-        ("capsys", "", "not safe to share"),
         ("agent", "def agent(): return object()", "Override `make_agent`"),
         ("chat", "def chat(agent): return agent.conversation()", "share one agent"),
         ("one", "def one(cast): return cast.agent(questions(1)[0].persona)", "is one agent"),
@@ -80,15 +83,16 @@ def test_a_fixture_that_threads_cannot_share(project, fixture, definition, words
     assert_one_clear_message(project.run("--persona-model=m@http://127.0.0.1:1/v1"), words)
 
 
-def test_one_thread_may_use_monkeypatch(project):
+def test_a_method_of_a_unittest_case(project):
     project.write("""
-        @dimension("a", question=questions(2))
-        def test_a(question, monkeypatch):
-            monkeypatch.setenv("WHO", question.id)
-            assert os.environ["WHO"] == question.id
+        import unittest
+
+        class TestShop(unittest.TestCase):
+            @dimension("a", question=questions(2))
+            def test_a(self, question):
+                pass
     """)
-    project.run("--persona-concurrency=1")
-    assert project.check()["score"] == 1
+    assert_one_clear_message(project.run(), "not of a unittest.TestCase")
 
 
 def test_an_async_body(project):
