@@ -88,7 +88,10 @@ class Collection:
             file=Path(os.path.relpath(item.path, self._config.rootpath)).as_posix(),
             test=test,
             at_least=floors[-1] if floors else spec.at_least,
+            max_failures=spec.max_failures,
+            each_at_least=spec.each_at_least,
             graded=spec.graded,
+            simulation=spec.simulation,
             beats=list(spec.beats),
             beside=list(spec.beside),
             scale=spec.scale,
@@ -116,7 +119,7 @@ class Collection:
     def _group_simulations(self, items: list[pytest.Item]) -> None:
         """Checks that read the same simulations go to one worker, which then runs each simulation once."""
         for item in items:
-            if (spec := spec_of(item)) and "cast" in spec.parameters:
+            if (spec := spec_of(item)) and spec.simulation:
                 part = part_of(item)
                 item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}{part[0] if part else ''}"))
 

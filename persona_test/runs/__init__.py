@@ -14,6 +14,7 @@ from persona_test.runs._cases import (
 )
 from persona_test.runs._check import Check, Measurement, Over
 from persona_test.runs._compare import compare_runs
+from persona_test.runs._early_stop import EarlyStop
 from persona_test.runs._gate import (
     GREEN,
     Policy,
@@ -38,7 +39,7 @@ from persona_test.runs._record import (
     load_record,
 )
 from persona_test.runs._regression import FALSE_ALARM_RATE
-from persona_test.runs._runner import EarlyStop, measure
+from persona_test.runs._runner import measure, run_each
 from persona_test.runs._schema import (
     Broken,
     CaseLine,
@@ -110,6 +111,7 @@ __all__ = [
     "named_baselines",
     "prepare_cases",
     "require_all_shards",
+    "run_each",
     "shards_baseline",
     "share_of",
     "to_json",
