@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import itertools
 import re
@@ -17,7 +18,6 @@ from persona_test.files.text import read_lines
 # A spreadsheet runs a cell that starts like this as a formula. An apostrophe before it keeps it text.
 FORMULA = re.compile(r"'*[=+\-@]")
 
-_QUOTED_PART = re.compile(r'(?:[^"]++|"")*+')
 _SAMPLE_CHARACTERS = 200_000
 
 
@@ -77,7 +77,7 @@ def _split(text: Iterable[str], separator: str, path: Path) -> Iterator[Line]:
         except StopIteration:
             return
         except csv.Error:
-            cells = _split_loosely(itertools.chain(record.copy(), source), separator, f"{path}, row {number}")
+            cells = _split_again(record.copy(), source, separator, f"{path}, row {number}")
         # One cell past the limit is enough to refuse the row.
         cells = [cell.strip() for cell in cells[: limits.COLUMNS + 1]]
         if len(record) > 1 or "'" in record[0]:
@@ -87,37 +87,18 @@ def _split(text: Iterable[str], separator: str, path: Path) -> Iterator[Line]:
     raise InputError(f"{path}: over the limit of {limits.STREAM_ROWS:,} rows.")
 
 
-def _split_loosely(lines: Iterator[str], separator: str, place: str) -> list[str]:
-    """One row with padding after a closing quote, or with a cell like `"Yes" she said`.
+def _split_again(record: list[str], rest: Iterator[str], separator: str, place: str) -> list[str]:
+    """A row with padding after a closing quote, or with a cell like `"Yes" she said`.
 
     The csv module's own lenient mode drops those quotes, and lets an open one swallow the rows that follow.
     """
-    cell_end = re.compile(rf"[^\S\n{re.escape(separator)}]*+({re.escape(separator)}|\n?\Z)")
-    opening = re.compile(r' *+"')
-    line, position, cells = next(lines), 0, list[str]()
-    while len(cells) <= limits.COLUMNS:
-        if opened := opening.match(line, position):
-            parts, start = [], opened.end()
-            while (stop := _QUOTED_PART.match(line, start).end()) == len(line):  # type: ignore[union-attr]
-                parts.append(line[start:])
-                line, start = next(lines, ""), 0
-                if not line:
-                    raise _open_quote(place)
-            if end := cell_end.match(line, stop + 1):
-                cells.append("".join([*parts, line[start:stop]]).replace('""', '"'))
-                if end[1] != separator:
-                    break
-                position = end.end()
-                continue
-            if parts:
-                raise _open_quote(place)
-        stop = line.find(separator, position)
-        cells.append(line[position:] if stop < 0 else line[position:stop])
-        if stop < 0:
-            break
-        position = stop + 1
+    padding = re.compile(rf'(?<=")[^\S\n{re.escape(separator)}]++(?={re.escape(separator)}|$)')
+    unpadded = (padding.sub("", line) for line in itertools.chain(record, rest))
+    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
+    with contextlib.suppress(csv.Error):
+        return next(reader)
+    cells = next(csv.reader(record, delimiter=separator, skipinitialspace=True, quoting=csv.QUOTE_NONE))
+    opened = [cell.rstrip() for cell in cells if cell.startswith('"')]
+    if reader.line_num > 1 or any(cell.count('"') % 2 or cell.endswith('"') for cell in opened):
+        raise InputError(f'{place}: a cell opens a quote and does not close it. Inside quotes, write a quote as "".')
     return cells
-
-
-def _open_quote(place: str) -> InputError:
-    return InputError(f'{place}: a cell opens a quote and does not close it. Inside quotes, write a quote as "".')

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from persona_test.core.errors import InputError
 from persona_test.files import limits
 from persona_test.files.problems import Problems, quoted
-from persona_test.files.rows import Layout, Row, column_name
+from persona_test.files.rows import Layout, Row, column_name, joined
 
 # A line of the grid: its number as a spreadsheet shows it, and its cells.
 Line = tuple[int, list[str]]
@@ -20,10 +20,9 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 def find_header(sample: Sequence[Line], required: Sequence[str]) -> tuple[int, int]:
     """The index of the header among the first lines, and how many of the required columns it has."""
-    wanted = {name.replace("_", "") for name in required}
+    wanted = {joined(name) for name in required}
     found = [
-        len(wanted.intersection(column_name(cell).replace("_", "") for cell in cells if len(cell) < 200))
-        for _, cells in sample
+        len(wanted.intersection(joined(column_name(cell)) for cell in cells if len(cell) < 200)) for _, cells in sample
     ]
     if any(found):
         return found.index(max(found)), max(found)
@@ -84,7 +83,7 @@ def _name_columns(header: list[str], layout: Layout, place: str) -> None:
         for position, cell in enumerate(header):
             if not cell:
                 continue
-            name = layout.name_for(cell)
+            name = layout.name_for(cell, beside=header)
             if name in layout.positions:
                 problems.add(place, f"two columns are named {quoted(name)}. Rename or delete one.")
             layout.positions[name] = position

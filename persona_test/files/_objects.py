@@ -13,7 +13,7 @@ from persona_test.files.problems import Problems, listed, quoted
 from persona_test.files.rows import Layout, Row
 from persona_test.files.text import read_lines
 
-_BROKEN_LINES = 10_000
+_BROKEN_LINES = 1_000
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
@@ -90,12 +90,12 @@ def _rows(records: Iterator[tuple[int, Any]], layout: Layout, problems: Problems
 def _place(keys: tuple[str, ...], layout: Layout, number: int, problems: Problems) -> list[int] | None:
     names: dict[str, str] = {}
     for key in keys:
-        name = layout.name_for(key)
+        name = layout.name_for(key, beside=keys)
         if names.setdefault(name, key) != key:
             problems.add(f"{layout.prefix} {number}", f"{listed([names[name], key])} are the same field. Keep one.")
         layout.headers.setdefault(name, key)
         layout.positions.setdefault(name, len(layout.positions))
         if len(layout.positions) > limits.COLUMNS:
             raise InputError(f"{layout.path}: over the limit of {limits.COLUMNS:,} columns.")
-    positions = [layout.positions[layout.name_for(key)] for key in keys]
+    positions = [layout.positions[layout.name_for(key, beside=keys)] for key in keys]
     return None if positions == list(range(len(keys))) else positions

@@ -15,8 +15,6 @@ from persona_test.files.problems import quoted
 from persona_test.files.text import AnyPath, clean, read_text, without_fence
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.S)
 _SPACE = re.compile(r"\s*")
 
 
@@ -51,14 +49,15 @@ def read_json(path: AnyPath, *, max_bytes: int = limits.DOCUMENT_BYTES) -> Any:
 
 
 def parse_json_values(text: str, place: object) -> list[Any]:
-    """The JSON values in a text, as `read_document` gives them. Comments and trailing commas are allowed."""
+    """The JSON values in a text, as `read_document` gives them. A short text may be JSON5."""
     _check_size(text, place)
     try:
         try:
             values = list(_values_in(text))
         except json.JSONDecodeError:
-            text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
-            values = list(_values_in(_TRAILING_COMMA.sub(lambda match: match[1] or "", text)))
+            if len(text) > limits.JSON5_CHARACTERS:
+                raise
+            values = [_json5_value(text)]
         return [_as_text(value, 0) for value in values]
     except (ValueError, RecursionError) as error:
         raise _unreadable(error, place) from None
@@ -86,6 +85,15 @@ def _values_in(text: str) -> Iterator[Any]:
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         value, position = _TEXTUAL.raw_decode(text, position)
         yield value
+
+
+def _json5_value(text: str) -> Any:
+    import json5
+
+    value, error, position = json5.parse(text, parse_int=lambda digits, base=10: digits, **_AS_TYPED)
+    if error:
+        raise json.JSONDecodeError(re.sub(r"^<string>:\d+ | at column \d+$", "", error), text, position)
+    return value
 
 
 def _as_text(value: Any, depth: int) -> Any:
@@ -142,11 +150,11 @@ def _unreadable(error: Exception, place: object) -> InputError:
 
 
 _TYPED = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
-# Python and pandas write NaN for a missing value.
-_TEXTUAL = json.JSONDecoder(
-    object_pairs_hook=_unique,
-    parse_int=str,
-    parse_float=str,
-    parse_constant=lambda name: "" if name == "NaN" else name,
-    strict=False,
-)
+_AS_TYPED: Any = {
+    "object_pairs_hook": _unique,
+    "parse_float": str,
+    # Python and pandas write NaN for a missing value.
+    "parse_constant": lambda name: "" if name == "NaN" else name,
+    "strict": False,
+}
+_TEXTUAL = json.JSONDecoder(parse_int=str, **_AS_TYPED)

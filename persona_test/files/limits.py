@@ -17,6 +17,8 @@ ROW_CHARACTERS = 10_000_000
 COLUMNS = 20_000
 NESTING = 50
 DOCUMENT_VALUES = 5_000_000
+# JSON with comments or trailing commas is read some 500 times slower than plain JSON.
+JSON5_CHARACTERS = 500_000
 # What YAML aliases may add to a document once they are written out.
 ALIAS_VALUES = 1_000_000
 ALIAS_CHARACTERS = 64_000_000

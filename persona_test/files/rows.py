@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,11 @@ from persona_test.files.text import fold
 def column_name(header: str) -> str:
     """` Option 1 ` and `OPTION-1` are both `option_1`."""
     return re.sub(r"[ -]+", "_", fold(header))
+
+
+def joined(name: str) -> str:
+    """A column's name without the breaks between its words. In a code such as `q2_1` they count."""
+    return name if any(map(str.isdigit, name)) else name.replace("_", "")
 
 
 @dataclass(kw_only=True)
@@ -34,12 +39,15 @@ class Layout:
     labels: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def name_for(self, header: str) -> str:
-        """A required column is found however its words are joined: `Unique ID` for `uniqueid`."""
+    def name_for(self, header: str, *, beside: Iterable[str] = ()) -> str:
+        """A required column is found however its words are joined, unless a column `beside` it has the very name."""
         name = column_name(header)
-        if name in self.required:
-            return name
-        return next((wanted for wanted in self.required if wanted.replace("_", "") == name.replace("_", "")), name)
+        wanted = name if name in self.required else self._required_by_words.get(joined(name), name)
+        return name if wanted != name and wanted in map(column_name, beside) else wanted
+
+    @functools.cached_property
+    def _required_by_words(self) -> dict[str, str]:
+        return {joined(name): name for name in self.required}
 
 
 class Row(Mapping[str, str]):

@@ -9,16 +9,31 @@ from pathlib import Path
 from persona_test.core.errors import InputError
 from persona_test.files import limits
 from persona_test.files._delimited import delimited_lines
-from persona_test.files._grid import grid_rows
+from persona_test.files._grid import Line, grid_rows
+from persona_test.files._labelled import labelled_rows
 from persona_test.files._objects import document_rows, json_lines_rows
-from persona_test.files._spss import spss_rows
 from persona_test.files.problems import Problems, listed
 from persona_test.files.rows import Layout, Row, column_name
 from persona_test.files.text import AnyPath, check_file
 
-__all__ = ["SUFFIXES", "Row", "Table", "column_name", "find_table", "read_table", "stream_table"]
+__all__ = [
+    "SUFFIXES",
+    "Line",
+    "Row",
+    "Table",
+    "column_name",
+    "find_table",
+    "is_grid",
+    "read_grid",
+    "read_table",
+    "stream_table",
+]
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx", ".xlsm", ".sav")
+_DOCUMENTS = (".json", ".yaml", ".yml")
+_JSON_LINES = (".jsonl", ".ndjson")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_LABELLED = (".sav", ".zsav", ".dta")
+SUFFIXES = (".csv", ".tsv", ".tab", *_DOCUMENTS, *_JSON_LINES, *_WORKBOOKS, *_LABELLED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +44,7 @@ class Table:
     rows: Sequence[Row] = field(repr=False)
     # Each column's name as the file spells it.
     headers: Mapping[str, str] = field(repr=False)
-    # SPSS only: each variable's wording, and its answers' labels by code, in order.
+    # SPSS and Stata only: each variable's wording, and its answers' labels by code, in order.
     labels: Mapping[str, str] = field(repr=False)
     value_labels: Mapping[str, Mapping[str, str]] = field(repr=False)
 
@@ -70,6 +85,22 @@ def stream_table(path: AnyPath, problems: Problems, *, required: Iterable[str] =
     return _rows(layout, problems)
 
 
+def is_grid(path: Path) -> bool:
+    """Whether it is CSV, TSV or a workbook, whose cells have no types."""
+    return path.suffix.lower() not in (*_DOCUMENTS, *_JSON_LINES, *_LABELLED)
+
+
+def read_grid(path: Path, problems: Problems) -> Iterator[Line]:
+    """A grid's lines that are not empty, with their numbers: for a file whose header is more than one row."""
+    check_file(path, limits.TABLE_BYTES)
+    cells = 0
+    for line in _lines(_layout(path, ()), problems):
+        if (cells := cells + len(line[1])) > limits.TABLE_CELLS or len(line[1]) > limits.COLUMNS:
+            limit = f"{limits.COLUMNS:,} columns or {limits.TABLE_CELLS:,} cells"
+            raise InputError(f"{path}: over the limit of {limit}. Split the file, or drop unused columns.")
+        yield line
+
+
 def find_table(folder: Path, name: str, *, suffixes: Sequence[str] = SUFFIXES) -> Path | None:
     """The file of this name in any readable format, whatever the letter case."""
     found = sorted(path for path in folder.iterdir() if path.stem.lower() == name and path.suffix.lower() in suffixes)
@@ -82,22 +113,27 @@ def _layout(path: AnyPath, required: Iterable[str]) -> Layout:
     return Layout(path=Path(path), prefix=f"{path}, row", required=[column_name(name) for name in required])
 
 
-def _rows(layout: Layout, problems: Problems) -> Iterator[Row]:
+def _lines(layout: Layout, problems: Problems) -> Iterable[Line]:
     suffix = layout.path.suffix.lower()
-    if suffix in (".json", ".yaml", ".yml"):
-        rows = document_rows(layout, problems)
-    elif suffix in (".jsonl", ".ndjson"):
-        rows = json_lines_rows(layout, problems)
-    elif suffix == ".sav":
-        rows = spss_rows(layout)
-    elif suffix in (".xlsx", ".xlsm"):
+    if suffix in _WORKBOOKS:
         from persona_test.files._workbook import workbook_lines
 
-        rows = grid_rows(workbook_lines(layout, problems), layout, problems)
-    elif suffix in (".xls", ".ods", ".numbers", ".dta", ".parquet", ".pkl", ".pickle"):
+        return workbook_lines(layout, problems)
+    if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pkl", ".pickle", ".zip", ".gz", ".pdf"):
         raise InputError(f"{layout.path}: {suffix} files are not read. Save it as CSV or xlsx.")
+    return delimited_lines(layout.path, layout.required)
+
+
+def _rows(layout: Layout, problems: Problems) -> Iterator[Row]:
+    suffix = layout.path.suffix.lower()
+    if suffix in _DOCUMENTS:
+        rows = document_rows(layout, problems)
+    elif suffix in _JSON_LINES:
+        rows = json_lines_rows(layout, problems)
+    elif suffix in _LABELLED:
+        rows = labelled_rows(layout)
     else:
-        rows = grid_rows(delimited_lines(layout.path, layout.required), layout, problems)
+        rows = grid_rows(_lines(layout, problems), layout, problems)
     # An object's fields are known only after the last one, but a missing column makes every row useless.
     held: list[Row] = []
     for row in rows:

@@ -2,35 +2,21 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from persona_test.core.errors import InputError
 from persona_test.files import limits
 
 AnyPath = str | os.PathLike[str]
 
-# UTF-32 comes first because its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_BINARY = {
-    b"PK\x03\x04": "a zip archive or workbook",
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
-    b"\x1f\x8b": "compressed with gzip",
-    b"%PDF-": "a PDF",
-}
-_CHUNK = 1 << 20
+# Where several fit, the lowest number wins. By its score alone the library takes some valid UTF-8 for Windows-1252.
+_ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
+_SAMPLE_BYTES = 16 * limits.MEGABYTE
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FENCE = re.compile(r"```[\w-]*\s*")
 
@@ -58,7 +44,7 @@ def read_text(path: AnyPath, *, max_bytes: int = limits.DOCUMENT_BYTES) -> str:
 def read_lines(path: Path) -> Iterator[str]:
     """The same a line at a time. A Markdown fence around the content becomes blank lines."""
     with _reading(path), path.open(encoding=_encoding(path)) as file:
-        line = file.readline(limits.ROW_CHARACTERS)
+        line = file.readline(limits.ROW_CHARACTERS).removeprefix("\ufeff")
         fenced = bool(_FENCE.fullmatch(line))
         line = "\n" if fenced else line
         while line:
@@ -115,47 +101,14 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _encoding(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
     with path.open("rb") as file:
-        head = file.read(4096)
-        for mark, encoding in _MARKS:
-            if head.startswith(mark):
-                return encoding
-        for start, what in _BINARY.items():
-            if head.startswith(start):
-                raise InputError(f"{path}: this is {what}, not text. Save it again in the format that its name says.")
-        even, odd = head[::2].count(0), head[1::2].count(0)
-        if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 4:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        file.seek(0)
-        if _is_utf8(file):
-            return "utf-8"
-        file.seek(0)
-        _check_cp1252(path, file)
-        return "cp1252"
-
-
-def _is_utf8(file: BinaryIO) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while chunk := file.read(_CHUNK):
-            decoder.decode(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _check_cp1252(path: Path, file: BinaryIO) -> None:
-    """Nearly any bytes decode as cp1252, so look for signs that the result would be garbage."""
-    lines_before = 0
-    while chunk := file.read(_CHUNK):
-        # Western text has accented letters among plain ones, and hardly ever a pair that is also valid UTF-8.
-        mixed = re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]|[\xe4-\xe9\xf0][\x80-\xbf]{2}[\x80-\xff]", chunk)
-        foreign = re.search(rb"[\xc0-\xff][\xa1-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", chunk)
-        if found := mixed or foreign:
-            line = lines_before + chunk.count(b"\n", 0, found.start()) + 1
-            raise InputError(
-                f"{path}, line {line}: the file mixes encodings, or is in one other than UTF-8, UTF-16 and "
-                "Windows-1252. Save it as UTF-8."
-            )
-        lines_before += chunk.count(b"\n")
+        sample = file.read(_SAMPLE_BYTES)
+        # A sample must not end inside a character.
+        while sample[-1:] > b"\x7f" and file.tell() < _SAMPLE_BYTES + 4096 and (more := file.read(4)):
+            sample += more
+    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=0.5, preemptive_behaviour=False)
+    if not matches:
+        raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as text in UTF-8.")
+    return min((match.encoding for match in matches), key=_ENCODINGS.__getitem__)

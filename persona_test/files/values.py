@@ -15,18 +15,26 @@ from persona_test.files.problems import Problems, quoted
 from persona_test.files.rows import Row
 from persona_test.files.text import fold
 
-__all__ = ["parse_date", "parse_dates", "parse_flag", "parse_list", "parse_number", "parse_numbers"]
+__all__ = ["is_missing", "parse_date", "parse_dates", "parse_flag", "parse_list", "parse_number", "parse_numbers"]
 
 DecimalMark = Literal[".", ","]
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "on", "x"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "off"), False)
+_MISSING = frozenset(
+    ("", ".", "NA", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT", "NULL", "null", "\\N")
+) | {"#N/A", "#NA", "#N/A N/A", "#NV", "#N/D", "#NULL!", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?", "#ERROR!"}
 _NUMBERS: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(r"[+-]?(?:(?:\d++|[1-9]\d{0,2}(?:[, ']\d{3})++)(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,3})?", re.A),
     ",": re.compile(r"[+-]?(?:(?:\d++|[1-9]\d{0,2}(?:[. ']\d{3})++)(?:,\d++)?|,\d++)(?:e[+-]?\d{1,3})?", re.A),
 }
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\U[0-9a-f]{8}|\\.")
 _LIST_ITEM = re.compile(r"""\s*+(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|([^,"'\[{][^,]*+))\s*+(?:,|\Z)""", re.S)
+
+
+def is_missing(text: str) -> bool:
+    """Whether it is what R, pandas, SQL, Stata or a spreadsheet writes for no value. `None` and `Nan` are words."""
+    return text in _MISSING
 
 
 def parse_number(text: str, *, decimal: DecimalMark | None = None) -> float:
@@ -65,7 +73,7 @@ def parse_dates(rows: Sequence[Row], column: str, problems: Problems) -> list[da
     day_first = day_first_in(set(texts))
     dates: dict[str, datetime.date] = {}
     for row, text in zip(rows, texts, strict=True):
-        if text and text not in dates:
+        if not is_missing(text) and text not in dates:
             with problems.catch(f"{row.place}, {column}"):
                 dates[text] = parse_date(text, day_first=day_first)
     return [dates.get(text) for text in texts]

@@ -33,7 +33,8 @@ seeded = settings(
 )
 
 awkward = st.sampled_from([*",;|\t\n\"'\\=-@#:[]{}*&!%`. 0aAB", "é", "李", "🙂", "null", "No", "//", "\x85", "\u2028"])
-texts = st.lists(awkward | st.characters(exclude_categories=["Cs"]), max_size=8).map("".join).map(clean)
+# A file of a few characters that are mostly controls or unassigned is not taken for text.
+texts = st.lists(awkward | st.characters(exclude_categories=["C"]), max_size=8).map("".join).map(clean)
 filled = texts.filter(bool)
 grids = st.lists(st.lists(texts, min_size=2, max_size=2), max_size=4).map(
     lambda rows: [[f"r{number}", *cells] for number, cells in enumerate(rows)]
@@ -61,7 +62,7 @@ def test_what_the_csv_module_writes_is_read_back(scratch, grid, separator, encod
     grid = [[cell.lstrip("'").strip() for cell in cells] for cells in grid]
     lines = []
     for cells in [["id", "a", "b"], *grid]:
-        # Padding after a closing quote takes the row through our own splitter.
+        # Padding after a closing quote takes the row through the second reading.
         csv.writer(line := io.StringIO(), delimiter=separator, quoting=csv.QUOTE_ALL if padding else 0).writerow(cells)
         lines.append(line.getvalue()[:-2] + padding)
     (scratch / "t.csv").write_bytes("\r\n".join(lines).encode(encoding))

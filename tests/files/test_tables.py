@@ -1,5 +1,6 @@
 import csv
 import datetime
+import gzip
 import json
 
 import openpyxl
@@ -80,6 +81,28 @@ def test_a_row_knows_its_place_as_a_spreadsheet_shows_it(tmp_path):
     assert table.headers == {"a": "a", "b_c": "B c"}
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Elle aime le mot «\xa0café\xa0»\xa0: voilà.",
+        "«\xa0C'est l'été…\xa0»",
+        "€5 R_2YPOQ602ER1jkf1 R_2YPOQ602ER1jkf1 Øystein",
+    ],
+)
+def test_western_text_survives_in_each_encoding(tmp_path, text, encoding):
+    assert rows_of(tmp_path / "t.csv", f"id,text\n1,{text}\n".encode(encoding))[0]["text"] == text.replace("\xa0", " ")
+
+
+def test_columns_with_similar_names_are_kept_apart(tmp_path):
+    path = tmp_path / "t.csv"
+    assert rows_of(path, "Q2_1,Q21\na,b", required=["Q2_1"]) == [{"q2_1": "a", "q21": "b"}]
+    assert rows_of(path, "UserID,user id\na,b", required=["user_id"]) == [{"userid": "a", "user_id": "b"}]
+    assert rows_of(path, "UserID,x\na,b", required=["user_id"]) == [{"user_id": "a", "x": "b"}]
+    with pytest.raises(InputError, match="no column named 'q2_1'"):
+        rows_of(path, "id,Q21\na,b", required=["id", "Q2_1"])
+
+
 def test_quotes_inside_a_cell_survive(tmp_path):
     rows = rows_of(tmp_path / "t.tsv", 'a\tb\n"Yes" she said\tit is 6" long\n')
     assert rows == [{"a": '"Yes" she said', "b": 'it is 6" long'}]
@@ -96,9 +119,8 @@ def test_quotes_inside_a_cell_survive(tmp_path):
         ("t.csv", "a,b\nx,2\nTotal,2\n", "row 3: this looks like a row of totals"),
         ("t.csv", "x,y\n1,2\n", "no column named 'a'. The columns are 'x', 'y'"),
         ("t.csv", "", "the file is empty"),
-        ("t.csv", "a,b\n1,Привет\n".encode("cp1251"), "line 2: .* Save it as UTF-8"),
-        ("t.csv", "a,b\n1,é\n".encode() + "2,é\n".encode("cp1252"), "mixes encodings"),
-        ("t.csv", b"PK\x03\x04rest", "this is a zip archive"),
+        ("t.csv", "a,b\n1,Привет\n".encode("cp1251"), "Save it as text in UTF-8"),
+        ("t.csv", gzip.compress(CLEAN.encode(), mtime=0), "not text|no column named"),
         ("t.xlsx", "a,b\n1,2\n", "not a readable workbook"),
         ("t.xls", "x", "Save it as CSV or xlsx"),
         ("t.jsonl", '{"a": 1}\n{"a": \n[1]\n', r"(?s)row 2: not valid JSON.*row 3: expected an object"),
