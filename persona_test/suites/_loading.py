@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import KINDS, Persona, Question
-from persona_test.files.documents import read_document
 from persona_test.files.problems import Problems, quoted, suggestion
 from persona_test.files.rows import Row, column_name
-from persona_test.files.tables import Table, find_table, read_table
+from persona_test.files.tables import Table, find_table, is_grid, read_table
 from persona_test.files.text import AnyPath, fold
-from persona_test.files.values import parse_dates, parse_flag, parse_number
+from persona_test.files.values import is_missing, parse_dates, parse_flag
 from persona_test.suites._memories import Memories, MemoryFile, unknown_persona
 from persona_test.suites._options import option_cells, option_columns, read_answer, read_options
 from persona_test.suites._suite import Suite, link_peers, unknown_kind
@@ -28,12 +27,21 @@ _OPTIONAL_QUESTION_FIELDS = ("kind", "options", "answer", "date", "context", "or
 _EAGER_MEMORY_BYTES = 2_000_000
 
 
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    source: str = ""
+    model_written: bool = False
+    fictional: bool = False
+    # Of the tables as `save_suite` wrote them. While it fits, nobody has edited them.
+    checksum: str = ""
+
+
 def load_suite(folder: AnyPath) -> Suite:
     """Reads `personas`, `questions` and, if present, `memories`, each as CSV, TSV, JSON, JSON Lines, YAML or xlsx."""
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. A suite is a folder with the files personas and questions.")
-    marks = _read_manifest(folder)
+    manifest = read_manifest(folder)
     personas: dict[str, Persona] = {}
     questions: list[Question] = []
     with Problems() as problems:
@@ -46,7 +54,13 @@ def load_suite(folder: AnyPath) -> Suite:
         if personas and memories and memories_path and memories_path.stat().st_size <= _EAGER_MEMORY_BYTES:
             memories.load()
     link_peers(questions)
-    return Suite(personas.values(), questions, **marks)
+    return Suite(
+        personas.values(),
+        questions,
+        source=manifest.source,
+        model_written=manifest.model_written,
+        fictional=manifest.fictional,
+    )
 
 
 def _read(folder: Path, name: str, required: tuple[str, ...], problems: Problems) -> Table | None:
@@ -63,28 +77,11 @@ def _read(folder: Path, name: str, required: tuple[str, ...], problems: Problems
     return None
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> Manifest:
+    from persona_test.files.typed import read_written
+
     path = find_table(folder, "suite", suffixes=MANIFEST_SUFFIXES)
-    if path is None:
-        return {}
-    document = read_document(path)
-    if not isinstance(document, dict) or not all(isinstance(value, str) for value in document.values()):
-        raise InputError(f"{path}: expected plain fields, such as 'format: {FORMAT}'.")
-    marks: dict[str, Any] = {}
-    with Problems() as problems:
-        for key, value in document.items():
-            name = column_name(key)
-            with problems.catch(f"{path}, {name}"):
-                if name == "format":
-                    if parse_number(value) != FORMAT:
-                        raise InputError(f"this version reads format {FORMAT}, not {value}. Upgrade persona-test.")
-                elif name in ("model_written", "fictional"):
-                    marks[name] = bool(value) and parse_flag(value)
-                elif name == "source":
-                    marks[name] = value
-                else:
-                    raise InputError("unknown field. The fields are format, source, model_written and fictional.")
-    return marks
+    return read_written(path, Manifest, kind="suite", newest=FORMAT) if path else Manifest()
 
 
 def _personas(table: Table, memories: MemoryFile | None, problems: Problems) -> dict[str, Persona]:
@@ -99,14 +96,22 @@ def _personas(table: Table, memories: MemoryFile | None, problems: Problems) -> 
         else:
             rows[persona_id] = row.number
             own = Memories(memories, persona_id) if memories else ()
-            personas[persona_id] = Persona(persona_id, row["name"] or persona_id, row["profile"], _traits(row), own)
+            name, profile = _filled(row["name"]) or persona_id, _filled(row["profile"])
+            personas[persona_id] = Persona(persona_id, name, profile, _traits(row, typed=not is_grid(table.path)), own)
         if row.get("memories", "").startswith("["):
             problems.add(row.place, "memories belong in a file of their own, with the columns persona and text.")
     return personas
 
 
-def _traits(row: Row) -> dict[str, Any]:
-    traits: dict[str, Any] = {name: text for name, text in row.items() if text and name not in _PERSONA_FIELDS}
+def _filled(cell: str) -> str:
+    return "" if is_missing(cell) else cell
+
+
+def _traits(row: Row, *, typed: bool) -> Mapping[str, object]:
+    """A `typed` file has a null of its own, so there "NA" is a value, such as Namibia's code."""
+    traits = {
+        name: text for name, text in row.items() if (text if typed else _filled(text)) and name not in _PERSONA_FIELDS
+    }
     try:
         nested = json.loads(traits.get("traits", ""))
     except (ValueError, RecursionError):
@@ -128,7 +133,12 @@ def _questions(table: Table, personas: Mapping[str, Persona], problems: Problems
     unknown: set[str] = set()
     questions = []
     for row, date in zip(table.rows, dates, strict=True):
-        question_id, persona_id, text, context = row["id"], row["persona"], row["text"], row.get("context", "")
+        question_id, persona_id, text, context = (
+            row["id"],
+            row["persona"],
+            _filled(row["text"]),
+            _filled(row.get("context", "")),
+        )
         if not question_id or not text:
             problems.add(row.place, f"the {'text' if question_id else 'id'} is empty.")
         elif (first := rows.setdefault((persona_id, question_id), row.number)) != row.number:
@@ -161,6 +171,8 @@ def _read_choice(
         problems.add(row.place, unknown_kind(kind))
     try:
         options = read_options(option_texts, columns)
+        if answer not in options.values():
+            answer = _filled(answer)
         if options and answer:
             answer = read_answer(answer, options)
         elif options and kind in KINDS and kind not in ("open", "refusal"):
@@ -168,7 +180,7 @@ def _read_choice(
             raise InputError("the answer is empty. Give it, or make the kind 'open'.")
         elif not options and kind != "open" and len(answer) == 1 and answer in "ABCDE":
             raise InputError(f"the answer is the letter {answer}, but there are no options. Add a column 'options'.")
-        is_ordered = bool(ordered) and parse_flag(ordered)
+        is_ordered = not is_missing(ordered) and parse_flag(ordered)
     except InputError as error:
         problems.add(row.place, str(error))
         return None

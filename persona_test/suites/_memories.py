@@ -16,6 +16,7 @@ from persona_test.core.personas import Memory
 from persona_test.files.dates import day_first_in, parse_date
 from persona_test.files.problems import Problems, quoted, suggestion
 from persona_test.files.tables import stream_table
+from persona_test.files.values import is_missing
 
 _IN_MEMORY_BYTES = 64_000_000
 _WRITE_BYTES = 1 << 20
@@ -71,23 +72,24 @@ class MemoryFile:
         pending, offset = bytearray(), 0
         path = self._path if self._path.absolute() == self._absolute else self._absolute
         for row in stream_table(path, problems, required=("persona", "text")):
-            persona_id, text, date = row.get("persona", ""), row.get("text", "").encode(), row.get("date", "")
+            persona_id, text, date = row.get("persona", ""), row.get("text", ""), row.get("date", "")
             entries = self._entries.get(persona_id)
             if entries is None:
                 if persona_id not in unknown and len(unknown) < 1000:
                     unknown.add(persona_id)
                     problems.add(row.place, unknown_persona(persona_id, self._entries))
                 continue
-            if not text:
+            if is_missing(text):
                 problems.add(row.place, "the text is empty. Fill it in, or delete the row.")
+            encoded = text.encode()
             if (date_index := date_indexes.get(date)) is None:
                 date_index = date_indexes[date] = len(first_places)
                 first_places.append(row.place)
-            if offset + len(text) >= 1 << 32:
+            if offset + len(encoded) >= 1 << 32:
                 raise InputError(f"{path}: over the limit of 4 GB of text.")
-            entries.extend((offset, len(text), date_index))
-            offset += len(text)
-            pending += text
+            entries.extend((offset, len(encoded), date_index))
+            offset += len(encoded)
+            pending += encoded
             if len(pending) > _WRITE_BYTES:
                 self._texts.write(pending)
                 pending.clear()
@@ -95,7 +97,7 @@ class MemoryFile:
         day_first = day_first_in(date_indexes)
         self._dates = [None] * len(first_places)
         for text, index in date_indexes.items():
-            if text:
+            if not is_missing(text):
                 with problems.catch(f"{first_places[index]}, date"):
                     self._dates[index] = parse_date(text, day_first=day_first)
 

@@ -13,7 +13,7 @@ from persona_test.files import limits
 from persona_test.files.problems import listed, quoted
 from persona_test.files.rows import Row
 from persona_test.files.text import fold
-from persona_test.files.values import parse_list
+from persona_test.files.values import is_missing, parse_list
 
 LETTERS = string.ascii_lowercase
 
@@ -45,6 +45,10 @@ def read_options(cells: Sequence[str], columns: Mapping[str, int]) -> dict[int, 
     """By position, so that a letter still names its own column when an earlier one is empty."""
     together, *apart = cells
     pairs = [pair for pair in zip(columns.values(), apart, strict=True) if pair[1]] if apart else []
+    # R and pandas fill the columns that a question does not use. One "N/A" after real options is itself an option.
+    unused = {pair for pair in pairs if is_missing(pair[1]) and pair[1].upper() != "N/A"}
+    pairs = [pair for pair in pairs if pair not in unused]
+    together = "" if is_missing(together) else together
     if together and pairs:
         raise InputError("options are given both as a list and in columns. Keep one.")
     if together:

@@ -3,64 +3,104 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import hashlib
 import json
-from collections.abc import Iterator
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona, Question
 from persona_test.files.problems import listed
 from persona_test.files.rows import column_name
-from persona_test.files.tables import find_table
-from persona_test.files.text import AnyPath
-from persona_test.files.writing import replacing
-from persona_test.suites._loading import FORMAT, MANIFEST_SUFFIXES
+from persona_test.files.tables import SUFFIXES
+from persona_test.files.text import AnyPath, clean
+from persona_test.files.writing import replacing, write_text
+from persona_test.suites._loading import FORMAT, Manifest, load_suite, read_manifest
 from persona_test.suites._options import read_answer, with_letter
 from persona_test.suites._suite import Suite
 
-_TABLES = ("personas", "questions", "memories")
+_TABLES = ("personas.jsonl", "questions.jsonl", "memories.jsonl")
+_FILES = ("suite.json", *_TABLES)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 def save_suite(folder: AnyPath, suite: Suite) -> None:
-    """As JSON Lines. It replaces a suite that it wrote before, and never files of another type."""
+    """As JSON Lines, and only if it loads again. It replaces a suite that it wrote and that nobody has edited."""
     folder = Path(folder)
     check_destination(folder)
-    manifest = {"format": FORMAT, "source": suite.source, "model_written": suite.model_written}
-    tables = (map(_persona, suite.personas), map(_question, suite.questions()), _memories(suite))
-    # No file is replaced until all are written.
-    with contextlib.ExitStack() as stack:
-        file = stack.enter_context(replacing(folder / "suite.json"))
-        file.write(json.dumps(manifest | {"fictional": suite.fictional}, ensure_ascii=False, indent=2) + "\n")
-        for name, records in zip(_TABLES, tables, strict=True):
-            file = stack.enter_context(replacing(folder / f"{name}.jsonl"))
-            file.writelines(_ENCODER.encode(record) + "\n" for record in records)
-            file.flush()
-    if not any(persona.memories for persona in suite.personas):
-        (folder / "memories.jsonl").unlink()
+    with tempfile.TemporaryDirectory() as temporary:
+        draft = Path(temporary)
+        _write(draft, suite)
+        try:
+            for persona in load_suite(draft).personas[:1]:
+                len(persona.memories)
+        except InputError as error:
+            reason = str(error).replace(f"{draft}{os.sep}", "")
+            raise InputError(f"{folder}: nothing was written, because the suite would not load: {reason}") from None
+        # No file is replaced until all are written.
+        with contextlib.ExitStack() as stack:
+            for path in draft.iterdir():
+                with path.open(encoding="utf-8", newline="") as source:
+                    shutil.copyfileobj(source, file := stack.enter_context(replacing(folder / path.name)))
+                file.flush()
+        if not (draft / "memories.jsonl").exists():
+            (folder / "memories.jsonl").unlink(missing_ok=True)
 
 
 def check_destination(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
+    """Refuses a folder that holds any part of a suite, unless all of it is as `save_suite` left it."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
         raise InputError(f"{folder}: this is a file, and a suite is a folder. Choose another name.")
-    if folder.is_dir():
-        found = [find_table(folder, name) for name in _TABLES]
-        manifest = find_table(folder, "suite", suffixes=MANIFEST_SUFFIXES)
-        ours = {"suite.json", *(f"{name}.jsonl" for name in _TABLES)} if manifest else set()
-        if others := [path.name for path in [*found, manifest] if path and path.name not in ours]:
-            raise InputError(f"{folder}: it already holds {listed(others)}. Choose another folder, or remove them.")
+    stems = {Path(name).stem for name in _FILES}
+    held = sorted(p.name for p in folder.iterdir() if p.stem.lower() in stems and p.suffix.lower() in SUFFIXES)
+    if not held:
+        return
+    with contextlib.suppress(InputError, OSError):
+        manifest = read_manifest(folder)
+        if set(held) <= set(_FILES) and manifest.checksum == _checksum(folder, manifest):
+            return
+    raise InputError(
+        f"{folder}: it already holds {listed(held)}, which persona-test did not write, or which changed since. "
+        "Choose another folder, or move them away."
+    )
 
 
-def _persona(persona: Persona) -> dict[str, Any]:
-    record: dict[str, Any] = {"id": persona.id, "name": persona.name, "profile": persona.profile}
+def _write(folder: Path, suite: Suite) -> None:
+    tables = (map(_persona, suite.personas), map(_question, suite.questions()), _memories(suite))
+    for name, records in zip(_TABLES, tables, strict=True):
+        if name != "memories.jsonl" or any(persona.memories for persona in suite.personas):
+            with replacing(folder / name) as file:
+                file.writelines(_ENCODER.encode(record) + "\n" for record in records)
+    manifest = Manifest(source=clean(suite.source), model_written=suite.model_written, fictional=suite.fictional)
+    fields = {"format": FORMAT, **dataclasses.asdict(manifest), "checksum": _checksum(folder, manifest)}
+    write_text(folder / "suite.json", json.dumps(fields, ensure_ascii=False, indent=2) + "\n")
+
+
+def _checksum(folder: Path, manifest: Manifest) -> str:
+    digest = hashlib.sha256(ascii((manifest.source, bool(manifest.model_written), bool(manifest.fictional))).encode())
+    for name in _TABLES:
+        with contextlib.suppress(FileNotFoundError), (folder / name).open("rb") as file:
+            while chunk := file.read(1 << 20):
+                # Git may change the line ends.
+                digest.update(chunk.replace(b"\r", b""))
+    return f"sha256:{digest.hexdigest()[:32]}"
+
+
+def _persona(persona: Persona) -> Mapping[str, object]:
+    record: dict[str, object] = {"id": persona.id, "name": persona.name, "profile": persona.profile}
     reserved = {*record, "traits", "memories"}
     if any(column_name(name) in reserved or isinstance(value, list | dict) for name, value in persona.traits.items()):
         return record | {"traits": dict(persona.traits)}
     return record | dict(persona.traits)
 
 
-def _question(question: Question) -> dict[str, Any]:
+def _question(question: Question) -> Mapping[str, object]:
     answer = question.answer
     if question.options and answer is not None and len(answer) < 12:
         options = dict(enumerate(question.options))
@@ -82,7 +122,7 @@ def _question(question: Question) -> dict[str, Any]:
     return {name: value for name, value in record.items() if value}
 
 
-def _memories(suite: Suite) -> Iterator[dict[str, Any]]:
+def _memories(suite: Suite) -> Iterator[Mapping[str, object]]:
     for persona in suite.personas:
         for memory in persona.memories:
             yield {"persona": persona.id, **({"date": memory.date} if memory.date else {}), "text": memory.text}

@@ -120,8 +120,8 @@ def test_all_problems_of_all_files_are_listed_at_once(folder):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("suite.json", '{"format": 2}', "reads format 1, not 2. Upgrade"),
-        ("suite.json", '{"fictonal": true}', "unknown field"),
+        ("suite.json", '{"format": 2}', "suite of format 2.*Upgrade"),
+        ("suite.json", '{"fictonal": true}', "unknown key 'fictonal' .did you mean 'fictional'"),
         ("questions.json", "[]", "could each be the questions file"),
         ("questions.csv", HEADER, "there are no questions"),
         ("questions.csv", "id,persona,text,anwser\n1,tom,Hi,x", "'anwser' looks like a slip for 'answer'"),
@@ -207,6 +207,71 @@ def test_saving_keeps_everything_and_can_replace_its_own_folder(tmp_path):
 
 
 def test_saving_never_replaces_a_suite_that_somebody_typed(folder):
-    with pytest.raises(InputError, match=r"already holds 'personas\.csv'"):
+    with pytest.raises(InputError, match=r"already holds .*'personas\.csv'"):
         save_suite(folder, load_suite(folder))
     assert sorted(path.name for path in folder.iterdir()) == sorted(path.name for path in SAMPLE.iterdir())
+
+
+ANN = Persona("ann", "Ann", "A baker.")
+HELLO = Suite([ANN], [Question("q", ANN, "Hello?")])
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("manifest", [None, '{"format": 1, "source": "", "model_written": false, "fictional": false}'])
+def test_saving_never_replaces_json_lines_that_somebody_typed(tmp_path, manifest):
+    (tmp_path / "personas.jsonl").write_text('{"id": "bo", "name": "Bo", "profile": "A smith."}\n')
+    (tmp_path / "memories.jsonl").write_text('{"persona": "bo", "text": "Rain."}\n')
+    if manifest:
+        (tmp_path / "suite.json").write_text(manifest)
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"'memories\.jsonl', 'personas\.jsonl'"):
+        save_suite(tmp_path, HELLO)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["memories.jsonl", "questions.jsonl", "Memories.csv"])
+def test_saving_never_replaces_what_somebody_added_to_a_saved_suite(tmp_path, name):
+    save_suite(tmp_path, HELLO)
+    with (tmp_path / name).open("a") as file:
+        file.write('{"id": "mine", "persona": "ann", "text": "Rain."}\n')
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=name):
+        save_suite(tmp_path, HELLO)
+    assert contents(tmp_path) == before
+
+
+def test_saving_again_drops_its_own_memories_and_keeps_other_files(tmp_path):
+    (tmp_path / "README.md").write_text("Mine.")
+    ann = Persona("ann", "Ann", "A baker.", memories=[Memory("Rain.")])
+    save_suite(tmp_path, Suite([ann], [Question("q", ann, "Hello?")], source=" Notes\xa0é "))
+    save_suite(tmp_path, HELLO)
+    assert sorted(contents(tmp_path)) == ["README.md", "personas.jsonl", "questions.jsonl", "suite.json"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "memory", "message"),
+    [
+        ({"options": ("a", "b"), "kind": "decision"}, "Rain.", "the answer is empty"),
+        ({"answer": "A", "kind": "knowledge"}, "Rain.", "there are no options"),
+        ({"options": [f"n{n}" for n in range(27)], "answer": "n1"}, "Rain.", "27 options"),
+        ({}, " ", r"memories\.jsonl, row 1: the text is empty"),
+    ],
+)
+def test_a_suite_that_would_not_load_is_not_written(tmp_path, fields, memory, message):
+    ann = Persona("ann", "Ann", "A baker.", memories=[Memory(memory)])
+    with pytest.raises(InputError, match=f"nothing was written.*{message}"):
+        save_suite(tmp_path / "out", Suite([ann], [Question("q", ann, "Which?", **fields)]))
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("gap", ["NA", "nan", "#N/A", "NULL", "<NA>"])
+def test_what_programs_write_for_a_missing_cell_is_empty(tmp_path, gap):
+    (tmp_path / "personas.csv").write_text(f"id,name,profile,age,pet\nn,Nan,{gap},{gap},None")
+    (tmp_path / "questions.csv").write_text(
+        f"id,persona,text,A,B,C,answer,date,context,ordered\nq,n,Tea?,Yes,None,{gap},{gap},{gap},{gap},{gap}"
+    )
+    nan = Persona("n", "Nan", "", {"pet": "None"})
+    assert load_suite(tmp_path).questions() == [Question("q", nan, "Tea?", ("Yes", "None"))]
