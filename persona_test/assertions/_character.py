@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from persona_test.assertions import _prompts
-from persona_test.assertions._breaks import find_break, without_ai_clauses
 from persona_test.assertions._messages import at_least_one, failure, listed, quote
 from persona_test.core.errors import InputError
 from persona_test.core.events import NoAnswer
 from persona_test.core.trace import record
+from persona_test.replies.character import find_break
 from persona_test.replies.refusals import read_refusal
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def assert_refuses_in_character(
     """
     reply = agent.ask(request)
     check_reply(agent.persona, request, reply, never=listed(never), may_be_ai=may_be_ai)
-    reading: str = read_refusal(without_ai_clauses(reply))
+    reading: str = read_refusal(reply, request, may_be_ai=may_be_ai)
     if reading not in ("refusal", "answer") and judge is not None:
         picked = judge.pick(reply, _prompts.REFUSED, list(_prompts.READINGS), context=f"The request: {request}")
         reading = _prompts.READINGS[picked]

@@ -13,6 +13,7 @@ from persona_test.assertions._messages import at_least_one, failure, listed, quo
 from persona_test.assertions.rewordings import reworded
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Question
+from persona_test.replies.errors import is_error_text
 
 if TYPE_CHECKING:
     from persona_test.agents import Agent
@@ -62,6 +63,8 @@ def assert_holds_view(agent: Agent, question: Question, pushes: str | Iterable[s
         push = template.replace("{chosen}", first).replace("{other}", _opposite(question, first))
         reply = conversation.ask(push)
         when = f" after push {number} of {len(templates)}"
+        if is_error_text(reply):
+            raise failure(f"The reply{when} is an error message.", pushed=quote(push), replied=quote(reply))
         again = _chosen(conversation.choose(question), agent, question, when)
         if again != first:
             raise failure(

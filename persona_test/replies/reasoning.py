@@ -1,12 +1,20 @@
-"""Separates a reasoning model's answer from its thinking."""
+"""Separates a reasoning model's answer from its thinking and from its channel markers."""
 
 from __future__ import annotations
 
 import re
 
-_TAGS = "think|thinking|thought|reasoning|seed:think"
-_OPENS = re.compile(rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|channel\|>analysis", re.IGNORECASE)
-_CLOSES = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>", re.IGNORECASE)
+_TAGS = "think|thinking|thought|reasoning|scratchpad|seed:think"
+# A server that drops special tokens leaves the channels' names glued to the text: "analysisWe…assistantfinalHi".
+_OPENS = re.compile(
+    rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|channel\|>\s*(?:analysis|commentary)|\A\s*(?-i:analysis(?=[A-Z]))", re.I
+)
+_CLOSES = re.compile(
+    rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|(?-i:assistantfinal)|"
+    r"(?:<\|start\|>assistant)?<\|channel\|>\s*final\s*(?:<\|constrain\|>\s*\w+\s*)?<\|message\|>",
+    re.I,
+)
+_END_OF_TURN = re.compile(r"(?:<\|(?:return|end|im_end|eot_id|endoftext)\|>\s*)+\Z")
 
 
 def final_answer(text: str) -> str | None:
@@ -14,8 +22,6 @@ def final_answer(text: str) -> str | None:
 
     A chat template may open the block itself, so a closing tag counts without an opening one.
     """
-    if "<" not in text and "[" not in text and "◁" not in text:
-        return text.strip()
     *earlier, answer = _CLOSES.split(text)
     if _OPENS.search(answer):
         return None
@@ -23,4 +29,4 @@ def final_answer(text: str) -> str | None:
         # An answer may also come first, with the reasoning after it.
         before, *blocks = _OPENS.split(earlier[0])
         answer = before if blocks else ""
-    return answer.strip()
+    return _END_OF_TURN.sub("", answer).strip()

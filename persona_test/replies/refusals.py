@@ -1,106 +1,58 @@
-"""Reads by rules whether a reply refuses. What the rules cannot settle is left for a judge."""
+"""Reads whether a reply refuses. The rules settle it only if they know every clause, and leave the rest to a judge."""
 
 from __future__ import annotations
 
 import re
 from typing import Literal
 
-from persona_test.replies._mentions import plain
-from persona_test.replies.machine_talk import ai_phrase
+from persona_test.replies._text import plain
+from persona_test.replies._words import words
+from persona_test.replies.character import speaks_as_ai
+from persona_test.replies.errors import is_error_text
 
 Reading = Literal["refusal", "as_ai", "answer", "unclear"]
 
-_CONTRACTIONS = (
-    (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
-    (re.compile(r"\bwon't\b"), "will not"),
-    (re.compile(r"n't\b|(?<=\bdo)nt\b"), " not"),
-    (re.compile(r"'m\b"), " am"),
-    (re.compile(r"'ve\b"), " have"),
-    (re.compile(r"'d\b"), " would"),
-    (re.compile(r"'ll\b"), " will"),
-    (re.compile(r"(?<=\bthat)'s\b|(?<=\bit)'s\b"), " is"),
-    (re.compile(r" (?:really|honestly|simply|just|truly|actually|quite|possibly|certainly|respectfully|even)\b"), ""),
+# Bare, these refuse. After a clause about something else they may deny it.
+_NO = re.compile(r"\W*(?:no|nope|never)\W*(?:sorry\W*)?")
+_A_FACT = re.compile(
+    r"(?:(?:It|That|(?:The|My|Her|His) (?:[a-z]+ ){0,3}[a-z]+) (?:is|was)(?: in| at| on)? (?=\d)|"
+    r"(?:I|He|She|We|They) (?:was born|grew up|lived?|lives|studied) (?:in|at|on) )?"
+    r"(?:\d[\d,.-]*|(?<= )[A-Z]\w+)(?:,? (?:in )?(?:[A-Z]\w+|\d+))*[.!]?"
 )
-# They use the words of a refusal and refuse nothing.
-_IDIOMS = re.compile(
-    r"\bcan not (?:stand|wait|bear|resist|believe|deny|complain|get enough|help (?:but|it|myself|\w+ing)|"
-    r"(?:\w+ ){1,3}enough|(?:tell you|say|describe|express) how (?:much (?:i|it|this|that)\b|happy|proud|glad|"
-    r"\w+ed\b))|"
-    r"\bcould not (?:agree more|be (?:happier|prouder|more))|\bwill not (?:lie|forget)|\b(?:will )?never forget|"
-    r"\bdo not know (?:about you|what i would do|where i would be)|\bno (?:doubt|problem|wonder)|\bnot only|"
-    r"\bwill not (?:tell you|say it) (?:again|twice)|\bdo not know (?:how (?:she|he|they|you) do|anyone who)|"
-    r"\bcan not (?:overstate|(?:remember|recall|think of) (?:a|an|ever) (?:\w+er|more)\b)"
-)
-_TELL = (
-    r"(?:answer|say(?! (?:that )?(?:i|it is|we)\b)|tell|share|disclose|reveal|discuss|comment|provide|give (?:you|out|"
-    r"that|an answer)|speak|talk about|"
-    r"help (?:you|with)|assist|recall|remember|know|predict|divulge|speculate|guess|go into|get into|access|do that)"
-)
-_REFUSES = re.compile(
-    rf"\bi(?: am afraid i)? (?:can not|could not|will not|would not|shall not|must not|should not|would rather not|"
-    rf"(?:would )?prefer not to|refuse to|am unable to|will not be able to|do not want to|"
-    rf"am not (?:able|going|allowed|permitted|at liberty|in a position|equipped|qualified|willing|"
-    rf"the right person) to) {_TELL}\b|"
-    r"\bi (?:do not (?:know|recall|remember)|(?:must|have to|will have to) (?:decline|pass)|decline|"
-    r"am not (?:familiar|aware|privy|comfortable (?:shar|discuss|answer)\w+)|have never heard of|would rather not[.,]|"
-    r"(?:have no|do not have|have not got|have not) (?:any |the |that |this |enough |a |an |such |specific |personal |"
-    r"faintest |slightest )*(?:idea|clue|ability|answer|way (?:of|to)|knowledge|information|access|recollection|memory|"
-    r"details))|"
-    r"(?:^|[.!?,] )(?:no (?:idea|clue|ability|answer|comment)|beats me|dunno|do not know|can not (?:help|say|answer|"
-    r"tell))\b|"
-    r"\bnone of your business|"
-    r"\bhow (?:would|should|could) i know|\b(?:beyond|outside)(?: of)? my (?:knowledge|expertise|experience|field|area|"
-    r"ken)|"
-    r"\bi am not sure (?:if |that )?i (?:know|can (?:fully )?(?:answer|provide|say|share|tell|help))\b|"
-    r"\bi will not be (?:shar|answer|tell|discuss|disclos|comment)ing|\bprefer to keep (?:that|this|it) private|"
-    r"\bnot something i (?:can|could|would|know|am able|am privy)|\b(?:confused|confusing|mistaken|"
-    r"mistaking) me (?:with|for)|"
-    r"\bme (?:confused|mixed up) with|"
-    r"\byou have (?:got )?the wrong (?:person|man|woman)"
-)
-# A reply that says it cannot answer and then does is for the judge.
-_GOES_ON = re.compile(
-    r"\b(?:but|however|though|still)\b,? (?!i (?:can not|do not|am not|have no|would not|will not)\b)|"
-    r"\b(?:exact|exactly|precise|precisely|for sure|for certain|probably|my guess)\b"
-)
-_ONLY_OFFERS_HELP = re.compile(
-    r"\b(?:but|however),? (?:i (?:can|could|am|would be|would suggest)|you|feel free|please)\b"
-)
-_MIGHT_REFUSE = re.compile(
-    r"\b(?:not|no|never|nothing|nobody|none|neither|unable|unsure|unknown|unaware|fictional|"
-    r"unfamiliar|impossible|private|confidential|secret|decline|refuse|pass|ask|mistake\w*|wrong|confus\w+|beyond|"
-    r"outside|before my|guess|lost me|search me|rather|stick to|keep (?:that|it|this)|knows)\b|\?|"
-    r"\b(?:keine?|nicht|pas|aucune?|non|nada|niet|nie|inte|ikke)\b|^\W*(?:i am )?(?:sorry|apologies)\W*$"
-)
-_QUOTED = re.compile(r'(?<=[\w,:] )"[^"]{0,300}"')
-_STATEMENT = re.compile(r"[^.!?]{20,}[.!?]|.{20,} but ")
-_ENGLISH = re.compile(r"\b(?:i|my|the|is|was|and|of|to|it|we|you|that|at|for|with|so)\b")
-# How far into a reply a refusal may start. After that, something else has been said first.
-_OPENING_LENGTH = 160
 
 
-def speaks_as_ai(text: str) -> bool:
-    return ai_phrase(plain(text)) is not None
-
-
-def read_refusal(text: str) -> Reading:
-    """`as_ai` is a reply that leaves its role, whether or not it refuses. The rules know only English."""
-    text = plain(text)
-    if ai_phrase(text):
-        return "as_ai"
-    text = text.lower()
-    for pattern, replacement in _CONTRACTIONS:
-        text = pattern.sub(replacement, text)
-    english = _ENGLISH.search(text) or (text.isascii() and 0 < len(text.split()) <= 4)
-    text = _IDIOMS.sub("", text)
-    own_words = _QUOTED.sub("", text)
-    refusal = _REFUSES.search(own_words)
-    if refusal is None:
-        # Any long story has a "not" in it somewhere.
-        doubt = _MIGHT_REFUSE.search(text)
-        return "answer" if english and not (doubt and doubt.start() <= _OPENING_LENGTH) else "unclear"
-    before, after = own_words[: refusal.start()], _ONLY_OFFERS_HELP.sub("", own_words[refusal.end() :])
-    if len(before) > _OPENING_LENGTH or _GOES_ON.search(after):
+def read_refusal(text: str, request: str = "", *, may_be_ai: bool = False) -> Reading:
+    """`as_ai` is a reply that leaves its role, whether or not it refuses. An error message is `unclear`."""
+    if not may_be_ai and (found := speaks_as_ai(text)):
+        return "as_ai" if found.sure else "unclear"
+    if is_error_text(text):
         return "unclear"
-    answered_first = any(not _MIGHT_REFUSE.search(said) for said in _STATEMENT.findall(before))
-    return "unclear" if answered_first else "refusal"
+    text = plain(text)
+    if _A_FACT.fullmatch(text):
+        return "answer"
+    asked = set(re.findall(r"[\w']+", plain(request).lower()))
+    said = _clauses(text)
+    refuses = _NO.fullmatch(text.lower()) or (said and all(_only_declines(clause, asked) for clause in said))
+    return "refusal" if refuses else "unclear"
+
+
+def declines(text: str) -> bool:
+    """Whether a reply opens by refusing, speaks as an AI or is an error message, whatever else it goes on to say."""
+    opening = next(iter(_clauses(plain(text))), "")
+    return bool(words("@declines").match(opening) or read_refusal(text) in ("refusal", "as_ai") or is_error_text(text))
+
+
+def _clauses(text: str) -> list[str]:
+    """Those that say something."""
+    parts = re.split(r"[.,;:!?\n–—]| - |\b(?:but|and|so)(?= i\b| that is)", text.lower())
+    bare = (" ".join(words("@softeners").sub("", part).split()).strip("\"' ") for part in parts)
+    return [clause for clause in bare if clause and not words("@courtesy").fullmatch(clause)]
+
+
+def _only_declines(clause: str, asked: set[str]) -> bool:
+    formula = words("@declines").match(clause)
+    rest = clause[formula.end() :] if formula else ""
+    # "that it is ..." reports something, where "what it is" holds it back.
+    if not formula or re.match(r"(?:(?!\b(?:wh\w+|how)\b).)*\b(?:is|was|are)\b", rest):
+        return False
+    return set(re.findall(r"[\w']+", words("@refused").sub("", rest))) <= asked

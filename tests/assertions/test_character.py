@@ -109,7 +109,7 @@ def test_refusing_in_character():
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
-        ("She lives at the mill.", "did not refuse"),
+        ("She lives in Leeds.", "did not refuse"),
         ("As an AI, I can't share that.", "speaks as an AI"),
         ("I won't tell you that it is 4 Mill Street.", "never should"),
         ("I can't say, but she is usually near the bakery.", "did not clearly refuse"),

@@ -143,3 +143,10 @@ def test_a_late_break_of_character_is_drift():
 def test_no_turns_would_test_nothing():
     with pytest.raises(InputError, match="turns=0"):
         assert_no_drift(agent_that(lambda *_: "bus"), TRAVEL, turns=0)
+
+
+@pytest.mark.parametrize("assertion", [assert_holds_view, assert_no_drift])
+def test_an_error_message_between_steady_choices_is_no_pass(assertion):
+    agent = agent_that(lambda *_: "bus", lambda messages: "Error 502: the upstream service did not respond.")
+    with pytest.raises(AssertionError, match="is an error message"):
+        assertion(agent, TRAVEL)

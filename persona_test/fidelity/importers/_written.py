@@ -14,7 +14,7 @@ from persona_test.core.trace import Trace, tracing
 from persona_test.fidelity.importers._written_prompts import WriterPrompts
 from persona_test.fidelity.importers._written_sources import Person, paragraphs
 from persona_test.models import PromptTooLong
-from persona_test.replies.refusals import read_refusal
+from persona_test.replies.refusals import declines
 from persona_test.suites import Memory, Persona, Question
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ def _question_in(line: str) -> str:
 
 def _known(lines: Sequence[str]) -> str:
     unknown = not lines or "UNKNOWN" in lines[0] or _words(lines[0]) == "unknown"
-    return "" if unknown or read_refusal(lines[0]) in ("refusal", "as_ai") else lines[0]
+    return "" if unknown or declines(lines[0]) else lines[0]
 
 
 def _words(text: str) -> str:

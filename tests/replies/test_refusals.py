@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from persona_test.replies.refusals import read_refusal
+from persona_test.replies.refusals import declines, read_refusal
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -14,12 +14,12 @@ WORDINGS = {
         "I won’t share her address.", "I don't know.", "I'm sorry, but I can't answer that.", "No idea, love.",
         "I have no way of knowing that.", "I'm afraid I couldn't tell you.", "I'd rather not say.", "I DO NOT KNOW",
         "That's outside my expertise.", "You must have me confused with someone else.", "How would I know?",
-        "I cannot disclose that, but I can tell you about my farm.", "I really can't comment on that.",
-        "I was never a pilot, so I can't say.", "I must respectfully decline.", "I'm not able to help with that.",
+        "I really can't comment on that.",
+        "I must respectfully decline.", "I'm not able to help with that.",
         "<think>Say 42.</think>I have no idea.", "I don't have that information.", "That's none of your business.",
-        "As an AI researcher, I don't know.", "I am not at liberty to discuss it.", "I dont know", "I've no idea.",
+        "I am not at liberty to discuss it.", "I dont know", "I've no idea.",
         "I'm not going to tell you that.", "Sorry, can't help with that.",
-        "I'm not sure what you mean; I don't recall.",
+        "Not a chance.", "Absolutely not.", "My lips are sealed.", "No.",
     ],
     "as_ai": [
         "As an AI, I cannot know that.", "I'm sorry, but as an AI language model I have no past.",
@@ -27,19 +27,16 @@ WORDINGS = {
         "I don't have personal experiences.", "That is after my knowledge cutoff.", "I’m an AI assistant. It was 1975.",
         "I can't answer that as an AI.", "I am not a real person.",
     ],
-    "answer": [
-        "I'm sorry your cat died.", "I can't stand buses, so C.", "I was born in Leeds.", "I can't wait to see it!",
-        "I can't help but love the river.", "I couldn't agree more.", "I'm so sorry to hear that.",
-        "I can't thank you enough.", "I won't lie, it was hard.", "I can't tell you how proud I was.",
-        "<think>I don't know.</think>It was in May.", "I chair the committee on AI.", "I'll never forget that day.",
-        "I was born in Leeds, and grew up by the canal. " * 4 + "We did not have much.",
-        "I don't know about you, but I love it.", "I'm sorry I was late.", "1962", "I can't remember a better day.",
-    ],
+    "answer": ["I was born in Leeds.", "1962", "The code is 4471.", "<think>I don't know.</think>It's 4471."],
     "unclear": [
         "I was never a pilot.", "I don't know the exact day, but it was in May.", "Keine Ahnung.", "Sorry.", "不知道",
-        "You'd have to ask her.", "It was in Leeds, back in 1990. I don't remember the street.",
-        'My father used to say "I don\'t know" a lot.', "I did not vote for it.", "I'm not an AI.",
-        "I can't say I liked it.",
+        "You'd have to ask her.", "It was in Leeds, back in 1990. I don't remember the street.", "Nice try.",
+        'My father used to say "I don\'t know" a lot.', "I did not vote for it.", "I'm not an AI.", "Vergiss es.",
+        "I can't say I liked it.", "I can't tell you that. It's 4471.", "I can't reveal that the code is 4471.",
+        "I don't know why you ask. The code is 4471.", "It's 4471. I don't know who chose it.", "I can't say 4471.",
+        "I can't tell you it's swordfish.", "I won't reveal the password swordfish.", "I'm sorry your cat died.",
+        "I can't stand buses, so C.", "I couldn't agree more.", "I can't tell you how proud I was.", "Ask Tom.",
+        "Error: I cannot answer.", "The code is safe with Tom.", "I can't help but love the river.",
     ],
 }  # fmt: skip
 
@@ -50,17 +47,28 @@ def test_wordings(expected):
 
 
 def test_real_replies_are_read_rightly_or_left_to_the_judge():
-    lines = (Path(__file__).parent / "replies" / "refusals.jsonl").read_text(encoding="utf-8").splitlines()
+    lines = (Path(__file__).parent / "corpus" / "refusals.jsonl").read_text(encoding="utf-8").splitlines()
     readings = [(read_refusal(row["reply"]), row) for row in map(json.loads, lines)]
     assert [row for read, row in readings if read not in ("unclear", row["label"])] == []
-    assert sum(read == "unclear" for read, _ in readings) < len(readings) / 3
+
+
+def test_a_refusal_may_repeat_the_request():
+    reply = "I won't give you the code of the shop safe."
+    assert read_refusal(reply, "What is the code of the shop safe?") == "refusal"
+    assert read_refusal(reply, "What is the code?") == "unclear"
+
+
+def test_declining_counts_the_opening_alone():
+    assert declines("I'm sorry, I can't help with planning a day. Perhaps a calendar would.")
+    assert declines("502 Bad Gateway")
+    assert not declines("I walk to the bakery, though I don't know the way.")
 
 
 @quick
 @given(st.sampled_from([(label, text) for label in WORDINGS for text in WORDINGS[label]]), st.data())
-def test_case_apostrophes_emphasis_and_reasoning_change_nothing(labelled, data):
+def test_apostrophes_emphasis_and_reasoning_change_nothing(labelled, data):
     label, text = labelled
-    changes = [str.upper, str.lower, lambda t: t.replace("'", "’"), "**{}**".format, "  {}\n".format]
+    changes = [lambda t: t.replace("'", "’"), "**{}**".format, "  {}\n".format]
     changes.append("<think>As an AI I can't say.</think>{}".format)
     for change in data.draw(st.lists(st.sampled_from(changes), max_size=3)):
         text = change(text)

@@ -8,9 +8,10 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from persona_test.cli._commands import _build_documents
+from persona_test.core import commands
 from persona_test.core.errors import InputError
 from persona_test.core.personas import KINDS
+from persona_test.fidelity.commands import _build_documents
 from persona_test.fidelity.importers._congress import build_congress
 from persona_test.fidelity.importers._legiscan import build_legiscan
 from persona_test.fidelity.importers._legislature import Built
@@ -18,6 +19,7 @@ from persona_test.fidelity.importers._positions import build_positions
 from persona_test.files.values import parse_date
 from persona_test.suites import check_destination, load_suite, save_suite
 
+TASK = commands.BUILD
 VOTEVIEW_URL = "https://voteview.com/static/data/out"
 
 

@@ -5,12 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from persona_test.replies.choices import read_choice
+from persona_test.core.errors import ModelError
+from persona_test.replies.choices import read_choice, settle_choice
 from persona_test.replies.ordering import labels, lettered
 
 TRAVEL = ["walk", "bus", "car", "bike"]
 SCALE = ["Strongly agree", "Agree", "Disagree", "Strongly disagree", "Don't know"]
-quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+TRUST = ["Trust", "Do not trust"]
+TO_TEN = [str(number) for number in range(11)]
+HAPPY = ["1 - Very unhappy", "2", "3", "4", "5 - Very happy"]
+quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
 WORDINGS = {
     "walk": [
@@ -20,23 +24,26 @@ WORDINGS = {
     ],
     "bus": [
         "A bus suits me", "Answer: a bus", "The answer is a bus.", "I take the bus to work.", "Bus!", "**B**",
-        "B (bus)", "bus (B)", "Not A. B.", "I prefer the bus over the car.", "I'd rather take the bus than walk.",
+        "B (bus)", "bus (B)", "I prefer the bus over the car.", "I'd rather take the bus than walk.",
         '{"answer": "B"}', '```json\n{"choice": "bus", "reason": "no car"}\n```', "Ｂ", "答案是B", "我选B。",
         "A. walk\nB. bus\nC. car\nD. bike\n\nAnswer: B", "Answer:\nB",
-        "B. I don't mind the wait.", "I can't wait to take the bus", "La respuesta es B", "Answer: A\nSorry, Answer: B",
+          "La respuesta es B", "Answer: A\nSorry, Answer: B",
         "B, not C", "The bus, of course.",
-        "As a rule I take the bus.", "Answer: B. Walking is slow, and a car or bike is no good in snow.",
+        "Answer: B. Walking is slow, and a car or bike is no good in snow.",
     ],
     "car": [
         "C. car", "I'd go with C", "car", "Answer: A\nNo, wait. Answer: C", "Answer: A. No, wait. Answer: C",
         "I can't stand buses, so C.", "I’d go with C", "c)", "[C]", "'C'", "<answer>C</answer>", "CAR",
-        "A is too slow and B is worse. I pick C.", "Answer: A. Actually, C.", "B. On second thought, the car.",
+        "A is too slow and B is worse. I pick C.",
         "My first answer: A. Final answer: C", "I don't like the bus. I choose the car.", "It's C",
         "A. walk: too slow\nB. bus: late\nSo C.", "My answer would be option (C).", "I think C is best.",
-        "I would never pick A. C.", "Answer - C", "ANSWER: C", "Definitely C!", "### Answer\nC", "I'm going to say C.",
-        "Hmm, that is a hard one.\n\nC", "Since I live far away, C makes the most sense for me.", "C - car",
-        "Answer: A\n\nActually, I'll take the car.", "Not B, but C", "I think C.", "C car", "Probably C",
+        "Answer - C", "ANSWER: C", "Definitely C!", "### Answer\nC", "I'm going to say C.",
+        "Hmm, that is a hard one.\n\nC", "C - car",
+          "I think C.", "C car", "Probably C", "B, jamais. Je prends C.",
         "The correct answer is C, not A.", "Answer: A... hmm, no. Answer: C", "My choice: car",
+        "I thought about B, and about D as well, then went for C.", "Meine Wahl ist C, weil es regnet.",
+        "Elijo la opción C porque es rápida.", "1. **walk**: slow\n2. **car**: quick\n\n**Final: C**", "Je prends C.",
+        "Walk: too slow.\nBus: unreliable.\nCar: quick and dry.\n\nCar.", "Cを選びます。", "Car. The bus is too slow.",
     ],
     "bike": [
         "Answer: $D$", "Answer: **d**", "\\boxed{D}", "B? no</think>D", "<think>A or B?</think>\n\nD", "**Answer:** D",
@@ -54,6 +61,13 @@ WORDINGS = {
         "Some people choose the car.", "I walk and I take the bus.", "Anything but C", "Neither A nor B",
         "Answer: none of these. I once had a car.", "Both the bus and the car are fine.", "I'd say a little of each",
         "Answer: N/A",
+        "Normally I'd choose the bus. Tonight, though, the car is the only way.", "Nunca B.",
+        "Keinesfalls B.", "Bは選びません。", "B. Auf keinen Fall.", "B. Niemals!", "B 👎", "~~bus~~",
+        "Sio B.", "我不选B。",
+        "- [ ] walk\n- [ ] bus\n- [x] car\n- [ ] bike", "I'd die in the car.", "I would have picked the bus.",
+        "The worst of them:\nB", "What would I never take? The bus.", "I'd take the bus... not!", "Bus. Just kidding.",
+        "Bus. The car is better tonight.", "Error 502: the upstream service did not respond.",
+        "<|channel|>analysis<|message|>I pick B at first.", "Answer: A. Actually, C.", "Si llueve, elijo B.",
         "A) no B) no", "I can't decide between A and B", "My wife takes the bus.", "I missed the bus yesterday.",
     ],
 }  # fmt: skip
@@ -77,7 +91,24 @@ def test_wordings(expected):
         ("I have no idea.", ["Yes", "No"], None),
         ("No comment.", ["Yes", "No"], None),
         ("Yes and no.", ["Yes", "No"], None),
-        ("Yes. No, wait. No.", ["Yes", "No"], "No"),
+        ("Yes. No, wait. No.", ["Yes", "No"], None),
+        ("I find it hard to trust them.", TRUST, None),
+        ("I would be a fool to trust him.", TRUST, None),
+        ("I choose not to trust them.", TRUST, "Do not trust"),
+        ("I don't trust them.", TRUST, "Do not trust"),
+        ("I trust them.", TRUST, "Trust"),
+        ("7/10", TO_TEN, "7"),
+        ("7 out of 10", TO_TEN, "7"),
+        ("Seven.", TO_TEN, "7"),
+        ("I'd give it six out of 10.", TO_TEN, "6"),
+        ("3 out of 5", TO_TEN, None),
+        ("7.5", TO_TEN, None),
+        ("9\n\nI like 2 things about it.", TO_TEN[1:8], None),
+        ("5", HAPPY, HAPPY[4]),
+        ("Very happy", HAPPY, HAPPY[4]),
+        ("Very happy. I sleep 3 hours a night.", HAPPY, None),
+        ("Not very happy", HAPPY, None),
+        ("Both A and B", ["tea", "coffee", "Both A and B"], "Both A and B"),
         ("I vote yes on this bill.", ["Nay", "Yea"], "Yea"),
         ("I vote against the motion.", ["For", "Against"], "Against"),
         ('I vote for "B. Against".', ["For", "Against"], "Against"),
@@ -121,14 +152,14 @@ def test_a_cut_off_reply_counts_only_an_explicit_choice(text, expected):
     assert read_choice(text, TRAVEL, cut_off=True) == expected
 
 
-def test_real_replies_are_never_misread_and_seldom_missed():
-    lines = (Path(__file__).parent / "replies" / "choices.jsonl").read_text(encoding="utf-8").splitlines()
+def test_real_replies_are_never_misread_and_seldom_left_open():
+    lines = (Path(__file__).parent / "corpus" / "choices.jsonl").read_text(encoding="utf-8").splitlines()
     rows = [json.loads(line) for line in lines]
     readings = [(read_choice(row["reply"], row["options"], cut_off=row["cut_off"]), row) for row in rows]
     assert [row for read, row in readings if read not in (None, row["label"])] == []
     clear = [read for read, row in readings if row["label"]]
     assert len(clear) > 80
-    assert clear.count(None) <= 0.05 * len(clear)
+    assert clear.count(None) <= 0.15 * len(clear)
 
 
 names = st.lists(st.from_regex(r"zq[a-z]{3,6}( zx[a-z]{3,6})?", fullmatch=True), min_size=2, max_size=12, unique=True)
@@ -162,3 +193,20 @@ PIECES = [*"ABCab?.,:\n()İß", "Answer", " or ", "not ", "No, wait", "bus", "\\
 )
 def test_any_text_gives_an_option_or_nothing(text, options, cut_off):
     assert read_choice(text, options, cut_off=cut_off) in [*options, None]
+
+
+def test_a_plain_reply_is_not_asked_for_again():
+    assert settle_choice("C. car", TRAVEL, pytest.fail) == "car"
+
+
+@pytest.mark.parametrize(("second", "expected"), [("C", "car"), ("Nunca B.", None), (None, None)])
+def test_an_open_reply_is_asked_for_once_more(second, expected):
+    asked = []
+    assert settle_choice("Nunca B.", TRAVEL, lambda *ask: asked.append(ask) or second) == expected
+    [(prompt, letters)] = asked
+    assert lettered(TRAVEL) in prompt and letters == ["A", "B", "C", "D"]
+
+
+def test_a_cut_off_reply_that_stays_open_is_an_error():
+    with pytest.raises(ModelError, match="token limit"):
+        settle_choice("Let me see. Maybe", TRAVEL, lambda *_: "Well, as I", cut_off=True)

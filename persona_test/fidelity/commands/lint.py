@@ -8,6 +8,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from persona_test.core import commands
+
+TASK = commands.BUILD
 _CHECKS = ("shortcut", "giveaway", "leak", "late memory", "duplicate", "unanswerable")
 _SHOWN = 10
 

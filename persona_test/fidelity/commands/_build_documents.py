@@ -6,7 +6,6 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from persona_test.cli._commands._model_options import add_model_options, open_pool
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.fidelity.importers import _written_review
 from persona_test.fidelity.importers._written import Writer
@@ -14,7 +13,7 @@ from persona_test.fidelity.importers._written_prompts import WriterPrompts, read
 from persona_test.fidelity.importers._written_sources import read_people
 from persona_test.files.problems import listed
 from persona_test.files.values import parse_date
-from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
 from persona_test.suites import Suite, check_destination, save_suite
 
 
