@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: specs test lint
+.PHONY: specs test test-models lint
 
 # The main job: checks of a real model against real people. Pass options as in `make specs ARGS="-k vote"`.
 specs: .venv/.local
 	$(BIN)/pytest persona_specs/ $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest tests/ $(ARGS)
+	$(BIN)/pytest tests/ --numprocesses=auto --dist=worksteal -m "not real_model" $(ARGS)
+
+# The slow tests, which download and run pretrained models.
+test-models: .venv/.dev
+	$(BIN)/pytest tests/ -m real_model $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -4,31 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 from persona_test.core import hooks
 from persona_test.plugin import _options
-
-if TYPE_CHECKING:
-    from persona_test.plugin._run import Run
+from persona_test.plugin._marks import MAIL_ATTRIBUTE, SPEC_ATTRIBUTE
+from persona_test.plugin._start import has_started, started
 
 __all__: list[str] = []
-
-# On a check's function, and on a worker's reports.
-SPEC_ATTRIBUTE = "persona_test_spec"
-MAIL_ATTRIBUTE = "persona_test_mail"
-
-_RUN: pytest.StashKey[Run] = pytest.StashKey()
-
-
-def run_of(config: pytest.Config) -> Run:
-    if _RUN not in config.stash:
-        from persona_test.plugin._run import Run
-
-        config.stash[_RUN] = Run(config)
-    return config.stash[_RUN]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -58,19 +43,19 @@ class _Watcher:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.session = session
         if _options.asked_for(self._config):
-            run_of(self._config)
+            started(self._config)
 
     @pytest.hookimpl(trylast=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         compares = len(self._config.getoption("persona_model") or self._config.getini("persona_model")) > 1
         if hasattr(metafunc.function, SPEC_ATTRIBUTE) or (compares and "model" in metafunc.fixturenames):
-            run_of(self._config).collection.parametrize(metafunc)
+            started(self._config).run.collection.parametrize(metafunc)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
         report: pytest.CollectReport = yield
         if report.skipped and isinstance(collector, pytest.Module) and b"@dimension(" in collector.path.read_bytes():
-            run_of(self._config).collection.skipped_modules.append(collector)
+            started(self._config).run.collection.skipped_modules.append(collector)
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -82,12 +67,12 @@ class _Watcher:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, None]:
         yield
-        if not hasattr(self._config, "workerinput") and (_RUN in self._config.stash or hasattr(report, MAIL_ATTRIBUTE)):
-            run_of(self._config).receive(report)
+        if not hasattr(self._config, "workerinput") and (has_started(self._config) or hasattr(report, MAIL_ATTRIBUTE)):
+            started(self._config).receive(report)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, Any, Any]:
         result = yield
-        if _RUN in self._config.stash:
-            run_of(self._config).after_tests()
+        if has_started(self._config):
+            started(self._config).after_tests()
         return result

@@ -12,8 +12,7 @@ import pytest
 from persona_test.agents import Cast, FaultyCast, MakeAgent, agent_factory, swapping
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
-from persona_test.plugin import run_of
-from persona_test.plugin._collection import spec_of
+from persona_test.plugin._collection import Collection, spec_of
 from persona_test.plugin._live_fixtures import OURS, LiveFixtures
 from persona_test.plugin._settings import Settings
 
@@ -42,8 +41,10 @@ class PerCaseAgent:
 
 
 class Casting:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, collection: Collection, user_model: Callable[[], Model]) -> None:
         self._settings = settings
+        self._collection = collection
+        self._user_model = user_model
         self.built_in = agent_factory(settings.agent)
         self.overridden = False
         self.fixtures = LiveFixtures()
@@ -61,8 +62,8 @@ class Casting:
             "seed": settings.seed,
             "swap": swapping(personas, settings.seed, "shuffled") if shuffled else None,
             "memo": self._memos[self._surroundings(item, cases), shuffled, altered],
-            "variant": _variant(item),
-            "user_model": run_of(item.config).user_model,
+            "variant": self._variant(item),
+            "user_model": self._user_model,
         }
 
         def make_cast(make_agent: MakeAgent, model: Model) -> Cast:
@@ -95,8 +96,7 @@ class Casting:
                 parts.add(item.nodeid)
         return frozenset(parts)
 
-
-def _variant(item: pytest.Item) -> str:
-    if spec_of(item):
-        return run_of(item.config).collection.describe(item).variant
-    return getattr(getattr(item, "callspec", None), "id", "")
+    def _variant(self, item: pytest.Item) -> str:
+        if spec_of(item):
+            return self._collection.describe(item).variant
+        return getattr(getattr(item, "callspec", None), "id", "")

@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from persona_test.core.secrets import redact
-from persona_test.plugin import SPEC_ATTRIBUTE
+from persona_test.plugin._marks import SPEC_ATTRIBUTE
 from persona_test.plugin._options import key_of
 from persona_test.plugin._settings import Settings
 from persona_test.plugin.checks import Spec

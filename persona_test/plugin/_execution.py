@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import dataclasses
+import re
 from collections.abc import Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,9 @@ from persona_test.runs import (
 )
 
 if TYPE_CHECKING:
+    from persona_test.plugin._recorder import Recorder
     from persona_test.plugin._run import Run
+    from persona_test.plugin._xdist import Outbox
 
 DEFAULT_TIMEOUT = 1800.0
 _CASES_WITH_OUTPUT_SHOWN = 3
@@ -49,11 +52,19 @@ _GATED: pytest.StashKey[tuple[Gated, bool] | None] = pytest.StashKey()
 
 
 class Execution:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, sink: Recorder | Outbox) -> None:
         self._run = run
         self._settings = run.settings
-        self.cases_matched = 0
-        run.config.pluginmanager.register(run.casting.fixtures)
+        self._sink = sink
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """`-k Mara` selects Mara's checks. `not Mara` leaves none out: other personas' gates would go with them."""
+        spec, words = spec_of(item), re.findall(r"[^\s()]+", item.config.getoption("keyword").casefold())
+        if spec and words and "not" not in words and not isinstance(spec.cases, str):
+            names = {str(getattr(getattr(case, "persona", case), "name", "")) for case in spec.cases}
+            item.extra_keyword_matches.update(
+                word for name in names for word in name.casefold().split() if word in words
+            )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -102,7 +113,7 @@ class Execution:
         if report.failed and (text := redact(report.longreprtext)) != report.longreprtext:
             report.longrepr = text
         report.sections = [(title, redact(content)) for title, content in report.sections]
-        self._run.sink.stamp(report)
+        self._sink.stamp(report)
         return report
 
     def _run_and_gate(
@@ -142,7 +153,7 @@ class Execution:
         with self._run.progress.of(check.name, len(cases)) as advance, bound.running():
 
             def on_result(result: CaseResult) -> None:
-                self._run.sink.add_case(case_to_json(check, result, earlier.score_of(result) if earlier else None))
+                self._sink.add_case(case_to_json(check, result, earlier.score_of(result) if earlier else None))
                 result.condense()
                 advance()
 
@@ -165,7 +176,7 @@ class Execution:
         __tracebackhide__ = True
         if not cases:
             pytest.skip(f"no case matches {self._settings.case}")
-        self.cases_matched += len(cases)
+        self._run.cases_matched += len(cases)
         for case in cases:
             trace = Trace(seed=self._settings.seed, repeat=case.repeat)
             try:
@@ -190,7 +201,7 @@ class Execution:
             reason = PersonaTestError("Another plugin failed this test outside its cases. Use `assert` in a check.")
             self._account_for_unmeasured(item, report, reason)
         else:
-            self._run.sink.add_check(gated, part_of(item))
+            self._sink.add_check(gated, part_of(item))
         if gated and any(OUTPUT_NOTE in case.notes for case in gated.cases):
             report.sections = [section for section in report.sections if section[0] != "Captured log call"]
 
@@ -204,12 +215,12 @@ class Execution:
         if not report.failed:
             in_baseline = run.baseline and run.baseline.find(check, run.collection.collected)
             if report.skipped and not check.gated and not in_baseline:
-                run.sink.drop_check(check.id, f"{check.name} was skipped: {reason}")
+                self._sink.drop_check(check.id, f"{check.name} was skipped: {reason}")
                 return
             reason = f"A gate that is skipped measures nothing ({reason}). To leave it out, deselect it with -k or -m."
             report.outcome, report.longrepr = "failed", f"{check.name}: INCOMPLETE\n{reason}"
             vars(report).pop("wasxfail", None)
-        run.sink.add_check(Gated(check, unmeasured(reason).entry(check)), part_of(item))
+        self._sink.add_check(Gated(check, unmeasured(reason).entry(check)), part_of(item))
 
 
 def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:

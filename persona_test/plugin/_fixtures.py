@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from persona_test.plugin import run_of
+from persona_test.plugin._start import started
 
 if TYPE_CHECKING:
     from persona_test.agents import Cast, MakeAgent
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 @pytest.fixture(scope="session")
 def persona_settings(pytestconfig: pytest.Config) -> PersonaSettings:
     """The run's `seed`, `size`, `suite` and `out`."""
-    return run_of(pytestconfig).public_settings()
+    return started(pytestconfig).public_settings()
 
 
 @pytest.fixture(scope="session")
 def model(request: pytest.FixtureRequest) -> Model:
     """The model of --persona-model: `model(messages, **settings)` returns the reply's text, cached."""
-    run = run_of(request.config)
+    run = started(request.config).run
     return run.pool.model(getattr(request, "param", run.settings.models[0]))
 
 
@@ -33,7 +33,7 @@ def judge(pytestconfig: pytest.Config) -> Judge:
     """The judge of --persona-judge: `judge.rate(text, rubric)` gives a score with its reason."""
     from persona_test.judges import open_judge
 
-    run = run_of(pytestconfig)
+    run = started(pytestconfig).run
     run.judged = True
     return open_judge(
         run.settings.judge, lambda name: run.pool.model(name, role="judge"), calibration_dir=run.settings.calibration
@@ -43,13 +43,13 @@ def judge(pytestconfig: pytest.Config) -> Judge:
 @pytest.fixture(scope="session")
 def make_agent(pytestconfig: pytest.Config) -> MakeAgent:
     """The factory `(persona, model)` of the agent under test. Override it to test your own."""
-    return run_of(pytestconfig).casting.built_in
+    return started(pytestconfig).run.casting.built_in
 
 
 @pytest.fixture
 def cast(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -> Cast:
     """For a test of several agents: `cast.agent(persona)` makes a fresh one."""
-    return run_of(request.config).casting.for_test(request.node)(make_agent, model)
+    return started(request.config).run.casting.for_test(request.node)(make_agent, model)
 
 
 @pytest.fixture
@@ -60,11 +60,8 @@ def agent(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -
 
     if spec_of(request.node):
         return PerCaseAgent()
-    return (
-        run_of(request.config)
-        .casting.for_test(request.node)(make_agent, model)
-        .agent(request.getfixturevalue("persona"))
-    )
+    cast = started(request.config).run.casting.for_test(request.node)(make_agent, model)
+    return cast.agent(request.getfixturevalue("persona"))
 
 
 @pytest.fixture

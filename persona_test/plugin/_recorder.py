@@ -115,7 +115,7 @@ class Recorder:
         ledger = self.ledger
         ledger.warnings += self._run.warnings()
         ledger.settings |= self._run.used()
-        if self._settings.case and not (self.cases_matched or self._run.execution.cases_matched):
+        if self._settings.case and not (self.cases_matched or self._run.cases_matched):
             ledger.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
         elif self._selected and not (self._settings.case or ledger.gated or ledger.pending):
             ledger.problems.append("Every check was skipped, so nothing was measured.")

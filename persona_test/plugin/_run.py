@@ -1,4 +1,4 @@
-"""One process's share of a run: its settings, its models, and where its results go."""
+"""One process's share of a run: its settings, its checks and its models."""
 
 from __future__ import annotations
 
@@ -14,10 +14,7 @@ from persona_test.models.options import DEFAULT_MODEL
 from persona_test.plugin._baselines import releases_of
 from persona_test.plugin._casts import Casting
 from persona_test.plugin._collection import Collection
-from persona_test.plugin._execution import Execution
-from persona_test.plugin._recorder import Recorder
-from persona_test.plugin._settings import PersonaSettings, read_settings
-from persona_test.plugin._xdist import Inbox, Outbox
+from persona_test.plugin._settings import read_settings
 from persona_test.reports import Progress
 from persona_test.runs import total_usage
 
@@ -34,14 +31,10 @@ class Run:
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
         self.baseline = releases_of(config, self.settings)
         self.judged = False
-        self.casting = Casting(self.settings)
+        self.cases_matched = 0
         self.collection = Collection(config, self.settings)
-        self.execution = Execution(self)
+        self.casting = Casting(self.settings, self.collection, self.user_model)
         self.progress = Progress()
-        self.sink: Recorder | Outbox = Outbox(self) if self.worker else Recorder(self)
-        self._inbox = Inbox(self, self.sink) if isinstance(self.sink, Recorder) else None
-        for plugin in (self, self.collection, self.execution, self.sink):
-            config.pluginmanager.register(plugin)
         config.add_cleanup(self._close)
 
     @property
@@ -96,19 +89,6 @@ class Run:
     def stop_calls(self) -> None:
         if self._has_pool:
             self.pool.stop()
-
-    def public_settings(self) -> PersonaSettings:
-        settings = self.settings
-        return PersonaSettings(seed=settings.seed, size=settings.size, suite=settings.suite, out=self.sink.folder)
-
-    def receive(self, report: pytest.TestReport) -> None:
-        if self._inbox:
-            self._inbox.receive(report)
-
-    def after_tests(self) -> None:
-        if self._inbox and isinstance(self.sink, Recorder):
-            self._inbox.gate_what_is_left()
-            self.sink.fail_for_missing_gates()
 
     def pytest_collection_finish(self) -> None:
         if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):

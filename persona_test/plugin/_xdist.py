@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from persona_test.core.results import CaseResult
-from persona_test.plugin import MAIL_ATTRIBUTE
+from persona_test.plugin._marks import MAIL_ATTRIBUTE
 from persona_test.plugin._recorder import Recorder
 from persona_test.reports import failure_text, junit_properties
 from persona_test.runs import GREEN, Check, Gated, case_from_json, gate_shares, to_json
@@ -54,7 +54,7 @@ class Outbox:
         if mail or report.when == "teardown":
             assert run.worker
             mail |= {"worker": run.worker["workerid"], "usage": run.usage(), "warnings": run.warnings()}
-            mail |= {"used": run.used(), "cases_matched": run.execution.cases_matched}
+            mail |= {"used": run.used(), "cases_matched": run.cases_matched}
             setattr(report, MAIL_ATTRIBUTE, json.dumps(json.loads(to_json(mail))))
 
 

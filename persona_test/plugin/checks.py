@@ -15,12 +15,12 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis
-from persona_test.plugin import SPEC_ATTRIBUTE, _fixtures
+from persona_test.plugin._marks import SPEC_ATTRIBUTE
 from persona_test.runs import BaselineSpec, Over, Scorer, named_baselines
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
 # pytest does not export it.
-_FIXTURE_TYPE = type(_fixtures.model)
+_FIXTURE_TYPE = type(pytest.fixture(lambda: None))
 
 Cases = Iterable[Any] | str | Callable[..., Iterable[Any]]
 

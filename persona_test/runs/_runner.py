@@ -26,7 +26,7 @@ ERRORS_IN_A_ROW = 25
 
 
 class Runner:
-    """Cases overlap on threads, until one shows that it cannot. That one and the rest then run on the caller's thread."""
+    """Cases overlap on threads, until one shows that it cannot. It and the rest then run on the caller's thread."""
 
     def __init__(self, body: Body, cases: Sequence[Case], *, concurrency: int, timeout: float | None) -> None:
         self._body = body

@@ -294,6 +294,20 @@ def test_a_persona_is_found_by_name(project, pattern):
     project.run("--persona-case", pattern).assert_outcomes(passed=1)
 
 
+def test_a_keyword_selects_the_checks_of_a_persona_and_never_drops_them(project):
+    project.write("""
+        @dimension("a", persona=[Persona("a", "Ann Lind", "A baker."), Persona("b", "Bo Reed", "A smith.")])
+        def test_first(persona):
+            pass
+
+        @dimension("b", persona=[Persona("a", "Ann Lind", "A baker.")])
+        def test_second(persona):
+            pass
+    """)
+    project.run("-k", "Reed").assert_outcomes(passed=1, deselected=1)
+    project.run("-k", "not Reed").assert_outcomes(passed=2)
+
+
 def test_cases_come_from_a_fixture_itself_or_a_function_of_the_settings(project):
     project.write("""
         @pytest.fixture(name="three")

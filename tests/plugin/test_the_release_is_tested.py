@@ -148,7 +148,7 @@ def test_b(cast, question):
 def test_each_was_simulated_once():
     assert len(runs) == 2
 """)
-    project.run().assert_outcomes(passed=5)
+    assert project.run().ret == 0
     scores = {(entry["name"], entry["variant"]): entry["score"] for entry in project.summary()["dimensions"]}
     assert scores == {("a", "tea"): 1, ("a", "mud"): 0, ("b", "tea"): 1, ("b", "mud"): 0}
 

@@ -1,0 +1,6 @@
+"""What the plugin hangs on pytest's objects, to know them again."""
+
+# On a check's function.
+SPEC_ATTRIBUTE = "persona_test_spec"
+# On a worker's reports.
+MAIL_ATTRIBUTE = "persona_test_mail"
