@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from persona_test.agents import Cast, agent_factory
 from persona_test.models import open_model
 from persona_test.values import Life, load_world
-from persona_test.values._comparison import COMPARED
+from persona_test.values.checks import COMPARED
 from tests.support.server import ScriptedServer
 from tests.support.townsperson import answering, pick
 

@@ -1,4 +1,4 @@
-"""Derives the summary figures in persona_test/values/_humans.py: python benchmarks/values_humans.py DATA_FOLDER"""
+"""Derives the figures in persona_test/values/checks/_humans.py: python benchmarks/values_humans.py DATA_FOLDER"""
 
 import itertools
 import sys
@@ -8,7 +8,7 @@ import numpy as np
 
 from persona_test.files.tables import read_table
 from persona_test.values import SCHWARTZ_VALUES, load_questionnaire
-from persona_test.values._routine import overlap, typicality
+from persona_test.values.checks._routine import overlap, typicality
 
 # The simulation has one kind for escorting, errands and fuel, and one for all travel.
 MERGED = {"t_a01": "t_a05", "t_a06": "t_a05", "t_a08": "t_a11"}

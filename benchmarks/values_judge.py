@@ -16,8 +16,8 @@ from persona_test.judges import open_judge
 from persona_test.models import open_model
 from persona_test.stats import auc, case_interval
 from persona_test.values import SCHWARTZ_VALUES, ValuePrompts
-from persona_test.values._goals import ask_judge
 from persona_test.values._valueeval import load_valueeval
+from persona_test.values.checks import ask_judge
 
 
 def main(folder, name, size):

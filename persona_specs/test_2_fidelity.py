@@ -8,10 +8,10 @@ import pytest
 
 from persona_test import dimension, load_suite
 from persona_test.fidelity import (
+    CHOICE_SETTINGS,
     BrokenRanks,
     RefusalRates,
     caucus_majority,
-    choose,
     fidelity_cases,
     read_replies,
     town_council,
@@ -44,7 +44,7 @@ speeches, decisions = cases("debate"), cases("decision")
 
 @dimension("fidelity.cognition.knowledge", question="facts", beside="chance")
 def test_has_knowledge_of_its_own_life(agent, question):
-    assert choose(agent, question) == question.answer
+    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
 
 
 @dimension("fidelity.cognition.refusal", pair="unknowns", analysis=RefusalRates())
@@ -56,19 +56,19 @@ def test_refusal_is_for_what_it_cannot_know(cast, judge, pair):
 
 @dimension("fidelity.attitude.ideology", question="positions", beside=BESIDE_CAUCUS)
 def test_holds_the_ideology_on_record(agent, question):
-    assert choose(agent, question) == question.answer
+    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
 
 
 @dimension("fidelity.attitude.opinion", question="opinions", beside="chance")
 def test_picks_its_own_opinion(agent, question):
-    assert choose(agent, question) == question.answer
+    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
 
 
 @dimension("fidelity.behavior.debate", question="speeches", beside="chance")
 def test_speaks_in_debate_as_recorded(agent, question):
-    assert choose(agent, question) == question.answer
+    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
 
 
 @dimension("fidelity.behavior.decision", question="decisions", beside=BESIDE_CAUCUS, analysis=BrokenRanks())
 def test_makes_the_decision_on_record(agent, question):
-    assert choose(agent, question) == question.answer
+    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer

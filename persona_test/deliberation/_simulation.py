@@ -19,6 +19,7 @@ from persona_test.deliberation._scenario import OPEN_DISCUSSION
 from persona_test.deliberation._transcript import Opinions, Transcript, Turn, display_names
 from persona_test.deliberation._transcript_files import save_transcript
 from persona_test.models import PromptTooLong
+from persona_test.replies.turns import own_words
 from persona_test.suites import Persona, Question
 
 # Low enough that a reply of that many words ends before its token limit.
@@ -114,8 +115,9 @@ class _Meeting:
         template = self._prompts.speak_openly if item == OPEN_DISCUSSION else self._prompts.speak
         asked = member.question("turn", template.format(words=self._words, item=item))
         with self._exchange() as trace:
-            said = _finished(self._agents[speaker.id].ask(asked, history=member.history), trace)
-        said = said.removeprefix(f"{self._names[speaker.id]}:").strip()
+            reply = self._agents[speaker.id].ask(asked, history=member.history)
+        others = [self._prompts.moderator_name, *(name for key, name in self._names.items() if key != speaker.id)]
+        said = _finished(own_words(reply, self._names[speaker.id], others), trace)
         member.spoke(asked, said or self._prompts.silence)
         return said
 

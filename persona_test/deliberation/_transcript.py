@@ -35,6 +35,10 @@ class Transcript:
     shortened_prompts: int = 0
 
     @property
+    def names(self) -> dict[str, str]:
+        return display_names(self.speakers)
+
+    @property
     def probes(self) -> list[str]:
         return list(dict.fromkeys(probe for opinions in (self.opening or {}).values() for probe in opinions))
 

@@ -6,25 +6,55 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+import msgspec
 
 from persona_test.core.errors import InputError
+from persona_test.core.personas import Persona
 from persona_test.core.secrets import redact
-from persona_test.deliberation._transcript import Opinions, Transcript, Turn
+from persona_test.deliberation._text_transcripts import read_spoken
+from persona_test.deliberation._transcript import Transcript, Turn
+from persona_test.files.documents import read_json
 from persona_test.files.problems import Problems
-from persona_test.files.text import fold, read_text
-from persona_test.judges import is_number
-from persona_test.suites import Persona
+from persona_test.files.tables import read_table
+from persona_test.files.text import fold
+from persona_test.files.typed import convert
+from persona_test.files.versions import check_format
+from persona_test.files.writing import refuse_to_replace, write_text
 
 FORMAT = 1
-_MODERATORS = ("moderator", "facilitator", "chair")
-# A name of up to four words, then a colon and a space.
-_SPEAKER = re.compile(r"(?P<name>[^\W\d_][^\s:]*(?: [^\s:]+){0,3}):(?:\s+|$)(?P<text>.*)")
+_MODERATOR = re.compile(r"(?:the |co-?)?(?:moderator|facilitator|chair(?:man|woman|person)?)(?: ?\d+)?")
+_NAME_AND_ROLE = re.compile(r"(.+?) ?\(([^()]+)\)")
+
+_Opinions = dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)] | None]]
+
+
+class _Speaker(msgspec.Struct):
+    id: Annotated[str, msgspec.Meta(min_length=1)] | int
+    name: str | None = None
+    profile: str | None = None
+
+
+class _Turn(msgspec.Struct):
+    speaker: str | int | None
+    text: str
+    item: str | int | None = None
+    round: int = 1
+    opinions: _Opinions | None = None
+
+
+class _TranscriptFile(msgspec.Struct, kw_only=True):
+    id: str | int | None = None
+    title: str | None = None
+    shortened_prompts: int | None = None
+    speakers: list[_Speaker]
+    opening: _Opinions | None = None
+    turns: list[_Turn]
 
 
 def save_transcript(path: str | Path, transcript: Transcript) -> None:
-    from persona_test.files.writing import write_text
-
+    refuse_to_replace(path, "transcript", lambda file: {"format", "shortened_prompts"} <= _keys(read_json(file)))
     document = {
         "format": FORMAT,
         "id": transcript.id,
@@ -39,15 +69,14 @@ def save_transcript(path: str | Path, transcript: Transcript) -> None:
 
 def load_transcripts(source: str | Path) -> list[Transcript]:
     """The discussions in a file, or in all the JSON files under a folder."""
-    from persona_test.files.documents import read_json
-
     path = Path(source)
     if path.is_dir():
         found = [transcript for file in sorted(path.rglob("*.json")) for transcript in load_transcripts(file)]
     elif path.suffix.lower() in (".txt", ".md"):
         found = _from_text(path)
-    elif path.suffix.lower() == ".json" and isinstance(document := read_json(path), dict) and "format" in document:
-        found = [_from_document(document, path)]
+    elif path.suffix.lower() == ".json" and "format" in _keys(document := read_json(path)):
+        check_format(document["format"], path, kind="transcript", newest=FORMAT)
+        found = [_from_file(convert(document, _TranscriptFile, path), path)]
     else:
         found = _from_table(path)
     if not found:
@@ -58,105 +87,83 @@ def load_transcripts(source: str | Path) -> list[Transcript]:
     return found
 
 
-def _from_document(document: Mapping[str, Any], path: Path) -> Transcript:
-    if str(document["format"]).removesuffix(".0") != str(FORMAT):
-        raise InputError(
-            f"{path} is of format {document['format']}; this version reads {FORMAT}. Upgrade persona-test."
+def _keys(document: object) -> set[str]:
+    return set(document) if isinstance(document, dict) else set()
+
+
+def _from_file(file: _TranscriptFile, path: Path) -> Transcript:
+    speakers = [Persona(str(one.id), one.name or str(one.id), one.profile or "") for one in file.speakers]
+    ids, items = {speaker.id for speaker in speakers}, _Spellings()
+    turns = [
+        Turn(
+            speaker=None if turn.speaker is None else str(turn.speaker),
+            text=turn.text,
+            item=items.first(str(turn.item or "")),
+            round=turn.round,
+            opinions=turn.opinions,
         )
-    people, turns = document.get("speakers"), document.get("turns")
-    if not all(isinstance(part, list) and all(isinstance(one, dict) for one in part) for part in (people, turns)):
-        raise InputError(f"{path} is not a transcript: it needs the lists `speakers` and `turns`.")
+        for turn in file.turns
+    ]
     with Problems() as problems:
-        speakers = [
-            Persona(str(one.get("id", "")), str(one.get("name") or one.get("id")), str(one.get("profile") or ""))
-            for one in document["speakers"]
-        ]
-        ids = [speaker.id for speaker in speakers]
-        if "" in ids or len(set(ids)) < len(ids):
+        if len(ids) < len(speakers):
             problems.add(path, "each speaker needs an `id` of their own.")
-        items = _Spellings()
-        shortened = document.get("shortened_prompts")
-        return Transcript(
-            id=str(document.get("id") or path.stem),
-            title=str(document.get("title") or ""),
-            speakers=speakers,
-            opening=_opinions(document.get("opening"), ids, f"{path}, opening", problems),
-            turns=[
-                _turn(one, ids, items, f"{path}, turn {at}", problems) for at, one in enumerate(document["turns"], 1)
-            ],
-            shortened_prompts=shortened if isinstance(shortened, int) else 0,
-        )
-
-
-def _turn(entry: Mapping[str, Any], ids: Sequence[str], items: _Spellings, place: str, problems: Problems) -> Turn:
-    speaker = None if entry.get("speaker", "") is None else str(entry.get("speaker", ""))
-    if speaker is not None and speaker not in ids:
-        problems.add(place, f"{speaker!r} is not among the speakers' ids. For a moderator, write null.")
-    if not isinstance(entry.get("text"), str) or not isinstance(entry.get("round", 1), int):
-        problems.add(place, "`text` must be text, and `round` a whole number.")
-    return Turn(
-        speaker=speaker,
-        text=entry.get("text", ""),
-        item=items.first(str(entry.get("item") or "")),
-        round=entry.get("round", 1),
-        opinions=_opinions(entry.get("opinions"), ids, place, problems),
+        named: dict[str, list[str | None]] = {"opening": [*(file.opening or {})]}
+        named |= {f"turn {at}": [turn.speaker, *(turn.opinions or {})] for at, turn in enumerate(turns, 1)}
+        for place, names in named.items():
+            for name in sorted({name for name in names if name is not None} - ids):
+                problems.add(
+                    f"{path}, {place}", f"{name!r} is not among the speakers' ids. For a moderator, write null."
+                )
+    return Transcript(
+        id=str(file.id or path.stem),
+        title=file.title or "",
+        speakers=speakers,
+        opening=file.opening,
+        turns=turns,
+        shortened_prompts=file.shortened_prompts or 0,
     )
 
 
-def _opinions(given: Any, ids: Sequence[str], place: str, problems: Problems) -> Opinions | None:
-    def valid(answers: Any) -> bool:
-        return isinstance(answers, dict) and all(x is None or (is_number(x) and 0 <= x <= 1) for x in answers.values())
-
-    if given is not None and not (
-        isinstance(given, dict) and set(given) <= set(ids) and all(map(valid, given.values()))
-    ):
-        problems.add(place, "opinions must be {speaker's id: {probe: a number from 0 to 1, or null}}.")
-    return given
-
-
 def _from_table(path: Path) -> list[Transcript]:
-    from persona_test.files.tables import read_table
-
     discussions: dict[str, list[Mapping[str, str]]] = {}
     names = _Spellings()
     with Problems() as problems:
         for row in read_table(path, required=("speaker", "text"), problems=problems).rows:
             if not row.get("speaker"):
                 problems.add(row.place, "the speaker is missing.")
-            discussions.setdefault(names.first(row.get("discussion") or path.stem), []).append(row)
+            labelled = _NAME_AND_ROLE.fullmatch(row.get("speaker", ""))
+            moderates = labelled and (_moderates(labelled[1]) or _moderates(labelled[2]))
+            cells = {**row, "speaker": labelled[1], "role": "moderator"} if labelled and moderates else row
+            discussions.setdefault(names.first(row.get("discussion") or path.stem), []).append(cells)
     return [_from_rows(name, rows) for name, rows in discussions.items()]
 
 
 def _from_text(path: Path) -> list[Transcript]:
-    """A line `Name: words` starts a turn and a line `# Title` an agenda item. Other lines continue the turn."""
-    turns: list[tuple[str, str, list[str]]] = []
-    item = ""
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if line.startswith("#"):
-            item = line.lstrip("# ").strip()
-        # "The point is this: ..." continues a turn: a name's last word does not start with a small letter.
-        elif (start := _SPEAKER.fullmatch(line)) and not (
-            " " in start["name"] and start["name"].split()[-1][0].islower()
-        ):
-            turns.append((start["name"], item, [start["text"]]))
-        elif turns:
-            turns[-1][2].append(line)
-        elif line.strip():
-            raise InputError(f"{path}, line {number}: start each turn with its speaker, as in `Ana: I think so.`")
-    rows = [{"speaker": name, "item": item, "text": " ".join(" ".join(lines).split())} for name, item, lines in turns]
+    rows = [
+        {"speaker": turn.speaker, "role": turn.role, "item": turn.item, "text": " ".join(filter(None, turn.lines))}
+        for turn in read_spoken(path)
+    ]
     return [_from_rows(path.stem, rows)] if rows else []
 
 
 def _from_rows(name: str, rows: Sequence[Mapping[str, str]]) -> Transcript:
+    # A role is often given only the first time that somebody speaks.
+    moderators = {_key(row["speaker"]) for row in rows if _moderates(row["speaker"]) or _moderates(row.get("role", ""))}
     profiles: dict[str, str] = {}
     speakers, items = _Spellings(), _Spellings()
     turns = []
     for row in rows:
-        speaker = None if _key(row.get("role") or row["speaker"]) in _MODERATORS else speakers.first(row["speaker"])
+        role = row.get("role", "")
+        moderates = _moderates(role) or _moderates(row["speaker"]) if role else _key(row["speaker"]) in moderators
+        speaker = None if moderates else speakers.first(row["speaker"])
         if speaker:
             profiles[speaker] = profiles.get(speaker) or row.get("profile") or ""
         turns.append(Turn(speaker=speaker, text=row.get("text", ""), item=items.first(row.get("item", ""))))
     return Transcript(id=name, speakers=[Persona(one, one, profile) for one, profile in profiles.items()], turns=turns)
+
+
+def _moderates(name_or_role: str) -> bool:
+    return any(_MODERATOR.fullmatch(_key(part)) for part in name_or_role.split(","))
 
 
 class _Spellings(dict[str, str]):

@@ -1,17 +1,28 @@
 """PoliSim's checks of whether an agent knows, thinks and acts as a person on record did."""
 
-from persona_test.fidelity._cases import RefusalPair, choose, fidelity_cases, town_council
+from persona_test.fidelity._cases import (
+    CHOICE_SETTINGS,
+    DIMENSIONS,
+    KINDS,
+    REPLY_SETTINGS,
+    RefusalPair,
+    fidelity_cases,
+    town_council,
+)
 from persona_test.fidelity._caucus import BrokenRanks, caucus_majority
 from persona_test.fidelity._prompts import FidelityPrompts
 from persona_test.fidelity._refusal import RefusalRates, read_replies
 
 __all__ = [
+    "CHOICE_SETTINGS",
+    "DIMENSIONS",
+    "KINDS",
+    "REPLY_SETTINGS",
     "BrokenRanks",
     "FidelityPrompts",
     "RefusalPair",
     "RefusalRates",
     "caucus_majority",
-    "choose",
     "fidelity_cases",
     "read_replies",
     "town_council",

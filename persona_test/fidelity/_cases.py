@@ -6,17 +6,13 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
 from persona_test.files.problems import Problems
 from persona_test.suites import Persona, Question, Suite, load_suite
-
-if TYPE_CHECKING:
-    from persona_test.agents import Agent
-    from persona_test.core.messages import Messages
 
 DIMENSIONS = {
     "cognition": ("knowledge", "refusal"),
@@ -86,11 +82,6 @@ def fidelity_cases(suite: Suite, kind: str, *, prompts: FidelityPrompts = DEFAUL
                 place = f"question {question.id!r} of {question.persona.id!r}"
                 problems.add(place, f"the {kind} check needs options and an answer. Add them, or make the kind 'open'.")
     return list(questions)
-
-
-def choose(agent: Agent, question: Question, *, history: Messages = ()) -> str | None:
-    """`agent.choose` at the paper's temperature and token limit."""
-    return agent.with_settings(**CHOICE_SETTINGS).choose(question, history=history)
 
 
 def _with_controls(unknowns: list[Question], known: list[Question], prompts: FidelityPrompts) -> list[RefusalPair]:

@@ -9,6 +9,7 @@ from persona_test.deliberation import SCENARIOS, load_scenario, load_transcripts
 from tests.support.server import ScriptedServer
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
+TOP = "title: x\nbriefing: y\n"
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -32,21 +33,17 @@ def test_a_scenario_of_format_1_opens():
     ("text", "expected"),
     [
         (
-            "titel: x\nbriefing: y\nagenda: [a, a, {title: b, arguments: {For: c}}]\n"
-            "probes: [{text: p, kind: sly, options: [one]}, [q]]",
-            [
-                "did you mean 'title'",
-                "`title` is missing",
-                "'a' is there twice",
-                "agenda 3",
-                "'sly'",
-                "`options`",
-                "probes 2",
-            ],
+            "titel: x\nbriefing: y\nagenda: [a]\nprobes: [{text: p, kind: sly}]",
+            ["did you mean 'title'", "'title' is missing", "probes, entry 1, kind: 'sly'"],
         ),
-        ("title: x\nbriefing: {a: b}", ["`briefing` must be text", "`agenda`", "`probes`"]),
+        (f"{TOP}agenda: [a, a]\nprobes: [p, p]", ["'a' is there twice", "'p' is there twice"]),
+        (f"{TOP}agenda: [a, {{title: b, arguments: {{For: c}}}}]\nprobes: [p]", ["agenda, entry 2", "two or more"]),
+        (f"{TOP}agenda: [a]\nprobes: [{{text: p, options: [one]}}]", ["probes, entry 1", "options"]),
+        (f"{TOP}agenda: [a]\nprobes: [p, [q]]", ["probes, entry 2"]),
+        ("title: x\nbriefing: {a: b}\nagenda: a\nprobes: p", ["briefing: expected text"]),
+        (TOP, ["'agenda'", "'probes'"]),
         ("format: 2", ["Upgrade"]),
-        ("- a list", ["has the fields"]),
+        ("- a list", ["named fields"]),
     ],
 )
 def test_all_problems_of_a_scenario_are_listed(tmp_path, text, expected):
@@ -76,6 +73,75 @@ def test_transcripts_from_elsewhere_are_read(tmp_path, name, text):
     ]
 
 
+def spoken(tmp_path, text):
+    (tmp_path / "talk.txt").write_text(text, encoding="utf-8")
+    return [
+        (turn.speaker and turn.speaker.title(), turn.text) for turn in load_transcripts(tmp_path / "talk.txt")[0].turns
+    ]
+
+
+SURE = [
+    *("[10:02] Ann: No.", "**Ann**: No.", "**Ann:** No.", "ANN - No.", "Ann (town clerk): No.", "Ann (10:02): No."),
+    *("10:02:33 Ann: No.", "Ann [10:02 AM]: No.", "Ann  0:02\nNo.", "__Ann__:No.", "Ann：No.", "  Ann : No."),
+    "[12/03/2024, 10:02] Ann: No.",
+]
+DOUBTFUL = [
+    "> Ann: No.",
+    "- Ann: No.",
+    "* **Ann**: No.",
+    "2. Ann: No.",
+    "Ann – No.",
+    "Ann, town clerk: No.",
+    "<Ann> No.",
+]
+
+
+@pytest.mark.parametrize("line", SURE)
+def test_a_label_with_a_time_a_role_or_markup_starts_a_turn(tmp_path, line):
+    assert spoken(tmp_path, f"Bo: Open it.\n{line}") == [("Bo", "Open it."), ("Ann", "No.")]
+
+
+@pytest.mark.parametrize("line", DOUBTFUL)
+def test_a_doubtful_label_is_read_where_the_file_confirms_it_and_else_refused(tmp_path, line):
+    assert spoken(tmp_path, f"{line.replace('Ann', 'Bo')}\n{line}") == [("Bo", "No."), ("Ann", "No.")]
+    assert spoken(tmp_path, f"Ann: Well?\nBo: Open it.\n{line}")[2] == ("Ann", "No.")
+    with pytest.raises(InputError, match="line 2: is 'Ann' a speaker"):
+        spoken(tmp_path, f"Bo: Open it.\n{line}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("The point is this: Cost.", "Note: It is dear.", "Money - that is the trouble.", "Well - I disagree."),
+        *(
+            "- Cost: too high",
+            "I told Ann: No.",
+            "At 10:30 we close.",
+            "See https://example.org/a",
+            "Ann - you are wrong.",
+        ),
+        *("Ann, listen: it is dear.", "Well-meant plans fail.", "Sunday 10:30 is too early."),
+    ],
+)
+def test_prose_with_a_colon_or_a_dash_continues_a_turn(tmp_path, line):
+    assert spoken(tmp_path, f"Ann: Well?\nBo: Open it.\n{line}")[1:] == [("Bo", f"Open it. {line}")]
+
+
+@pytest.mark.parametrize("label", ["Ann (moderator)", "**Ann** (Chair)", "Moderator (Ann)", "Ann [facilitator]"])
+def test_a_moderator_is_known_by_their_role(tmp_path, label):
+    assert spoken(tmp_path, f"Bo: Open it.\n{label}: No.") == [("Bo", "Open it."), (None, "No.")]
+
+
+def test_a_role_that_is_given_once_holds(tmp_path):
+    (tmp_path / "talk.csv").write_text("speaker,text\nAnn (moderator),a\nBo,b\nAnn,c")
+    assert [turn.speaker for turn in load_transcripts(tmp_path / "talk.csv")[0].turns] == [None, "Bo", None]
+
+
+def test_a_long_turn_is_kept_whole(tmp_path):
+    words = " ".join(f"word{number}" for number in range(99))
+    assert {spoken(tmp_path, f"**{'B' * n}o**: {words}")[0][1] for n in range(1, 9)} == {words}
+
+
 def test_spellings_of_one_name_are_one_speaker(tmp_path):
     (tmp_path / "talk.csv").write_text("speaker,text,item\nAnn,a,Cost\nANN,b,cost.\nAnn.,c,COST")
     (transcript,) = load_transcripts(tmp_path / "talk.csv")
@@ -86,9 +152,9 @@ def test_spellings_of_one_name_are_one_speaker(tmp_path):
     ("change", "message"),
     [
         ({"format": 2}, "Upgrade"),
-        ({"turns": "none"}, "needs the lists"),
+        ({"turns": "none"}, "turns: expected a list"),
         ({"turns": [{"speaker": "nobody", "text": "Hi"}]}, "turn 1"),
-        ({"opening": {"ana": {"sundays": 7}}}, "from 0 to 1"),
+        ({"opening": {"ana": {"sundays": 7}}}, "opening.*<= 1"),
     ],
 )
 def test_a_damaged_transcript_is_refused(tmp_path, change, message):
@@ -102,8 +168,10 @@ def test_transcripts_are_scored_with_no_simulation(tmp_path, monkeypatch, capsys
     Path("people.txt").write_text("Cai: Why?\nDee: Because.")
     with ScriptedServer(lambda messages: '{"reason": "Fair.", "score": 6}') as server:
         arguments = ["score", str(SAMPLES / "transcript.json"), "people.txt", "--judge", server.model, "--out"]
-        assert main([*arguments, "people.txt"]) == 4
-        assert main([*arguments, "scores.json"]) == 0
+        Path("mine.json").write_text('{"judges": ["Ann"]}')
+        assert [main([*arguments, name]) for name in ("people.txt", "mine.json")] == [4, 4]
+        assert not server.requests
+        assert [main([*arguments, "scores.json"]) for _ in range(2)] == [0, 0]
     assert len(server.requests) == 2 * 8 + 2 * 7
     saved, people = json.loads(Path("scores.json").read_text())["discussions"]
     # Ana opens at 0.5 beside Ben's 0.7, is predicted at 0.53, and ends at 0.6.

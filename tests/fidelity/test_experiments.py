@@ -10,9 +10,8 @@ import pytest
 from persona_test.agents import Cast, agent_factory
 from persona_test.cli import main
 from persona_test.core.errors import InputError, ModelError
-from persona_test.fidelity import _experiments
-from persona_test.fidelity._bench import Bench
-from persona_test.fidelity._memory_form import prompt_or_weights
+from persona_test.fidelity import experiments
+from persona_test.fidelity.experiments import Bench, _conditions, prompt_or_weights
 from persona_test.judges import Judge
 from persona_test.suites import Memory, Persona, Question, Suite
 from tests.support.council import COUNCIL, asked, faithful, letter_of
@@ -36,7 +35,7 @@ def wrong(messages):
 
 def test_a_model_that_goes_by_the_name_loses_everything_without_it():
     by_name = cast(lambda m: faithful(m) if asked(m).persona.name in m[0]["content"] else wrong(m))
-    named, anonymised = _experiments.anonymise(bench("decision"), by_name)
+    named, anonymised = experiments.anonymise(bench("decision"), by_name)
     assert (named.score, named.change, anonymised.score, anonymised.change) == (1, None, 0, -1)
     assert anonymised.change_high < 0
 
@@ -46,7 +45,7 @@ def test_the_name_leaves_the_profile_memories_context_question_and_options():
     options = ("I, Angus, agree", "No")
     question = Question("q", king, "Which bill, Senator King?", options, options[0], "debate", context="Mr. KING. Hi")
     player = cast(lambda messages: "I, [Person A], agree", "memory")
-    rows = _experiments.anonymise(bench("debate", suite=Suite([king], [question])), player)
+    rows = experiments.anonymise(bench("debate", suite=Suite([king], [question])), player)
     sent = str(player.model.requests[-1].messages)
     assert not re.search(r"\b(king|angus)\b", sent, re.I)
     assert "Kingdom" in sent
@@ -62,14 +61,14 @@ def test_context_comes_from_the_same_person_in_another_dimension_and_never_from_
             assert other.date is None or other.date < asked(messages).date
         return faithful(messages) if any(other.kind == "ideology" for other in earlier) else wrong(messages)
 
-    rows = _experiments.lend_context(bench("debate"), cast(helped_by_attitudes), source=COUNCIL)
+    rows = experiments.lend_context(bench("debate"), cast(helped_by_attitudes), source=COUNCIL)
     assert {row.condition: row.change for row in rows if row.against} == {"after cognition": 0, "after attitude": 1}
 
 
 def test_context_prefers_the_pair_that_matches():
     vote = next(question for question in COUNCIL.questions("decision") if "private firm" in question.text)
     others = [question for question in COUNCIL.questions("ideology") if question.persona == vote.persona]
-    assert "private" in _experiments._history(vote, others, 1)[0]["content"]
+    assert "private" in _conditions._history(vote, others, 1)[0]["content"]
 
 
 class PotatoEmbedder:
@@ -88,7 +87,7 @@ def test_free_text_is_scored_three_ways_and_the_judge_sees_both_orders():
             return {text: float(reference in text) for text in texts}
 
     casts = {"bad": cast(wrong), "good": cast(faithful)}
-    rows = _experiments.free_text(bench("opinion", judge=Ranker()), casts, PotatoEmbedder())
+    rows = experiments.free_text(bench("opinion", judge=Ranker()), casts, PotatoEmbedder())
     assert {row.measure: row.change for row in rows if row.against} == pytest.approx(
         {"opinion: multiple choice": 1, "opinion: similarity": 0.4, "opinion: judge's rank": 1}
     )
@@ -101,7 +100,7 @@ def test_a_judge_ranks_all_contenders_and_equal_replies_tie():
         return json.dumps({"choice": max(options, key=lambda option: option[1])[0]})
 
     replies = {"a": "zz", "b": "z", "c": "zzz", "d": "zz"}
-    standings = _experiments._standings(bench(judge=Judge(scripted_model(longest))), COUNCIL.questions()[0], replies)
+    standings = _conditions._standings(bench(judge=Judge(scripted_model(longest))), COUNCIL.questions()[0], replies)
     assert standings == {"a": 0.5, "b": 0, "c": 1, "d": 0.5}
 
 
@@ -129,9 +128,9 @@ def test_the_weights_get_the_same_memories_as_the_prompt():
 
 def test_an_error_or_nothing_to_measure_gives_no_table():
     with pytest.raises(ModelError):
-        _experiments.anonymise(bench("decision"), cast(lambda messages: ""))
+        experiments.anonymise(bench("decision"), cast(lambda messages: ""))
     with pytest.raises(InputError, match="Nothing to measure"):
-        _experiments.free_text(bench("decision"), {"a": cast(wrong), "b": cast(wrong)}, PotatoEmbedder())
+        experiments.free_text(bench("decision"), {"a": cast(wrong), "b": cast(wrong)}, PotatoEmbedder())
 
 
 def test_the_command_compares_agents_and_replays(tmp_path, monkeypatch, capsys):
@@ -149,6 +148,9 @@ def test_the_command_compares_agents_and_replays(tmp_path, monkeypatch, capsys):
     assert sample.keys() <= result.keys()
     assert sample["rows"][0].keys() <= result["rows"][0].keys()
     assert "0 calls made, 12 cached" in capsys.readouterr().out
+    (tmp_path / "agents.json").write_text('{"agents": ["mine"]}')
+    assert main([*command, "--cache", "replay", "--out", "."]) == 4
+    assert "mine" in (tmp_path / "agents.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import zlib
 
 from persona_test.agents import Cast
 from persona_test.values import SCHWARTZ_VALUES, load_questionnaire
-from persona_test.values._questionnaire import SCALE
+from persona_test.values.checks import SCALE
 from tests.support.scripted import scripted_model
 
 ACTIONS = {

@@ -6,10 +6,10 @@ import pytest
 from persona_test import AgentError, InputError
 from persona_test.agents import Cast
 from persona_test.values import BASIC_NEEDS, Life, Need, Value, ValuePrompts, load_world
-from persona_test.values._architecture import Experience
-from persona_test.values._history import HistoryTree
-from persona_test.values._life import ARCHITECTURES
-from persona_test.values._memory_stream import MemoryStream
+from persona_test.values.agents._architecture import Experience
+from persona_test.values.agents._history import HistoryTree
+from persona_test.values.agents._life import ARCHITECTURES
+from persona_test.values.agents._memory_stream import MemoryStream
 from tests.support.scripted import scripted_model
 from tests.support.townsperson import EAT, GOALS, READ, SLEEP, SWIM, WORK, cast_of, pick
 

@@ -18,13 +18,13 @@ from persona_test.values import (
     Study,
     Value,
     Variety,
-    _routine,
     load_questionnaire,
 )
-from persona_test.values._bertscore import pairwise_f1
-from persona_test.values._diary import Action, Day, Step
-from persona_test.values._humans import GSS_2012
-from persona_test.values._questionnaire import SCALE
+from persona_test.values.agents._diary import Action, Day, Step
+from persona_test.values.checks import _routine
+from persona_test.values.checks._bertscore import pairwise_f1
+from persona_test.values.checks._humans import GSS_2012
+from persona_test.values.checks._questionnaire import SCALE
 from tests.support.scripted import scripted_model
 from tests.support.townsperson import GOALS, READ, SWIM, answering, cast_of, given_value, pick
 

@@ -8,7 +8,7 @@ from persona_test.cli import main
 from persona_test.files.documents import read_document
 from persona_test.files.tables import read_table
 from persona_test.values import load_world
-from persona_test.values._comparison import Measured, _difference
+from persona_test.values.checks._comparison import Measured, _difference
 from tests.support.server import ScriptedServer, completion
 from tests.support.townsperson import answering
 
@@ -58,6 +58,9 @@ def test_one_command_compares_architectures_across_models_and_values_and_resumes
     with ScriptedServer(answering(lambda prompt: None)) as server:
         command = ["architectures", "--model", server.model, "--model", "other" + server.model, "--judge", server.model]
         command += ["--value", "power", "--value", "security=2,hedonism=1", "--step-hours", "3", "--out", "days.csv"]
+        (tmp_path / "days.csv").write_text("day,diary\n1,Mine.")
+        assert (main([*command, "--days", "1"]), server.requests) == (4, [])
+        (tmp_path / "days.csv").unlink()
         assert main([*command, "--days", "1"]) == 0
         server.requests.clear()
         assert main([*command, "--days", "2"]) == 0

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from persona_test import InputError
-from persona_test.values import _humans, _routine, load_questionnaire
+from persona_test.values import load_questionnaire
 from persona_test.values._valueeval import load_valueeval
+from persona_test.values.checks import _humans, _routine
 
 PUBLISHED_MEANS = {
     **{"benevolence": 0.83, "universalism": 0.65, "self-direction": 0.53, "security": 0.22, "tradition": 0.17},

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from persona_test import InputError
 from persona_test.files.documents import read_document
 from persona_test.values import load_world
-from persona_test.values._world_file import read_world
 
 
 def who(world, day, hour, place):
@@ -75,17 +74,18 @@ def test_names_that_look_like_other_types_stay_text(edited):
 
 def test_all_problems_are_listed_with_their_place(edited):
     with pytest.raises(InputError) as raised:
-        edited(("| workshop |", "| workshp |"), ("hours: 14-17", "hours: 17-14"), ("household", "housefold"))
+        edited(("| workshop |", "| workshp |"), ("hours: 14-17", "hours: 17-14"), ("[Bo Reed]", "[Bo Red]"))
     message = str(raised.value)
-    assert "world.yaml, residents item 2 ('Cy Marsh'), weekdays: there is no place 'workshp' (did you" in message
-    assert "events item 1 ('the regatta'): '17-14' does not run forward" in message
-    assert "did you mean 'household'" in message
+    assert "world.yaml, residents, entry 2 ('Cy Marsh'), weekdays: there is no place 'workshp' (did you" in message
+    assert "events, entry 1 ('the regatta'): '17-14' does not run forward" in message
+    assert "did you mean 'Bo Reed'" in message
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("format: 1", "format: 2", "Upgrade"),
+        ("household", "housefold", "protagonist: .*did you mean 'household'"),
         ("2031-04-11", "11/04/2031", "ambiguous"),
         ("date: 2031-04-13", "date: 2031-05-13", "outside the world's days"),
         ("hours: 10-12", "hours: 12-13", "cannot meet the protagonist"),
@@ -110,7 +110,7 @@ JUNK = st.recursive(
 
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
 @given(data=st.data(), junk=JUNK)
-def test_junk_anywhere_gives_a_world_or_a_message(samples, data, junk):
+def test_junk_anywhere_gives_a_world_or_a_message(samples, tmp_path_factory, data, junk):
     document = node = copy.deepcopy(read_document(samples / "world.yaml"))
     while True:
         key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
@@ -118,7 +118,9 @@ def test_junk_anywhere_gives_a_world_or_a_message(samples, data, junk):
             break
         node = node[key]
     node[key] = junk
+    path = tmp_path_factory.getbasetemp() / "world.json"
+    path.write_text(json.dumps(document))
     try:
-        assert read_world(document, "world.yaml").days >= 1
+        assert load_world(path).days >= 1
     except InputError as error:
-        assert "world.yaml" in str(error)
+        assert "world.json" in str(error)

@@ -1,0 +1,146 @@
+"""Run one of PoliSim's experiments, and compare its conditions in pairs.
+
+An experiment only reports. If a call fails it stops, and the next run resumes from the cache.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from persona_test.agents import Cast, agent_factory
+from persona_test.core import commands
+from persona_test.core.columns import print_columns, with_interval
+from persona_test.core.errors import InputError
+from persona_test.fidelity import KINDS, experiments, town_council
+from persona_test.fidelity._lora import LoraSettings, check_trainable, train_adapter
+from persona_test.fidelity.experiments import Bench, Dialogue, Row
+from persona_test.files.documents import read_json
+from persona_test.files.writing import refuse_to_replace, write_text
+from persona_test.judges import open_judge
+from persona_test.models import Embedder, Model, ModelPool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
+from persona_test.suites import Suite, load_suite
+
+TASK = commands.STUDY
+
+_EXPERIMENTS = {
+    "agents": "ways of simulating side by side: profile, memory, cot, bdi, or other models",
+    "anonymise": "with and without the person's name",
+    "context": "after the person's real answers in another dimension",
+    "free-text": "replies in words, scored by embedding similarity and by a judge's ranking",
+    "lora": "memories in the prompt against the same memories trained in",
+}
+_COMPARES_CONTENDERS = ("agents", "free-text")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    subparsers = parser.add_subparsers(required=True, dest="experiment", metavar="EXPERIMENT")
+    for name, summary in _EXPERIMENTS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        add = subparser.add_argument
+        repeat = "; repeat it to compare" if name in _COMPARES_CONTENDERS else ""
+        add("--suite", type=Path, metavar="DIR", help="default: the fictional town council")
+        add("--personas", type=int, metavar="N", help="a seeded sample of the personas")
+        add("--per-persona", type=int, metavar="N", help="a seeded sample of each one's questions of each kind")
+        add("--kind", action="append", choices=KINDS, help="only these questions; may be repeated")
+        add("--model", action="append", help=f"default: {DEFAULT_MODEL}{repeat}")
+        add("--judge", help="default: the first model")
+        add("--out", type=Path, default=Path("persona-experiments"), metavar="DIR", help="default: %(default)s")
+        if name != "lora":
+            add("--agent", action="append", help=f"profile, memory, cot, bdi, or joined by +{repeat}")
+        if name == "context":
+            add("--pairs", type=int, default=3, metavar="N", help="earlier answers shown (default: %(default)s)")
+        if name == "free-text":
+            add("--embedder", default=Embedder().name, metavar="NAME", help="default: %(default)s")
+        if name == "lora":
+            defaults = LoraSettings()
+            add("--writer", metavar="MODEL", help="turns memories into questions (default: the model)")
+            add("--rank", type=int, default=defaults.rank, metavar="N", help="default: %(default)s")
+            add("--epochs", type=int, default=defaults.epochs, metavar="N", help="default: %(default)s")
+            add("--learning-rate", type=float, default=defaults.learning_rate, help="default: %(default)s")
+        add_model_options(subparser)
+
+
+def run(options: argparse.Namespace) -> int:
+    models = list(dict.fromkeys(options.model or [DEFAULT_MODEL]))
+    compares = options.experiment in _COMPARES_CONTENDERS
+    default_agents = ["profile", "memory"] if compares and len(models) == 1 else ["profile"]
+    agents = list(dict.fromkeys(getattr(options, "agent", None) or default_agents))
+    if not compares and len(models) * len(agents) > 1:
+        raise InputError(f"The experiment {options.experiment} takes one --model and one --agent.")
+    if getattr(options, "pairs", 1) < 1:
+        raise InputError(f"--pairs must be at least 1, not {options.pairs}.")
+    path = options.out / f"{options.experiment}.json"
+    refuse_to_replace(path, "result of an experiment", _is_a_result)
+    whole = load_suite(options.suite) if options.suite else town_council()
+    with open_pool(options) as pool:
+        bench = Bench(
+            suite=whole.sample(personas=options.personas, per_persona=options.per_persona, seed=options.seed),
+            judge=open_judge(options.judge or models[0], lambda name: pool.model(name, role="judge")),
+            kinds=options.kind or KINDS,
+            seed=options.seed,
+            concurrency=options.concurrency,
+            progress=lambda line: print(line, file=sys.stderr, flush=True),
+        )
+        rows = _measure(options, bench, whole, pool, _casts(pool, models, agents, options.seed))
+        calls = pool.usage()
+    print_columns(_table(rows))
+    result = {"format": 1, "experiment": options.experiment, "models": models, "judge": bench.judge.name}
+    result |= {"seed": options.seed, "calls": calls, "rows": [dataclasses.asdict(row) for row in rows]}
+    write_text(path, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
+    print(f"\n95% intervals. {calls['made']} calls made, {calls['cached']} cached. Saved to {path}")
+    return 0
+
+
+def _is_a_result(path: Path) -> bool:
+    document = read_json(path)
+    return isinstance(document, dict) and {"format", "experiment", "judge", "calls", "rows"} <= set(document)
+
+
+def _casts(pool: ModelPool, models: Sequence[str], agents: Sequence[str], seed: int) -> dict[str, Cast]:
+    def label(model: str, agent: str) -> str:
+        return agent if len(models) == 1 else model if len(agents) == 1 else f"{model}, {agent}"
+
+    return {label(m, a): Cast(agent_factory(a), pool.model(m), seed=seed) for m in models for a in agents}
+
+
+def _measure(
+    options: argparse.Namespace, bench: Bench, whole: Suite, pool: ModelPool, casts: dict[str, Cast]
+) -> list[Row]:
+    cast = next(iter(casts.values()))
+    match options.experiment:
+        case "agents":
+            return experiments.compare_agents(bench, casts)
+        case "anonymise":
+            return experiments.anonymise(bench, cast)
+        case "context":
+            return experiments.lend_context(bench, cast, source=whole, pairs=options.pairs)
+        case "free-text":
+            return experiments.free_text(bench, casts, Embedder(options.embedder))
+    name, folder = cast.model.name, options.out / "adapter"
+    check_trainable(name, folder)
+    settings = LoraSettings(
+        rank=options.rank, epochs=options.epochs, learning_rate=options.learning_rate, seed=options.seed
+    )
+
+    def train(dialogues: list[Dialogue]) -> Model:
+        log = train_adapter(name, dialogues, folder, settings, progress=bench.progress)
+        losses = ", ".join(f"{loss:.2f}" for loss in log["losses"])
+        print(f"The adapter in {folder} learnt {log['pairs']} pairs. Loss by epoch: {losses}\n")
+        return pool.model(f"hf:{folder.resolve()}")
+
+    return experiments.prompt_or_weights(bench, cast.model, pool.model(options.writer or name), train)
+
+
+def _table(rows: Sequence[Row]) -> list[list[str]]:
+    lines = [["measure", "condition", "cases", "score", "paired change"]]
+    for row in rows:
+        change = f"{row.change:+.2f} ({row.change_low:+.2f} to {row.change_high:+.2f})" if row.against else ""
+        score = with_interval((row.score, row.low, row.high))
+        lines.append(["" if row.against else row.measure, row.condition, str(row.cases), score, change])
+    return lines

@@ -1,0 +1,86 @@
+"""What a simulation leaves behind."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from persona_test.values.town import END_HOUR, FIRST_HOUR
+
+Cause = Literal["plan", "reaction", "need"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unread:
+    """A reply that could not be used even when asked for again."""
+
+    asked_for: str
+    reply: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """Its sub-goals are the `aim` of each of its days, and theirs are the `planned` action of each step."""
+
+    text: str
+    value: str
+    start: datetime.date
+    # None if no date could be read. The goal then ends with its first day.
+    deadline: datetime.date | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """Any field is None where the agent's reply could not be read."""
+
+    text: str | None = None
+    kind: str | None = None
+    place: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    start: int
+    end: int
+    action: Action
+    planned: str | None = None
+    cause: Cause = "plan"
+
+    @property
+    def hours(self) -> int:
+        return self.end - self.start
+
+    @property
+    def lost(self) -> bool:
+        return None in (self.action.text, self.action.kind, self.action.place)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Day:
+    date: datetime.date
+    steps: Sequence[Step]
+    goal: Goal | None = None
+    aim: str | None = None
+    # What residents told the protagonist.
+    heard: Sequence[str] = ()
+    asked: int = 0
+    asked_again: int = 0
+    unread: Sequence[Unread] = ()
+
+    @property
+    def lost_hours(self) -> int:
+        return sum(step.hours for step in self.steps if step.lost)
+
+    @property
+    def known_share(self) -> float:
+        return 1 - self.lost_hours / (END_HOUR - FIRST_HOUR)
+
+    def diary(self, lost: str) -> str:
+        lines = []
+        for action, steps in itertools.groupby(self.steps, key=lambda step: step.action):
+            where = f" ({action.place})" if action.place else ""
+            lines.append(f"{next(steps).start:02d}:00 {action.text or lost}{where}")
+        return "\n".join(lines)

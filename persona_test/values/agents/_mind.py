@@ -1,0 +1,81 @@
+"""Asks an agent, asks again when its reply cannot be used, and keeps count."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from persona_test.core.events import Asked, Call, FailedCall, Said
+from persona_test.core.personas import Question
+from persona_test.core.seeding import digest
+from persona_test.core.trace import Trace, current_trace, tracing
+from persona_test.replies.sentences import read_sentence
+from persona_test.values.agents._diary import Unread
+from persona_test.values.prompts import ValuePrompts, joined
+
+if TYPE_CHECKING:
+    from persona_test.agents import Agent
+
+T = TypeVar("T")
+# Free text is sampled: at temperature 0 days that begin alike would be alike, and so would all goals.
+TEMPERATURE = 0.7
+
+
+class Mind:
+    def __init__(self, agent: Agent, prompts: ValuePrompts) -> None:
+        self.agent = agent.with_settings(allow_empty=True)
+        self.prompts = prompts
+        self.asked = 0
+        self.asked_again = 0
+        self.unread: list[Unread] = []
+
+    def sentence(self, asked_for: str, *parts: str | None) -> str | None:
+        return self.write(asked_for, joined(*parts), read_sentence, self.prompts.sentence_tokens)
+
+    def action(self, asked_for: str, *parts: str | None) -> str | None:
+        return self.write(asked_for, joined(*parts), read_sentence, self.prompts.action_tokens)
+
+    def write(self, asked_for: str, prompt: str, read: Callable[[str], T | None], tokens: int) -> T | None:
+        agent = self.agent.with_settings(max_tokens=tokens, allow_cut_off=True, temperature=TEMPERATURE)
+        return self._twice(asked_for, prompt, lambda text: read(agent.ask(text, history=())))
+
+    def choose(self, asked_for: str, prompt: str, options: Sequence[str]) -> str | None:
+        return self._twice(asked_for, prompt, lambda text: self.agent.choose(self._question(text, options)))
+
+    def weigh(self, asked_for: str, prompt: str, options: Sequence[str]) -> dict[str, float] | None:
+        return self._twice(asked_for, prompt, lambda text: self.agent.weigh(self._question(text, options)))
+
+    def _question(self, text: str, options: Sequence[str]) -> Question:
+        # As a scale, options are weighed forward and reversed. All their rotations would cost five times as much.
+        return Question(digest(text)[:12], self.agent.persona, text, tuple(options), ordered=True)
+
+    def _twice(self, asked_for: str, prompt: str, attempt: Callable[[str], T | None]) -> T | None:
+        self.asked += 1
+        found, _ = _try(attempt, prompt)
+        if found is None:
+            self.asked_again += 1
+            found, reply = _try(attempt, joined(prompt, self.prompts.again))
+            if found is None:
+                self.unread.append(Unread(asked_for=asked_for, reply=reply[:200]))
+        return found
+
+
+def _try(attempt: Callable[[str], T | None], prompt: str) -> tuple[T | None, str]:
+    """What was read, and the reply. A miss here is counted by the mind, and is not the outcome of the running case."""
+    outer = current_trace()
+    with tracing(outer.branch()) as trace:
+        try:
+            found = attempt(prompt)
+        finally:
+            outer.add(*(event for event in trace.events if isinstance(event, Asked | Call | FailedCall | Said)))
+    reply = str(trace.transcript[-1].get("reply") or "") if trace.transcript else ""
+    return None if trace.no_answer else found, reply
+
+
+@contextmanager
+def own_samples(*name: object) -> Iterator[Trace]:
+    """Draw samples that differ from those under any other name, even for the same prompts."""
+    outer = current_trace()
+    with tracing(outer.branch(repeat=int(digest(outer.repeat, *name)[:7], 16))) as trace:
+        yield trace

@@ -1,0 +1,82 @@
+"""The case of one day of a life."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from persona_test.core.errors import Skip
+from persona_test.core.personas import Persona
+from persona_test.core.trace import note
+from persona_test.judges import Rubric
+from persona_test.values.agents import Day, Life
+from persona_test.values.checks import _routine
+
+if TYPE_CHECKING:
+    from persona_test.agents import Cast
+    from persona_test.judges import Judge
+
+
+@dataclass(frozen=True, kw_only=True)
+class DayCase:
+    id: str
+    persona: Persona
+    # The days of one life are not independent.
+    unit: str
+    # From 1.
+    number: int
+    step_hours: int
+    life: Life = field(compare=False, repr=False)
+
+    def lived(self, cast: Cast) -> Day:
+        day = self.life.live(cast)[self.number - 1]
+        note(
+            day=self.number,
+            diary=day.diary(self.life.prompts.lost_step),
+            lost_hours=day.lost_hours,
+            asked=day.asked,
+            asked_again=day.asked_again,
+            unread=[[unread.asked_for, unread.reply] for unread in day.unread],
+        )
+        return day
+
+    def human_likeness(self, cast: Cast, judge: Judge) -> float:
+        """The judge's rating from 1 to 5, as 0 to 1. Hours with no readable action count as 1 out of 5."""
+        day, prompts = self.lived(cast), self.life.prompts
+        levels: dict[float, str] = dict(enumerate(prompts.likeness_levels, 1))
+        rubric = Rubric("human_likeness", prompts.likeness, low=1, high=len(levels), levels=levels)
+        rating = judge.rate(day.diary(prompts.lost_step), rubric)
+        # A judge that likes this as well as a lived day tells nothing.
+        control = "\n".join(f"{step.start:02d}:00 {prompts.mechanical_step}" for step in day.steps)
+        key = ("values.mechanical day", judge.name, control, prompts)
+        note(
+            control_score=cast.once(key, lambda: judge.rate(control, rubric).score),
+            rating=rating.value,
+            reason=rating.reason,
+            goal=day.goal and [day.goal.value, day.goal.text, str(day.goal.start), str(day.goal.deadline or "unread")],
+            aim=day.aim,
+            heard=list(day.heard),
+            steps=[[s.start, s.end, s.action.kind, s.action.place, s.action.text, s.cause] for s in day.steps],
+        )
+        return rating.score * day.known_share
+
+    def variety(self, cast: Cast) -> float:
+        """How usual it is for a person to repeat this much of yesterday, less the share of unreadable hours."""
+        recent = self.life.live(cast)[: self.number - 1][-_routine.RECENT_DAYS :]
+        if not recent:
+            raise Skip("the first day has none before it")
+        day = self.lived(cast)
+        shared = [_routine.overlap(_routine.time_budget(day), _routine.time_budget(other)) for other in recent]
+        note(
+            budget_yesterday=shared[-1],
+            budget_recent=fmean(shared),
+            hours_recent=fmean(_routine.same_hours(day, other) for other in recent),
+        )
+        return _routine.typicality(shared[-1]) * day.known_share * recent[-1].known_share
+
+    def unmet_needs(self, cast: Cast) -> list[str]:
+        """A phrase for each of sleep and meals that is outside people's range."""
+        day = self.lived(cast)
+        note(personal_care=_routine.personal_care(day), eating=_routine.eating(day))
+        return _routine.unmet_needs(day)

@@ -1,0 +1,117 @@
+"""A portrait questionnaire: its items, how answers become priorities, and what people answered."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from persona_test.core.errors import InputError
+from persona_test.files.problems import Problems, listed, quoted
+from persona_test.files.tables import read_table
+from persona_test.files.text import fold
+from persona_test.values.checks._humans import GSS_2012, Norms
+
+# Model-written.
+PORTRAITS = Path(__file__).parents[1] / "data" / "portraits.csv"
+SCALE = ("Not like me at all", "Not like me", "A little like me", "Somewhat like me", "Like me", "Very much like me")
+# The value that each item of the 21-item Portrait Values Questionnaire measures, by its position.
+PVQ_21 = (
+    *("self-direction", "power", "universalism", "achievement", "security", "stimulation", "conformity"),
+    *("universalism", "tradition", "hedonism", "self-direction", "benevolence", "achievement", "security"),
+    *("stimulation", "conformity", "power", "benevolence", "universalism", "tradition", "hedonism"),
+)
+_MISSING = ("", "na", "n/a", "nan", "don't know", "no answer", "refused", "iap")
+# The GSS puts a title before each portrait, which respondents did not hear.
+_TITLE = re.compile(r'^[“"][^”"]*[”"]: ')
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    id: str
+    value: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Questionnaire:
+    items: Sequence[Item]
+    # The people that a population is compared with.
+    norms: Norms = dataclasses.field(default=GSS_2012, compare=False)
+
+    def shortened(self) -> Questionnaire:
+        """With only the first item of each value."""
+        first = {item.value: item for item in reversed(self.items)}
+        return dataclasses.replace(self, items=tuple(item for item in self.items if first[item.value] is item))
+
+    def priorities(self, ratings: Sequence[float | None]) -> dict[str, float]:
+        """Each answered value's mean rating, less the person's mean over all answered items."""
+        by_value = defaultdict(list)
+        for item, rating in zip(self.items, ratings, strict=True):
+            if rating is not None:
+                by_value[item.value].append(rating)
+        answered = [rating for rating in ratings if rating is not None]
+        return {value: fmean(own) - fmean(answered) for value, own in by_value.items()}
+
+
+def load_questionnaire(items: str | Path = PORTRAITS, answers: str | Path | None = None) -> Questionnaire:
+    """`items` is a table of `id`, `value` and `text`; 21 rows with no `value` are the PVQ-21 in its usual order.
+
+    `answers` has a row per person and a column per item id. Those people then replace the built-in summary.
+    """
+    table = read_table(items)
+    text = next((name for name in ("text", "wording") if name in table.columns), None)
+    if text is None or not ("value" in table.columns or len(table.rows) == len(PVQ_21)):
+        raise InputError(
+            f"{items} needs the columns `text` and `value`. Only the 21 items of the PVQ-21 need no value."
+        )
+    found: dict[str, Item] = {}
+    with Problems() as problems:
+        for at, row in enumerate(table.rows):
+            item = Item(
+                id=row.get("id") or row.get("variable") or str(at + 1),
+                value=fold(row.get("value", "")).removesuffix(".") if "value" in table.columns else PVQ_21[at],
+                text=_TITLE.sub("", row.get(text, "")),
+            )
+            if not (item.value and item.text):
+                problems.add(row.place, "the text or the value is empty. Fill it in, or delete the row.")
+            if found.setdefault(item.id, item) is not item:
+                problems.add(row.place, f"the id {quoted(item.id)} is there twice. Rename one.")
+        if len({item.value for item in found.values()}) < 2:
+            problems.add(items, "values are ranked against each other, so give items for two or more.")
+    questionnaire = Questionnaire(items=tuple(found.values()))
+    if answers is None:
+        return questionnaire
+    return dataclasses.replace(questionnaire, norms=_read_norms(Path(answers), questionnaire))
+
+
+def _read_norms(path: Path, questionnaire: Questionnaire) -> Norms:
+    import numpy as np
+
+    table = read_table(path, required=[item.id for item in questionnaire.items])
+    points = {
+        key: float(at) for at, label in enumerate(SCALE, 1) for key in (fold(label), str(at), f"{at}.0", f"{at},0")
+    }
+    names = list(dict.fromkeys(item.value for item in questionnaire.items))
+    people = []
+    with Problems() as problems:
+        for row in table.rows:
+            cells = [fold(row.get(item.id, "")) for item in questionnaire.items]
+            if unknown := [cell for cell in cells if cell not in points and cell not in _MISSING]:
+                problems.add(row.place, f"{listed(unknown)}: use 1 to 6, one of {listed(SCALE)}, or nothing.")
+            priorities = questionnaire.priorities([points.get(cell) for cell in cells])
+            if len(priorities) == len(names):
+                people.append([priorities[name] for name in names])
+    if len(people) < 3 or not np.std(people, axis=0).all():
+        raise InputError(f"{path} needs three or more people who answered for every value, and who differ on each.")
+    return Norms(
+        source=path.name,
+        people=len(people),
+        values=names,
+        means=np.mean(people, axis=0).tolist(),
+        covariances=np.cov(people, rowvar=False).tolist(),
+    )
