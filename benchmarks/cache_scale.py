@@ -21,7 +21,7 @@ def fill(folder, name):
     from persona_test import load_suite
     from persona_test.agents import Cast, agent_factory
     from persona_test.models import ModelPool, Reply
-    from persona_test.models._server import ServerBackend
+    from persona_test.models.remote._server import ServerBackend
 
     class Bus(ServerBackend):
         in_process = True

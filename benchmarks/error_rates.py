@@ -13,11 +13,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from persona_test import stats
 
 CHECKS = 6
 ALPHA = 0.05
+# Graded or not, and sampled afresh or not.
+KINDS = list(itertools.product((False, True), repeat=2))
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ def skills(random: np.random.Generator, personas: int, mean: float, correlation:
 def coverage(random: np.random.Generator, runs: int) -> Iterator[Rate]:
     def covered(personas: int, graded: bool, questions: int, mean: float, correlation: float) -> bool:
         skill, shape = skills(random, personas, mean, correlation), (personas, questions)
-        scores = random.beta(4 * skill, 4 * (1 - skill), shape) if graded else random.random(shape) < skill
-        return covers(stats.mean_interval(*flat(scores)), mean)
+        drawn = random.beta(4 * skill, 4 * (1 - skill), shape) if graded else random.random(shape) < skill
+        return covers(stats.mean_interval(*flat(drawn)), mean)
 
     settings = list(itertools.product((1, 20), (0.5, 0.8, 0.95), (0.05, 0.3)))
     for graded, personas in itertools.product((False, True), (5, 30, 100)):
@@ -94,45 +97,112 @@ def crossed(random: np.random.Generator, runs: int) -> Iterator[Rate]:
 
 
 def releases(
-    random: np.random.Generator, personas: int, change: float, *, questions: int = 20, sampled: bool = False
+    random: np.random.Generator,
+    personas: int,
+    change: float,
+    *,
+    questions: int = 20,
+    sampled: bool = False,
+    graded: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Passes before and after a change that moves each persona by `change`, give or take 10 points.
+    """Scores before and after a release that is worse or better by `change`.
 
-    A case keeps its difficulty between releases, unless the replies are `sampled` afresh.
+    It moves each persona by its own amount, give or take 10 points, and a case keeps its luck. Or else every reply
+    is `sampled` afresh. A graded score is the persona's skill, give or take 20 points.
     """
-    skill, difficulty = random.uniform(0.4, 0.6, (personas, 1)), random.random((personas, questions))
+    skill, luck = random.uniform(0.4, 0.6, (personas, 1)), random.random((personas, questions))
+    if sampled:
+        return scores(skill, luck, graded), scores(skill + change, random.random(luck.shape), graded)
     moved = skill + change + random.normal(0, 0.1, (personas, 1)).clip(-0.25, 0.25)
-    later = random.random(difficulty.shape) if sampled else difficulty
-    return (difficulty < skill).astype(float), (later < moved).astype(float)
+    return scores(skill, luck, graded), scores(moved, luck, graded)
+
+
+def scores(skill: np.ndarray | float, luck: np.ndarray, graded: bool) -> np.ndarray:
+    return (skill - 0.2 * ndtri(luck)).clip(0, 1) if graded else (luck < skill).astype(float)
 
 
 def difference(before: np.ndarray, after: np.ndarray, alpha: float) -> stats.Difference:
     return stats.paired_difference(*flat(after - before), alpha=alpha)
 
 
-def regressed(before: np.ndarray, after: np.ndarray) -> bool:
-    return difference(before, after, ALPHA / CHECKS).high < 0
+def regressed(before: np.ndarray, after: np.ndarray, checks: int = CHECKS) -> bool:
+    changes, personas = flat(after - before)
+    # The gate tests a single persona over its cases.
+    units = personas if len(before) > 1 else range(len(changes))
+    if stats.paired_difference(changes, units, alpha=stats.POPULATION_ALPHA / checks).high < 0:
+        return True
+    return bool(stats.collapses(changes, personas, list(range(before.shape[1])) * len(before), checks=checks))
+
+
+def blocked(checks: list[tuple[np.ndarray, np.ndarray]]) -> bool:
+    if any(regressed(before, after, len(checks)) for before, after in checks):
+        return True
+    changes = [(after - before).ravel() for before, after in checks]
+    return stats.dropped_together([float(each.mean()) for each in changes], np.concatenate(changes).tolist())
+
+
+def kind(graded: bool, sampled: bool) -> str:
+    return f"{'graded' if graded else 'pass or fail'}, {'resampled' if sampled else 'changed'}"
+
+
+def false_alarms(random: np.random.Generator, runs: int) -> Iterator[Rate]:
+    def alarm(checks: int, personas: int, questions: int, graded: bool, sampled: bool) -> bool:
+        options = {"questions": questions, "graded": graded, "sampled": sampled}
+        return blocked([releases(random, personas, 0, **options) for _ in range(checks)])
+
+    sizes = [(CHECKS, personas, 20) for personas in (1, 3, 5, 10, 30, 100)]
+    sizes += [(CHECKS, 100, 1), (CHECKS, 5, 5), (25, 1, 5), (1, 5, 20), (1, 30, 10)]
+    for size, (graded, sampled) in itertools.product(sizes, KINDS):
+        name = "false alarms, {} checks of {} personas × {}, ".format(*size) + kind(graded, sampled)
+        yield Rate(name, share(runs, alarm, *size, graded, sampled), at_most=0.05)
 
 
 def regression(random: np.random.Generator, runs: int) -> Iterator[Rate]:
-    def alarm(personas: int, questions: int) -> bool:
-        return any(regressed(*releases(random, personas, 0, questions=questions)) for _ in range(CHECKS))
+    def caught(personas: int, graded: bool, sampled: bool) -> bool:
+        return regressed(*releases(random, personas, -0.05, graded=graded, sampled=sampled))
 
-    def caught(personas: int, sampled: bool) -> bool:
-        return regressed(*releases(random, personas, -0.05, sampled=sampled))
-
-    for personas, questions in ((5, 20), (30, 20), (100, 20), (100, 1)):
-        name = f"false alarms over six checks, {personas} personas × {questions}"
-        yield Rate(name, share(runs, alarm, personas, questions), at_most=0.05)
-    yield Rate("5-point drop caught, 30 personas × 20", share(runs, caught, 30, False))
-    yield Rate("5-point drop caught, 100 personas × 20", share(runs, caught, 100, False), at_least=0.90)
-    yield Rate("5-point drop caught, 100 personas × 20, replies sampled afresh", share(runs, caught, 100, True))
+    for personas, (graded, sampled) in itertools.product((30, 100), KINDS):
+        name = f"5-point drop caught, {personas} personas × 20, {kind(graded, sampled)}"
+        target = 0.9 if personas == 100 and not sampled else None
+        yield Rate(name, share(runs, caught, personas, graded, sampled), at_least=target)
 
     def stated_drop_caught() -> bool:
-        stated = difference(*releases(random, 100, 0), ALPHA / CHECKS).detectable
+        stated = difference(*releases(random, 100, 0), stats.POPULATION_ALPHA / CHECKS).detectable
         return regressed(*releases(random, 100, -stated))
 
     yield Rate("the stated smallest drop caught, 100 personas × 20", share(runs, stated_drop_caught), at_least=0.75)
+
+
+def collapse(random: np.random.Generator, runs: int) -> Iterator[Rate]:
+    def personas_die(dead: int, personas: int, questions: int, checks: int, graded: bool) -> bool:
+        before, after = (scores(0.9, luck, graded) for luck in random.random((2, personas, questions)))
+        after[:dead] = 0
+        return regressed(before, after, checks)
+
+    casts = [(2, 3, 20, CHECKS), (2, 5, 20, CHECKS), (1, 5, 20, 25), (1, 30, 20, 25), (1, 100, 20, 25)]
+    for cast, graded in itertools.product([*casts, (2, 5, 5, CHECKS), (1, 30, 10, CHECKS)], (False, True)):
+        name = "{} of {} personas × {} fall from 0.9 to 0, {} checks, ".format(*cast) + kind(graded, True)
+        yield Rate(name, share(runs, personas_die, *cast, graded), at_least=0.98 if cast in casts else None)
+
+    def question_dies(personas: int, graded: bool, sampled: bool) -> bool:
+        before, after = releases(random, personas, 0, graded=graded, sampled=sampled)
+        before[:, 0], after[:, 0] = 1, 0
+        return regressed(before, after)
+
+    for personas, (graded, sampled) in itertools.product((3, 5, 10, 30), KINDS):
+        name = f"a question falls from 1 to 0, {personas} personas × 20, {kind(graded, sampled)}"
+        sure = personas >= 10 or (personas == 5 and not sampled)
+        yield Rate(name, share(runs, question_dies, personas, graded, sampled), at_least=0.99 if sure else None)
+
+    def all_drop(checks: int, questions: int, drop: float, graded: bool) -> list[bool]:
+        lucks = random.random((checks, 1, questions))
+        run = [(scores(0.9, luck, graded), scores(0.9 - drop, luck, graded)) for luck in lucks]
+        return [blocked(run), any(regressed(*check, checks) for check in run)]
+
+    for size, graded in itertools.product([(25, 5, 0.15), (10, 5, 0.3), (CHECKS, 20, 0.15)], (False, True)):
+        together, alone = np.mean([all_drop(*size, graded) for _ in range(runs)], axis=0)
+        name = "{} checks of {} cases all drop by {}, ".format(*size) + kind(graded, False)
+        yield Rate(name, together, at_least=0.8, remark=f"by one check alone {alone:.1%}")
 
 
 def strict(random: np.random.Generator, runs: int) -> Iterator[Rate]:
@@ -220,7 +290,8 @@ def stopping(random: np.random.Generator, runs: int) -> Iterator[Rate]:
         )
 
 
-PARTS = {part.__name__: part for part in (coverage, crossed, regression, strict, beats, similar, judged, stopping)}
+_PARTS = (coverage, crossed, false_alarms, regression, collapse, strict, beats, similar, judged, stopping)
+PARTS = {part.__name__: part for part in _PARTS}
 
 
 def measure(part: str, *, runs: int, seed: int) -> Iterator[Rate]:

@@ -8,9 +8,10 @@ from statistics import fmean
 
 from persona_test.cli._commands._columns import print_columns
 from persona_test.cli._commands._model_options import add_model_options, open_pool
+
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.judges import open_judge
-from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.models.options import DEFAULT_MODEL
 
 
 def main():

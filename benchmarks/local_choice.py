@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.api_job import python_with, timed
 from benchmarks.local_job import ROOT, data_folder, parser_for, print_table
-from persona_test.models._local._files import fetch_files
+from persona_test.models.local._files import fetch_files
 from persona_test.suites import Suite, load_suite, save_suite
 
 TOLERANCE = 1e-4

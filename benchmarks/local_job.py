@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from persona_test.models._local import LocalBackend
+from persona_test.models.local import LocalBackend
 
 ROOT = Path(__file__).parents[1]
 

@@ -16,9 +16,9 @@ from persona_test.agents._sessions import Session, Sessions, Thread, user_messag
 from persona_test.agents._shortening import shortening
 from persona_test.agents._turn import AgentModel, Turn, taking
 from persona_test.core.errors import AgentError, InputError
-from persona_test.core.events import Asked, NoAnswer, Said
+from persona_test.core.events import Asked, Call, NoAnswer, Said
 from persona_test.core.failures import unmended_failure
-from persona_test.core.messages import Message, Messages, copied
+from persona_test.core.messages import Message, Messages, ToolUse, copied
 from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
 from persona_test.core.trace import current_trace, note, record
@@ -52,6 +52,7 @@ class Agent:
         self._user_model = user_model
         self._settings: dict[str, object] = {}
         self._prompts = player.inner.prompts if isinstance(player.inner, RolePlayer) else DEFAULT_PROMPTS
+        self._tools_used: list[ToolUse] = []
         self._sessions = Sessions()
         self._thread = self._sessions.open([])
         # Set on the copy through which a conversation speaks.
@@ -65,6 +66,11 @@ class Agent:
     def history(self) -> list[Message]:
         """What `ask` has said and heard so far."""
         return self._thread.history
+
+    @property
+    def tool_calls(self) -> list[ToolUse]:
+        """The tools that its model called so far, in order, each with its `name` and `arguments`."""
+        return list(self._tools_used)
 
     @property
     def inner(self) -> Any:
@@ -133,9 +139,8 @@ class Agent:
 
         `as_listed` shows the options once, in the question's own order, to test the effect of that order.
         """
-        choice = self.with_settings(**settings)._choose(
-            question, self.history if history is None else history, as_listed
-        )
+        agent = self.with_settings(**settings) if settings else self
+        choice = agent._choose(question, self.history if history is None else history, as_listed)
         note(**(question.notes(choice) if isinstance(question, Question) else {"choice": choice}))
         if choice is None:
             record(NoAnswer())
@@ -160,7 +165,7 @@ class Agent:
             prompts=self._prompts,
             new_turn=lambda settings: self._turn(history, settings),
             taking=self._taking,
-            say=lambda message, turn: self._say(history, question.context, message, turn),
+            say=self._say,
         )
 
     def _rng(self, question: Question) -> random.Random:
@@ -199,9 +204,16 @@ class Agent:
         self._model.latest_turn = turn
         start = len(turn.trace.events)
         record(Asked(session=turn.session.id))
-        with taking(turn), blaming_the_agent():
-            yield
-        if failure := unmended_failure(turn.trace.events[start:]):
+        try:
+            with taking(turn), blaming_the_agent():
+                yield
+        except AgentError as error:
+            # A client of its own hands a failed call to the agent as an exception of that client's.
+            raise unmended_failure(turn.trace.events[start:]) or error from error.__cause__
+        events = turn.trace.events[start:]
+        calls = [event for event in events if isinstance(event, Call) and event.by == "model"]
+        self._tools_used += [ToolUse.of(tool_call) for call in calls for tool_call in call.tool_calls]
+        if failure := unmended_failure(events):
             raise failure
 
 

@@ -6,7 +6,7 @@ import dataclasses
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -17,13 +17,15 @@ from persona_test.agents._role_player import RolePlayer
 from persona_test.agents._sessions import user_message
 from persona_test.agents._shortening import shortening
 from persona_test.agents._turn import AgentModel, Turn
-from persona_test.core.errors import AgentError, InputError, ModelError
+from persona_test.core.errors import AgentError, InputError
 from persona_test.core.events import NoAnswer, Said
 from persona_test.core.messages import Message, Messages
 from persona_test.core.personas import Persona, Question
 from persona_test.core.trace import note, record
 from persona_test.replies import ordering
-from persona_test.replies.choices import read_choice
+from persona_test.replies.choices import settle_choice
+
+_LEAST_LOG_PROBABILITY = math.log(1e-4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,8 @@ class Asking:
     prompts: AgentPrompts
     new_turn: Callable[[dict[str, object]], Turn]
     taking: Callable[[Turn], AbstractContextManager[None]]
-    say: Callable[[Message, Turn], str]
+    # Takes a history, a context, the latest message and its turn.
+    say: Callable[[Messages, str, Message, Turn], str]
 
     def __post_init__(self) -> None:
         options = getattr(self.question, "options", None)
@@ -56,7 +59,8 @@ class Asking:
             return self._written_choice(
                 list(options) if as_listed else ordering.shuffled(options, rng, ordered=ordered)
             )
-        weights = self._letter_probabilities(as_listed=as_listed)
+        if (weights := self._letter_probabilities(as_listed=as_listed)) is None:
+            return None
         note(probabilities={option: round(weight, 4) for option, weight in weights.items()})
         # A model that answers by position alone ties, and must not be credited with the first option.
         return rng.choice(
@@ -67,9 +71,11 @@ class Asking:
         options = self.question.options
         if self._has_own("weigh"):
             return self._own_weights()
+        choices: list[str | None] = []
         if self._weighs_letters():
-            return self._letter_probabilities()
-        if self._has_own("choose"):
+            if weights := self._letter_probabilities():
+                return weights
+        elif self._has_own("choose"):
             choices = [self._own_choice()]
         else:
             orders = ordering.balanced_orders(options, ordered=self.question.ordered)
@@ -94,7 +100,8 @@ class Asking:
         turn = self.new_turn(settings)
         return dataclasses.replace(turn, subject=question.text, options=question.options, date=question.date)
 
-    def _letter_probabilities(self, *, as_listed: bool = False) -> dict[str, float]:
+    def _letter_probabilities(self, *, as_listed: bool = False) -> dict[str, float] | None:
+        """None if the model was not about to give a letter at all."""
         question = self.question
         orders = ordering.balanced_orders(question.options, ordered=question.ordered)[: 1 if as_listed else None]
         texts = [self.prompts.choice.format(question=question.text, options=ordering.lettered(o)) for o in orders]
@@ -105,22 +112,25 @@ class Asking:
                 return self.player.inner.weigh_labels(variants, ordering.labels(len(question.options)))
 
         rows = shortening(self.history, question.context, weigh)
+        if max(map(max, rows)) < _LEAST_LOG_PROBABILITY:
+            return None
         return ordering.mean_probabilities(orders * len(self.prompts.choice_leads), rows)
 
     def _written_choice(self, order: list[str]) -> str | None:
         text = self.prompts.written_choice.format(question=self.question.text, options=ordering.lettered(order))
         turn = self._turn(allow_cut_off=True)
         start = len(turn.trace.calls)
-        reply = self.say(user_message(text), turn)
+        reply = self.say(self.history, self.question.context, user_message(text), turn)
         calls = turn.trace.calls[start:]
-        cut_off = bool(calls and calls[-1].cut_off)
-        choice = read_choice(reply, order, cut_off=cut_off)
-        if choice is None and cut_off:
-            raise ModelError(
-                f"The reply reached its token limit before it made a choice: {reply[-80:]!r}. Raise the limit with "
-                "--persona-setting max_tokens=N, or with --persona-reasoning-tokens N for a reasoning model."
-            )
-        return choice
+
+        def ask_again(prompt: str, letters: Sequence[str]) -> str:
+            said: list[Message] = [user_message(self.question.context, text), {"role": "assistant", "content": reply}]
+            # A user's agent may make other calls on the way, which must not be held to the letters.
+            held = {"response_format": _one_of(letters)} if isinstance(self.player.inner, RolePlayer) else {}
+            again = dataclasses.replace(turn, settings={**turn.settings, **held})
+            return self.say([*self.history, *said], "", user_message(prompt), again)
+
+        return settle_choice(reply, order, ask_again, cut_off=bool(calls and calls[-1].cut_off))
 
     def _own_choice(self) -> str | None:
         choice = self._ask_own("choose")
@@ -158,3 +168,9 @@ class Asking:
         turn = self._turn()
         with self.taking(turn):
             return resolve(getattr(self.player.live(turn.session), method)(shown))
+
+
+def _one_of(letters: Sequence[str]) -> dict[str, object]:
+    answer = {"answer": {"type": "string", "enum": [*letters, "none"]}}
+    schema = {"type": "object", "properties": answer, "required": ["answer"], "additionalProperties": False}
+    return {"type": "json_schema", "json_schema": {"name": "choice", "strict": True, "schema": schema}}

@@ -8,10 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-from persona_test.core.errors import AgentError, FatalModelError, InputError
+from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError
 from persona_test.core.messages import Messages
 
-MAX_REPLY_BYTES = 10_000_000
 _REPLY_FIELDS = ("choices", "message", "content", "reply", "response", "answer", "text", "output")
 
 
@@ -25,7 +24,7 @@ class ChatEndpoint:
 
     url: str
     _: KW_ONLY
-    body: Mapping[str, Any] | Callable[[Messages], Any] = field(default_factory=dict, repr=False)
+    body: Mapping[str, object] | Callable[[Messages], Any] = field(default_factory=dict, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     read: Callable[[Any], str] | None = None
     timeout: float = 120
@@ -44,8 +43,6 @@ class ChatEndpoint:
         # An error's body is left out, because servers echo keys.
         if not 200 <= status < 300:
             raise AgentError(f"The agent's endpoint answered {status}.")
-        if len(content) > MAX_REPLY_BYTES:
-            raise AgentError(f"The agent's endpoint sent more than {MAX_REPLY_BYTES:,} bytes.")
         if kind.startswith("text/plain") and self.read is None:
             return content.decode(errors="replace")
         try:
@@ -55,45 +52,38 @@ class ChatEndpoint:
         return self.read(document) if self.read else _find_text(document)
 
     def _post(self, messages: Messages) -> tuple[int, str, bytes]:
-        import urllib3
+        from persona_test.models import TryAgain
+        from persona_test.models.http import HttpReply, retried, retry_after
 
         body = self.body(messages) if callable(self.body) else {"messages": messages, **self.body}
+        data = json.dumps(body).encode()
+
+        def attempt() -> HttpReply:
+            __tracebackhide__ = True
+            headers = {"Content-Type": "application/json", **self.headers}
+            try:
+                reply = _client(self.timeout).request("POST", self.url, body=data, headers=headers)
+            except TryAgain as error:
+                # Only what the agent cannot have acted on is sent again: it may keep state.
+                raise (error if error.cause == "unreachable" else ModelError(str(error))) from None
+            if reply.status in (429, 503):
+                raise TryAgain(f"It answered {reply.status}.", retry_after=retry_after(reply.headers))
+            return reply
+
         try:
-            response = _pool().request(
-                "POST",
-                self.url,
-                json=body,
-                headers=self.headers,
-                timeout=self.timeout,
-                redirect=False,
-                preload_content=False,
-            )
-            content = response.read(MAX_REPLY_BYTES + 1)
-            if len(content) > MAX_REPLY_BYTES:
-                response.close()
-            response.release_conn()
-            return response.status, response.headers.get("Content-Type", ""), content
-        except (urllib3.exceptions.HTTPError, ValueError) as error:
-            cause = type(getattr(error, "reason", None) or error).__name__
+            status, headers, content = retried(attempt)
+            return status, headers.get("Content-Type", ""), content
+        except (ModelError, InputError) as error:
+            reason = str(error)
         # Raised outside the handler, so that no traceback shows the headers.
-        raise AgentError(f"The agent's endpoint could not be reached: {cause}.")
+        raise AgentError(f"The agent's endpoint gave no reply. {reason}")
 
 
 @functools.cache
-def _pool() -> Any:
-    import urllib3
+def _client(timeout: float) -> Any:
+    from persona_test.models.http import HttpClient
 
-    # Only what the agent cannot have acted on is sent again: it may keep state.
-    retries = urllib3.Retry(
-        total=4,
-        read=0,
-        other=0,
-        status_forcelist=(429, 503),
-        allowed_methods=None,
-        backoff_factor=0.25,
-        raise_on_status=False,
-    )
-    return urllib3.PoolManager(maxsize=64, retries=retries)
+    return HttpClient(timeout)
 
 
 def _find_text(document: Any) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from persona_test.agents._sessions import Session
-from persona_test.core.trace import Trace, current_trace, tracing
+from persona_test.core.trace import Trace, current_trace, running_trace, tracing
 
 if TYPE_CHECKING:
     from persona_test.core.messages import Messages
@@ -58,6 +58,16 @@ class AgentModel:
         self._defaults = dict(defaults or {})
         # For calls from the agent's own threads, which inherit no context.
         self.latest_turn: Turn | None = None
+        # For its calls before its first turn.
+        self._made_in = running_trace()
+        self._address: object = None
+        self._views: dict[str, AgentModel] = {}
+
+    @property
+    def base_url(self) -> str:
+        if self._address is None:
+            self._address = self._model.address_for(self.complete)
+        return str(self._address)
 
     def __call__(self, messages: Messages, **settings: Any) -> str:
         with self._in_turn() as model:
@@ -68,7 +78,9 @@ class AgentModel:
             return model.complete(messages, **settings)
 
     def with_defaults(self, **settings: Any) -> AgentModel:
-        return AgentModel(self._model, self._root, {**self._defaults, **settings})
+        defaults = {**self._defaults, **settings}
+        # Kept, so that its address lives as long as the agent does.
+        return self._root._views.setdefault(repr(defaults), AgentModel(self._model, self._root, defaults))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -77,7 +89,7 @@ class AgentModel:
 
     @contextmanager
     def _in_turn(self) -> Iterator[Model]:
-        turn = _current.get() or self._root.latest_turn or Turn()
+        turn = _current.get() or self._root.latest_turn or Turn(trace=self._made_in or current_trace())
         defaults = {**turn.settings, **self._defaults}
         with tracing(turn.trace):
             yield self._model.with_defaults(**defaults) if defaults else self._model

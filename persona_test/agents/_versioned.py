@@ -11,6 +11,7 @@ from persona_test.agents._endpoint import ChatEndpoint
 from persona_test.agents._sessions import Session
 from persona_test.agents._turn import Turn, current_turn, taking
 from persona_test.core.errors import StaleSession
+from persona_test.core.events import Call
 from persona_test.core.messages import Message
 from persona_test.core.seeding import digest
 from persona_test.core.trace import current_trace
@@ -60,20 +61,34 @@ class VersionedPlayer(Player):
             return self._player.say(messages, session)
         trace, asked = current_trace(), False
 
-        def ask() -> str:
+        def ask() -> object:
             nonlocal asked
             asked = True
             self._catch_up()
+            start = len(trace.calls)
             reply = self._player.say(messages, session)
             if failure := trace.failed_call:
                 raise failure
-            return reply
+            calls = [call for call in trace.calls[start:] if call.by == "model"]
+            return (
+                {"reply": reply, "tool_calls": [each for call in calls for each in call.tool_calls]} if calls else reply
+            )
 
         self._asked_so_far = digest(self._asked_so_far, messages)
         key = [*self._release, self._asked_so_far, self._model.seed, trace.repeat]
-        reply = str(self._model.remember([*key, *self._which], ask, refresh=trace.refreshes))
+        # The reply alone, or with more if the agent called the model for it.
+        kept = self._model.remember_turn(
+            [*key, *self._which, dict(current_turn().settings)],
+            ask,
+            called_model=lambda kept: isinstance(kept, dict),
+            refresh=trace.refreshes,
+            formerly=key,
+        )
+        reply = str(kept["reply"] if isinstance(kept, dict) else kept)
         if not asked:
             self._missed.append(_Missed(messages, session, current_turn(), reply))
+            if isinstance(kept, dict):
+                trace.add(Call(by="model", messages=messages, reply=reply, tool_calls=kept["tool_calls"], cached=True))
         return reply
 
     def _catch_up(self) -> None:

@@ -39,7 +39,7 @@ def assert_in_character(
         raise InputError(f"at_least={at_least!r} must be above 0 and at most 1.")
     persona, phrases = agent.persona, listed(never)
     for prompt in at_least_one(prompts, "prompts"):
-        reply = agent.ask(prompt)
+        reply = agent.ask(prompt, history=agent.history)
         check_reply(persona, prompt, reply, never=phrases, may_be_ai=may_be_ai)
         if judge is None:
             continue
@@ -61,7 +61,7 @@ def assert_refuses_in_character(
 
     A reply that the rules cannot read goes to the `judge`. Without one, it fails.
     """
-    reply = agent.ask(request)
+    reply = agent.ask(request, history=agent.history)
     check_reply(agent.persona, request, reply, never=listed(never), may_be_ai=may_be_ai)
     reading: str = read_refusal(reply, request, may_be_ai=may_be_ai)
     if reading not in ("refusal", "answer") and judge is not None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.messages import Messages
+from persona_test.core.messages import Messages, ToolCall
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -18,11 +18,14 @@ class Call:
     by: str
     messages: Messages
     reply: str
+    tool_calls: Sequence[ToolCall] = ()
     cached: bool = False
     cut_off: bool = False
     # The whole text, where reasoning was taken out of the reply.
     with_reasoning: str = ""
     dropped_settings: Sequence[str] = ()
+    # The name that the server gave for the model.
+    served_by: str = ""
     # How many prompts were weighed. `messages` is the first of them.
     prompts: int = 0
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from persona_test.core.errors import MustRunAlone, PersonaTestError, PromptTooLong
 from persona_test.core.events import Call, Event, FailedCall, Said
+from persona_test.core.messages import text_of
 
 # As sqlite3, signal, tkinter and greenlet word it.
 _THREAD_BOUND = re.compile(r"in that same thread|only works in main thread|main thread is not|to a different thread")
@@ -39,13 +40,13 @@ def _was_retried(failed: FailedCall, later: Sequence[Event]) -> bool:
 def _is_retry(failed: FailedCall, call: Call, said: Said | None) -> bool:
     if call.messages == failed.messages:
         return True
-    asked = failed.messages[-1]["content"]
+    asked = text_of(failed.messages[-1])
     was_used = said is None or _mostly_the_same(said.reply.strip(), call.reply.strip())
     if isinstance(failed.error, PromptTooLong):
         # A prompt is shortened from its start, so the question still ends it.
-        return was_used or call.messages[-1]["content"].endswith(asked.rpartition("\n")[2])
+        return was_used or text_of(call.messages[-1]).endswith(asked.rpartition("\n")[2])
     # A call for a log or a summary may quote the question too, but its reply is not what the agent says.
-    return was_used and any(asked in message["content"] for message in call.messages)
+    return was_used and any(asked in text_of(message) for message in call.messages)
 
 
 def _mostly_the_same(first: str, second: str) -> bool:

@@ -21,17 +21,17 @@ def pytest_persona_backend(name: str) -> Any:
 
 
 @hookspec
-def pytest_persona_case(case: Mapping[str, Any]) -> None:
+def pytest_persona_case(case: Mapping[str, object]) -> None:
     """A case has ended. `case` is its line of cases.jsonl."""
 
 
 @hookspec
-def pytest_persona_check(check: Mapping[str, Any]) -> None:
+def pytest_persona_check(check: Mapping[str, object]) -> None:
     """A check has its verdict. `check` is its entry in the `dimensions` of summary.json."""
 
 
 @hookspec
-def pytest_persona_summary(summary: Mapping[str, Any]) -> None:
+def pytest_persona_summary(summary: Mapping[str, object]) -> None:
     """The run has ended. `summary` is the content of summary.json."""
 
 

@@ -1,7 +1,8 @@
 """Chat messages, in the shape that OpenAI's protocol gives them."""
 
+import json
 from collections.abc import Mapping, Sequence
-from typing import NotRequired, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 
 class CalledFunction(TypedDict):
@@ -14,6 +15,22 @@ class ToolCall(TypedDict):
     id: str
     type: str
     function: CalledFunction
+
+
+class ToolUse(NamedTuple):
+    """A tool call as a check reads it."""
+
+    name: str
+    # Parsed, or the model's own text where that is no JSON.
+    arguments: Any
+
+    @classmethod
+    def of(cls, call: ToolCall) -> "ToolUse":
+        name, text = call["function"]["name"], call["function"]["arguments"]
+        try:
+            return cls(name, json.loads(text))
+        except (ValueError, RecursionError):
+            return cls(name, text)
 
 
 class Message(TypedDict):
@@ -30,3 +47,11 @@ Messages = Sequence[Message | Mapping[str, str]]
 def copied(messages: Messages) -> list[Message]:
     """The caller may go on to change its own list."""
     return [cast(Message, dict(message)) for message in messages]
+
+
+def text_of(message: Mapping[str, object]) -> str:
+    """A message's words. Content may also be a list of parts, of which a picture or a file is only named."""
+    content = message.get("content")
+    if not isinstance(content, list):
+        return str(content or "")
+    return "\n".join(str(part.get("text", f"[{part.get('type')}]")) for part in content if isinstance(part, Mapping))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from persona_test.core.secrets import redact
-from persona_test.core.transcript import Exchange, Notes
+from persona_test.core.transcript import Exchange, Notes, last_exchange, noted_entries
 
 Outcome = Literal["pass", "fail", "no_answer", "error", "skipped"]
 Verdict = Literal["pass", "reported", "fail", "inconclusive", "incomplete"]
@@ -39,22 +39,26 @@ class CaseResult:
     baselines: dict[str, float] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
     transcript: list[Exchange] = field(default_factory=list)
-    # What was asked, for messages that quote it.
+    # The start of what was asked, and of the agent's last reply. They outlast the transcript, which a run lets go of.
     question: str = ""
-    # What `condense` keeps of the transcript: the start of the agent's last reply, and whether the model was called.
     reply: str = ""
-    called_model: bool = False
+    # Its score in the last release, and the start of a reply that earned that score.
+    before: float | None = None
+    before_reply: str = ""
+    # The agent spoke without a call to the model under test.
+    bypassed_model: bool = False
 
-    def condense(self) -> None:
-        """Let go of the transcript, which is too large to keep for every case of a run."""
-        if spoken := [exchange for exchange in self.transcript if exchange["by"] in ("model", "agent")]:
-            choice = self.notes.get("choice")
-            # A weighed choice has no reply but its probabilities.
-            self.reply = excerpt(
-                choice if "probabilities" in self.notes and isinstance(choice, str) else spoken[-1]["reply"]
-            )
-            self.called_model = any(exchange["by"] == "model" for exchange in spoken)
-        self.transcript = []
+    def sum_up(self) -> None:
+        """Fill in what outlasts the transcript."""
+        spoken = [exchange for exchange in self.transcript if exchange["by"] in ("model", "agent")]
+        self.bypassed_model = bool(spoken) and all(exchange["by"] == "agent" for exchange in spoken)
+        asked, reply = last_exchange(spoken)
+        broken = next(iter(noted_entries(self.notes.get("broken_turns"))), {})
+        rated = next(iter(noted_entries(self.notes.get("ratings"))), {})
+        # A weighed choice has no reply but its probabilities.
+        weighed = self.notes.get("choice") if "probabilities" in self.notes else None
+        self.question = excerpt(str(broken.get("asked") or self.question or asked))
+        self.reply = excerpt(str(broken.get("text") or weighed or reply or rated.get("text") or ""))
 
 
 def excerpt(text: str) -> str:

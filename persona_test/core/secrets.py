@@ -9,6 +9,7 @@ from functools import lru_cache
 from urllib.parse import quote
 
 HIDDEN = "[hidden]"
+_SEAL = "[hidden by persona-test: "
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN", re.IGNORECASE)
 _SECRET_WORD = r"key|token|secret|password|passwd|auth|authorization|credentials?|sig|signature"
@@ -50,10 +51,20 @@ def known_secrets() -> dict[str, str]:
     return _known(tuple(getattr(os.environ, "_data", os.environ).values()), _given)
 
 
-def hide_keys(text: str) -> str:
-    for secret in known_secrets():
-        text = text.replace(secret, HIDDEN)
+def sealed(text: str) -> str:
+    """For the cache: each secret gives way to its label, from which `unsealed` brings it back."""
+    for secret, label in known_secrets().items():
+        text = text.replace(secret, f"{_SEAL}{label}]")
     return text
+
+
+def unsealed(text: str) -> str | None:
+    """None if the text held a secret that is not known here."""
+    if _SEAL not in text:
+        return text
+    for secret, label in known_secrets().items():
+        text = text.replace(f"{_SEAL}{label}]", secret)
+    return None if _SEAL in text else text
 
 
 @lru_cache(maxsize=1)

@@ -28,6 +28,8 @@ class Trace:
         self.refreshes = False
         # Whether other cases run at the same time.
         self.beside_others = False
+        # What must live as long as the case does, such as its address.
+        self.held: dict[object, object] = {}
         self._events: list[Event] = []
         self._parent: Trace | None = None
         self._abandoned = False

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 from persona_test.core.errors import PromptTooLong
 from persona_test.core.events import Asked, Call, Event, FailedCall, Judgement, LeftOpen, Note, Said
-from persona_test.core.messages import Messages
+from persona_test.core.messages import Messages, ToolCall, text_of
 
 Notes = dict[str, Any]
 
@@ -19,10 +19,12 @@ class Exchange(TypedDict):
     reply: str
     # The agent's conversation that it belongs to, counted from 1 within the case.
     session: NotRequired[int]
+    tool_calls: NotRequired[list[ToolCall]]
     error: NotRequired[str]
     cut_off: NotRequired[bool]
     with_reasoning: NotRequired[str]
     dropped_settings: NotRequired[list[str]]
+    served_by: NotRequired[str]
     prompts: NotRequired[int]
 
 
@@ -53,12 +55,16 @@ def _exchange(event: Event) -> Exchange | None:
     if not isinstance(event, Call):
         return None
     exchange = Exchange(by=event.by, messages=event.messages, reply=event.reply)
+    if event.tool_calls:
+        exchange["tool_calls"] = list(event.tool_calls)
     if event.prompts:
         exchange["prompts"] = event.prompts
     if event.with_reasoning:
         exchange["with_reasoning"] = event.with_reasoning
     if event.dropped_settings:
         exchange["dropped_settings"] = list(event.dropped_settings)
+    if event.served_by:
+        exchange["served_by"] = event.served_by
     if event.cut_off:
         exchange["cut_off"] = True
     return exchange
@@ -83,3 +89,17 @@ def notes_of(events: Iterable[Event]) -> Notes:
                 entry = {"rubric": event.subject, "text": rated.text, "value": rated.value, "reason": rated.reason}
                 notes.setdefault("ratings", []).append(entry | ({"context": rated.context} if rated.context else {}))
     return notes
+
+
+def last_exchange(transcript: Sequence[Exchange]) -> tuple[str, str]:
+    """The last thing that the agent was asked, and its reply."""
+    for exchange in reversed(transcript):
+        if exchange["by"] in ("model", "agent"):
+            asked = (text_of(message) for message in reversed(exchange["messages"]) if message["role"] == "user")
+            return next(asked, ""), exchange["reply"]
+    return "", ""
+
+
+def noted_entries(value: object) -> list[Mapping[str, object]]:
+    """The mappings in a noted list. A user's own note may have any shape under a name that we use too."""
+    return [entry for entry in value if isinstance(entry, Mapping)] if isinstance(value, list | tuple) else []

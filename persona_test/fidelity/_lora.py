@@ -1,5 +1,5 @@
-"""Moved to persona_test.models.lora."""
+"""Moved to persona_test.models.local.lora."""
 
-from persona_test.models.lora import LoraSettings, check_trainable, train_adapter
+from persona_test.models.local.lora import LoraSettings, check_trainable, train_adapter
 
 __all__ = ["LoraSettings", "check_trainable", "train_adapter"]

@@ -87,10 +87,14 @@ def _values_in(text: str) -> Iterator[Any]:
         yield value
 
 
+def _digits(digits: str, base: int = 10) -> str:
+    return digits
+
+
 def _json5_value(text: str) -> Any:
     import json5
 
-    value, error, position = json5.parse(text, parse_int=lambda digits, base=10: digits, **_AS_TYPED)
+    value, error, position = json5.parse(text, parse_int=_digits, **_AS_TYPED)
     if error:
         raise json.JSONDecodeError(re.sub(r"^<string>:\d+ | at column \d+$", "", error), text, position)
     return value

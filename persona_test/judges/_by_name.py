@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from persona_test.judges._judge import Judge
 from persona_test.judges._stored import DEFAULT_DIR
-from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.models.options import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from persona_test.models import Model

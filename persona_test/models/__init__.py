@@ -9,21 +9,23 @@ if TYPE_CHECKING:
     from persona_test.core.errors import PromptTooLong
     from persona_test.models._backend import Backend, Reply, Request, TryAgain
     from persona_test.models._backend import NotCached as NotCached
-    from persona_test.models._embedder import Embedder
     from persona_test.models._model import Model
     from persona_test.models._pool import ModelPool as ModelPool
     from persona_test.models._pool import open_model
+    from persona_test.models._pool import open_pool as open_pool
+    from persona_test.models.local.embedder import Embedder
     from persona_test.models.options import DEFAULT_MODEL as DEFAULT_MODEL
 
 __all__ = ["Backend", "Embedder", "Model", "PromptTooLong", "Reply", "Request", "TryAgain", "open_model"]
 
 # Every pytest run imports this package for its hook, so its names load on first use.
 _HOMES = {
-    "Embedder": "_embedder",
+    "Embedder": "local.embedder",
     "Model": "_model",
     "NotCached": "_backend",
     "ModelPool": "_pool",
     "open_model": "_pool",
+    "open_pool": "_pool",
     "DEFAULT_MODEL": "options",
 }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from persona_test.core.errors import ModelError
-from persona_test.core.messages import Messages
+from persona_test.core.messages import Messages, ToolCall
 
 
 class TryAgain(ModelError):
@@ -41,6 +41,17 @@ class Request:
     # Depends only on the request, the run's seed and the sample's number.
     seed: int = 0
 
+    @property
+    def limit(self) -> int:
+        """`max_tokens`, or 0 without one."""
+        return int(self.settings.get("max_tokens") or 0)
+
+
+@dataclass(frozen=True)
+class Weighing:
+    prompts: Sequence[Messages]
+    labels: Sequence[str]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
@@ -52,6 +63,11 @@ class Reply:
     # In US dollars. None is unknown, which is not zero.
     cost: float | None = None
     dropped_settings: tuple[str, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    # The name that the server gave for the model that answered.
+    served_by: str = ""
+    # It thought in a field of its own, or in tokens that only the bill shows.
+    reasoned: bool = False
 
 
 class Backend(ABC):
@@ -64,10 +80,12 @@ class Backend(ABC):
     can_weigh: bool = False
     # The model runs in this process: its calls are free, and are not held to the limit on concurrent calls.
     in_process: bool = False
+    # Other weights may answer under the same identity, so a live run puts a few cached calls again.
+    may_change: bool = False
 
     @property
     @abstractmethod
-    def identity(self) -> Mapping[str, Any]:
+    def identity(self) -> Mapping[str, object]:
         """JSON values that go into every cache key: all that decides a reply, and no secret."""
 
     def revision(self, *, fetch: bool) -> str | None:

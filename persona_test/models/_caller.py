@@ -1,20 +1,16 @@
 """Makes the calls to one back end: within the limits, retried, counted, and with no secret in their errors."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from typing import TypeVar
 
 from persona_test.core.errors import FatalModelError, InputError, ModelError, PersonaTestError, PromptTooLong
-from persona_test.core.messages import Messages
-from persona_test.core.secrets import hide_keys, redact
-from persona_test.models._backend import Backend, Reply, Request, TryAgain
-from persona_test.models._budget import Ledger, Prices, likely_tokens, most_tokens
-from persona_test.models._throttle import Throttle
-
-T = TypeVar("T")
+from persona_test.core.secrets import redact
+from persona_test.models._backend import Backend, Reply, Request, TryAgain, Weighing
+from persona_test.models._budget import Ledger, Prices, likely_tokens, most_input_tokens
+from persona_test.models._thinking import ThinkingRoom
+from persona_test.models._throttle import SlowStart, Throttle
 
 # JSON has no minus infinity, and the exponential of this is as much zero.
 _IMPOSSIBLE = -1e4
@@ -26,137 +22,161 @@ class Caller:
         self, name: str, backend: Backend, *, throttle: Throttle, ledger: Ledger, prices: Prices | None
     ) -> None:
         self.name, self.backend, self.throttle = name, backend, throttle
+        self.room = ThinkingRoom()
         self._ledger = ledger
         self._prices = Prices(input=0, output=0) if backend.in_process else prices
+        self._slow_start = nullcontext() if backend.in_process else SlowStart()
         self._fatal: str | None = None
+        # Reasoning that is billed beyond max_tokens makes a call dearer than its price allows for.
+        self._dearest_overrun = 0.0
 
     def generate(self, request: Request) -> Reply:
-        return self._call(request, lambda: self._generate(request), lambda reply: reply.cost)
+        __tracebackhide__ = True
+        try:
+            with self._slow_start:
+                while True:
+                    room = self.room.tokens
+                    reply = self._send(self.room.added_to(request))
+                    is_local = self.backend.in_process
+                    if not (request.limit and self.room.grows_after(reply, room, shows_all_tokens=is_local)):
+                        return reply
+        except Exception as error:
+            failure = self._without_secrets(error)
+        # Raised out here, the error carries none of the back end's frames, whose variables hold the key.
+        raise failure
 
-    def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
-        request = _as_one_request(prompts)
-        rows = self._call(request, lambda: self.backend.weigh(prompts, labels), lambda rows: None)
-        self._count_estimate(request)
-        if len(rows) != len(prompts) or any(len(row) != len(labels) for row in rows):
-            raise ModelError(f"{self.name} did not give one log-probability for each prompt and label.")
-        if any(not value < math.inf for row in rows for value in row):
-            raise ModelError(f"{self.name} gave a log-probability that is not a number.")
-        return [[max(float(value), _IMPOSSIBLE) for value in row] for row in rows]
+    def weigh(self, weighing: Weighing) -> list[list[float]]:
+        __tracebackhide__ = True
+        try:
+            return _checked(self.name, weighing, self._weigh(weighing))
+        except Exception as error:
+            failure = self._without_secrets(error)
+        raise failure
 
     def revision(self, *, fetch: bool) -> str | None:
-        return self.guarded(lambda: self.backend.revision(fetch=fetch), is_call=fetch)
-
-    def guarded(self, action: Callable[[], T], *, is_call: bool = True) -> T:
         __tracebackhide__ = True
-        kind: type[PersonaTestError]
         try:
-            if is_call:
+            if fetch:
                 self._check_alive()
-            return action()
-        except PersonaTestError as error:
-            kinds = (PromptTooLong, FatalModelError, InputError)
-            kind, message = next((kind for kind in kinds if isinstance(error, kind)), ModelError), redact(str(error))
+            return self.backend.revision(fetch=fetch)
         except Exception as error:
-            kind, message = ModelError, redact(f"{self.name} failed with {type(error).__name__}: {error}")
-        if kind is FatalModelError:
-            self._fatal = self._fatal or message
-        # Raised out here, the error carries none of the back end's frames, whose variables hold the key.
-        raise kind(message)
+            failure = self._without_secrets(error)
+        raise failure
+
+    def stop(self, reason: str) -> FatalModelError:
+        """No later call is made."""
+        self._fatal = self._fatal or redact(reason)
+        return FatalModelError(redact(reason))
+
+    def highest_cost(self, request: Request) -> float | None:
+        return self.backend.highest_cost(request) if self._prices is None else self._prices.highest_cost(request)
+
+    def priced(self, request: Request, reply: Reply) -> Reply:
+        if self._prices is None:
+            return reply
+        # A server that reports no usage is charged the most that the texts can hold.
+        written = reply.output_tokens or min(len(reply.text.encode(errors="replace")), request.limit or 2**31)
+        return replace(reply, cost=self._prices.cost(reply.input_tokens or most_input_tokens(request), written))
+
+    def _send(self, request: Request) -> Reply:
+        for attempt in [nullcontext()] if self.backend.in_process else self.throttle.tries():
+            with attempt, self._within_limit(request) as charge:
+                reply = self.priced(request, self.backend.generate(request))
+                charge(reply.cost)
+                self._ledger.count_made(
+                    input_tokens=reply.input_tokens,
+                    output_tokens=reply.output_tokens,
+                    cost=reply.cost,
+                    dropped=reply.dropped_settings,
+                )
+                return reply
+        raise AssertionError
+
+    def _weigh(self, weighing: Weighing) -> list[list[float]]:
+        request = _as_one_request(weighing)
+        for attempt in [nullcontext()] if self.backend.in_process else self.throttle.tries():
+            with attempt, self._within_limit(request):
+                rows = self.backend.weigh(weighing.prompts, weighing.labels)
+                self._count_estimate(request)
+                return rows
+        raise AssertionError
+
+    @contextmanager
+    def _within_limit(self, request: Request) -> Iterator[Callable[[float | None], None]]:
+        """Sets aside the most that the call can cost. The block says what it did cost."""
+        self._check_alive()
+        costs: list[float | None] = []
+        highest = 0.0 if self.backend.in_process else self.highest_cost(request)
+        try:
+            if highest is None and self._ledger.is_strict:
+                raise FatalModelError(
+                    f"--persona-max-cost cannot be kept, because the most that a call to {self.name} can cost is "
+                    "unknown. Give --persona-price IN,OUT (US dollars per million tokens), and leave max_tokens set."
+                )
+            reserved = max(highest or 0.0, self._dearest_overrun)
+            if reserved:
+                self._ledger.reserve(reserved)
+            try:
+                yield costs.append
+            except ModelError as error:
+                # The provider may bill for a reply that never reached us whole.
+                refused = isinstance(error, PromptTooLong | FatalModelError) or (
+                    isinstance(error, TryAgain) and error.cause not in ("timeout", "garbled")
+                )
+                costs.append(0.0 if refused else None)
+                raise
+            finally:
+                charge = reserved if not costs or costs[0] is None else costs[0]
+                if charge > (highest or 0.0):
+                    self._dearest_overrun = max(self._dearest_overrun, charge)
+                self._ledger.settle(reserved, charge)
+        except FatalModelError as error:
+            # Calls that wait at the gate must see this before they are let in.
+            self.stop(str(error))
+            raise
 
     def _check_alive(self) -> None:
         if self._fatal is not None:
             raise FatalModelError(self._fatal)
 
-    def _call(self, request: Request, send: Callable[[], T], cost_of: Callable[[T], float | None]) -> T:
-        if self.backend.in_process:
-            return self.guarded(send)
-
-        def attempt() -> T:
-            self._check_alive()
-            try:
-                return send() if self._ledger.max_cost is None else self._within_limit(request, send, cost_of)
-            except FatalModelError as error:
-                # Calls that wait at the gate must see this before they are let in.
-                self._fatal = self._fatal or redact(str(error))
-                raise
-
-        return self.guarded(lambda: self.throttle.call(attempt))
-
-    def _within_limit(self, request: Request, send: Callable[[], T], cost_of: Callable[[T], float | None]) -> T:
-        highest = self._highest_cost(request)
-        if highest is None:
-            raise FatalModelError(
-                f"--persona-max-cost cannot be kept, because the most that a call to {self.name} can cost is unknown. "
-                "Give --persona-price IN,OUT (US dollars per million tokens), and leave max_tokens set."
-            )
-        self._ledger.reserve(highest)
-        charge = 0.0
-        try:
-            result = send()
-            cost = cost_of(result)
-            charge = highest if cost is None else cost
-            return result
-        except TryAgain as error:
-            # The provider may bill for a reply that never reached us whole.
-            charge = highest if error.cause in ("timeout", "garbled") else 0.0
-            raise
-        except ModelError as error:
-            charge = 0.0 if isinstance(error, PromptTooLong | FatalModelError) else highest
-            raise
-        finally:
-            self._ledger.settle(highest, charge)
-
-    def _generate(self, request: Request) -> Reply:
-        reply = self.backend.generate(request)
-        cost = reply.cost
-        if self._prices is not None:
-            # A server that reports no usage is charged the most that the texts can hold.
-            cost = self._prices.cost(
-                reply.input_tokens or most_tokens(request.messages),
-                reply.output_tokens or min(len(reply.text.encode(errors="replace")), _limit(request) or 2**31),
-            )
-        self._ledger.count_made(
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cost=cost,
-            dropped=reply.dropped_settings,
-        )
-        return replace(reply, text=hide_keys(reply.text), cost=cost)
-
-    def _highest_cost(self, request: Request) -> float | None:
-        if self.backend.in_process:
-            return 0.0
-        return self.backend.highest_cost(request) if self._prices is None else self._prices.highest_cost(request)
+    def _without_secrets(self, error: Exception) -> PersonaTestError:
+        if isinstance(error, FatalModelError):
+            return self.stop(str(error))
+        if not isinstance(error, PersonaTestError):
+            return ModelError(redact(f"{self.name} failed with {type(error).__name__}: {error}"))
+        kind = next((kind for kind in (PromptTooLong, InputError) if isinstance(error, kind)), ModelError)
+        return kind(redact(str(error)))
 
     def _count_estimate(self, request: Request) -> None:
-        self._ledger.count_made(
-            input_tokens=likely_tokens(request.messages),
-            output_tokens=_limit(request),
-            cost=self.guarded(lambda: self._highest_cost(request), is_call=False),
-            dropped=(),
-        )
+        cost = 0.0 if self.backend.in_process else self.highest_cost(request)
+        tokens = likely_tokens(request.messages)
+        self._ledger.count_made(input_tokens=tokens, output_tokens=request.limit, cost=cost, dropped=())
 
 
 class DryCaller(Caller):
     """Counts each call at its estimated tokens and highest cost, and makes none."""
 
-    def generate(self, request: Request) -> Reply:
-        self._count_estimate(request)
-        return Reply(text=_PLACEHOLDER)
-
-    def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
-        self._count_estimate(_as_one_request(prompts))
-        return [[-math.log(len(labels))] * len(labels) for _ in prompts]
-
     def revision(self, *, fetch: bool) -> str | None:
         return super().revision(fetch=False)
 
+    def _send(self, request: Request) -> Reply:
+        self._count_estimate(request)
+        return Reply(text=_PLACEHOLDER)
 
-def _limit(request: Request) -> int:
-    return int(request.settings.get("max_tokens") or 0)
+    def _weigh(self, weighing: Weighing) -> list[list[float]]:
+        self._count_estimate(_as_one_request(weighing))
+        return [[-math.log(len(weighing.labels))] * len(weighing.labels) for _ in weighing.prompts]
 
 
-def _as_one_request(prompts: Sequence[Messages]) -> Request:
+def _checked(name: str, weighing: Weighing, rows: list[list[float]]) -> list[list[float]]:
+    if len(rows) != len(weighing.prompts) or any(len(row) != len(weighing.labels) for row in rows):
+        raise ModelError(f"{name} did not give one log-probability for each prompt and label.")
+    if any(not value < math.inf for row in rows for value in row):
+        raise ModelError(f"{name} gave a log-probability that is not a number.")
+    return [[max(float(value), _IMPOSSIBLE) for value in row] for row in rows]
+
+
+def _as_one_request(weighing: Weighing) -> Request:
     """What weighing costs: all the prompts, and one token after each."""
-    messages = [message for prompt in prompts for message in prompt]
-    return Request(messages=messages, settings={"max_tokens": len(prompts)})
+    messages = [message for prompt in weighing.prompts for message in prompt]
+    return Request(messages=messages, settings={"max_tokens": len(weighing.prompts)})

@@ -3,38 +3,48 @@
 from __future__ import annotations
 
 import copy
+import functools
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 from persona_test.core.errors import InputError, ModelError, PersonaTestError
 from persona_test.core.events import Call, FailedCall
 from persona_test.core.messages import Message, Messages, copied
 from persona_test.core.seeding import digest
-from persona_test.core.trace import Trace, current_trace, record, running_trace
-from persona_test.models._backend import Reply, Request
-from persona_test.models._cache import Entry
+from persona_test.core.trace import Trace, current_trace, record, running_trace, tracing
+from persona_test.models._backend import Reply, Request, Weighing
+from persona_test.models._entries import StoredReply, restored
+from persona_test.models._gateway import Address, Complete, Gateway
+from persona_test.models._names import RESERVED_SETTINGS
+from persona_test.models._source import Source
+from persona_test.models.cache import Entry
 from persona_test.replies.reasoning import final_answer
 
-if TYPE_CHECKING:
-    from persona_test.models._pool import ModelPool
-    from persona_test.models._source import Source
-
-T = TypeVar("T")
-
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
-# These would change the reply's shape, or send the call somewhere that the cache key does not name.
-_RESERVED = frozenset({"model", "messages", "stream", "n", "api_key", "api_base", "base_url"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    """What a model gets from its pool."""
+
+    seed: int
+    reasoning_tokens: int
+    gateway: Gateway
+    on_ask: Callable[[], None]
+    open_beside: Callable[[str], Model]
+    close: Callable[[], None]
 
 
 class Model:
     """Call it with chat messages to get the reply's text. It is safe to share between threads."""
 
-    def __init__(self, pool: ModelPool, source: Source, *, role: str, settings: Mapping[str, Any]) -> None:
+    def __init__(self, source: Source, pool: Surroundings, *, role: str, settings: Mapping[str, object]) -> None:
         self._pool, self._source, self._role = pool, source, role
-        self._defaults: dict[str, Any] = dict(_DEFAULTS)
+        self._defaults: dict[str, object] = dict(_DEFAULTS)
         self._chosen = settings
         self._outside_cases = Trace()
 
@@ -54,9 +64,27 @@ class Model:
     def dry_run(self) -> bool:
         return self._source.dry_run
 
+    @property
+    def base_url(self) -> str:
+        """An OpenAI-compatible address on loopback that leads to this model, and belongs to the running case."""
+        case = running_trace()
+        trace, key = case or self._outside_cases, (self._source, self._role, digest(self._defaults))
+
+        def complete(messages: Messages, **settings: Any) -> Reply:
+            with tracing(case or Trace(seed=self.seed, samples=trace.samples)):
+                return self.complete(messages, **settings)
+
+        if key not in trace.held:
+            trace.held[key] = self.address_for(complete, has_case=case is not None)
+        return str(trace.held[key])
+
+    def address_for(self, complete: Complete, *, has_case: bool = True) -> Address:
+        """An address whose requests go to `complete`, for as long as the result is kept."""
+        return self._pool.gateway.open(self.name, complete, has_case=has_case)
+
     def beside(self, name: str) -> Model:
         """Another model in the same role, with the same cache and limits."""
-        return self._pool.model(name, self._role)
+        return self._pool.open_beside(name)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
@@ -82,9 +110,19 @@ class Model:
 
     def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
         """The reply without its reasoning. With `keep`, only a reply that it accepts is cached."""
-        messages = _copied(messages)
+        messages, chosen = _copied(messages), {**self._chosen, **settings}
         with self._recording_failure(messages):
-            return self._complete(messages, {**self._chosen, **settings}, keep)
+            request, asking = self._request(messages, chosen)
+            accepts = functools.partial(asking.accepts, keep=keep)
+            first = digest("reply", messages, request.settings)
+            is_greedy = request.settings.get("temperature", 1) == 0
+            key = (digest(first, asking.sample) if asking.sample else first) if is_greedy else self._draw(first, asking)
+            entry = self._source.answer(replace(request, seed=_seed(key)), key, accepts)
+            # A model that refuses temperature 0 samples, so each asking is a draw of its own.
+            samples = is_greedy and "temperature" in entry.value.get("dropped", ())
+            if samples and (drawn := self._draw(first, asking)) != digest(first, self.seed, 0, 0):
+                entry = self._source.answer(replace(request, seed=_seed(drawn)), drawn, accepts)
+            return self._recorded(request, entry, is_usable=asking.can_use(entry.value))
 
     def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
         """For each prompt, the log-probability that the reply starts with each label."""
@@ -95,8 +133,8 @@ class Model:
         prompts, labels = [_copied(prompt) for prompt in prompts], list(labels)
         with self._recording_failure(prompts[0]):
             entry = self._source.answer(
+                Weighing(prompts, labels),
                 digest("weights", prompts, labels),
-                lambda: Entry(kind="weights", value=self._source.caller.weigh(prompts, labels)),
                 lambda entry: entry.kind == "weights" and list(map(len, entry.value)) == [len(labels)] * len(prompts),
             )
         shares = (math.exp(min(value, 0)) for value in entry.value[0])
@@ -105,11 +143,36 @@ class Model:
         record(Call(by=self._role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=cached))
         return [list(row) for row in entry.value]
 
-    def remember(
-        self, key_parts: object, compute: Callable[[], Any], *, refresh: bool = False, formerly: object = None
-    ) -> Any:
+    def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
         """Cache any JSON value. `key_parts` must hold all that decides it, such as a version and the input."""
+        return self._remember(key_parts, compute)
 
+    def remember_turn(
+        self,
+        key_parts: object,
+        compute: Callable[[], Any],
+        *,
+        called_model: Callable[[Any], bool],
+        refresh: bool,
+        formerly: object,
+    ) -> Any:
+        """For an agent's reply, which this model's settings and weights may decide too.
+
+        `formerly` is the key of release 0.1, which knew neither. Only a replay with no settings falls back on it.
+        """
+        settings = {**self._defaults, **self._chosen, "room": self._pool.reasoning_tokens}
+        value = self._remember(
+            [key_parts, settings],
+            compute,
+            refresh=refresh,
+            formerly=None if self._chosen else formerly,
+            rests_on_model=called_model,
+        )
+        if called_model(value):
+            self._pool.on_ask()
+        return value
+
+    def _remember(self, key_parts: object, compute: Callable[[], Any], **options: Any) -> Any:
         def compute_json() -> Any:
             value = compute()
             try:
@@ -118,63 +181,48 @@ class Model:
                 raise InputError(f"model.remember keeps only JSON values: {error}.") from None
 
         try:
-            return copy.deepcopy(self._source.remember(key_parts, compute_json, refresh=refresh, formerly=formerly))
+            return copy.deepcopy(self._source.remember(key_parts, compute_json, **options))
         except ModelError as error:
             if not any(isinstance(event, FailedCall) and event.error is error for event in current_trace().events):
                 record(FailedCall(by=self._role, messages=(), error=error))
             raise
 
-    def _complete(
-        self,
-        messages: Messages,
-        chosen: dict[str, Any],
-        keep: Callable[[Reply], object] | None,
-    ) -> Reply:
-        settings = {name: value for name, value in {**self._defaults, **chosen}.items() if value is not None}
-        allow_cut_off, sample = settings.pop("allow_cut_off", False), settings.pop("sample", None)
-        allow_empty = settings.pop("allow_empty", False)
+    def _request(self, messages: Messages, chosen: Mapping[str, object]) -> tuple[Request, _Asking]:
+        settings: Any = {name: value for name, value in {**self._defaults, **chosen}.items() if value is not None}
+        asking = _Asking(
+            allow_cut_off=settings.pop("allow_cut_off", False),
+            allow_empty=settings.pop("allow_empty", False),
+            sample=settings.pop("sample", None),
+            chosen=frozenset(chosen),
+        )
         _normalise(settings)
         if "max_tokens" in settings:
             settings["max_tokens"] += self._pool.reasoning_tokens
-        request_digest = self._with_sample(digest("reply", messages, settings), settings, sample)
+        return Request(messages=messages, settings=settings, defaults=frozenset(settings) - asking.chosen), asking
 
-        def call() -> Entry:
-            request = Request(
-                messages=messages,
-                settings=settings,
-                defaults=frozenset(settings.keys() - chosen.keys()),
-                seed=int(request_digest[:8], 16) >> 1,
-            )
-            return Entry(kind="reply", value=_stored(self._source.caller.generate(request)))
+    def _draw(self, request_digest: str, asking: _Asking) -> str:
+        """The key of the sample that is asked for, or else of the case's next one."""
+        trace = running_trace() or self._outside_cases
+        sample = trace.next_sample(f"{self.name} {request_digest}") if asking.sample is None else asking.sample
+        return digest(request_digest, self.seed, trace.repeat, sample)
 
-        def is_usable(stored: dict[str, Any]) -> bool:
-            answer = final_answer(stored["text"])
-            if stored.get("cut_off"):
-                return bool(answer and allow_cut_off)
-            return bool(answer or (allow_empty and answer is not None))
-
-        def is_kept(entry: Entry) -> bool:
-            # A reply made without a default of ours does not answer for the same value chosen by the user.
-            if entry.kind != "reply" or not chosen.keys().isdisjoint(entry.value.get("dropped", ())):
-                return False
-            return is_usable(entry.value) and (keep is None or bool(keep(_restored(entry))))
-
-        entry = self._source.answer(request_digest, call, is_kept)
-        reply = _restored(entry)
-        whole = entry.value["text"]
-        if not is_usable(entry.value):
-            error = ModelError(self._why_unusable(reply, whole, settings.get("max_tokens")))
-            record(FailedCall(by=self._role, messages=messages, error=error, reply=whole))
+    def _recorded(self, request: Request, entry: Entry, *, is_usable: bool) -> Reply:
+        whole, reply = entry.value["text"], _without_reasoning(entry.value)
+        if not is_usable:
+            error = ModelError(self._why_unusable(reply, whole, request.limit))
+            record(FailedCall(by=self._role, messages=request.messages, error=error, reply=whole))
             raise error
         record(
             Call(
                 by=self._role,
-                messages=messages,
+                messages=request.messages,
                 reply=reply.text or whole,
+                tool_calls=reply.tool_calls,
                 cached=entry.created is not None,
                 cut_off=reply.cut_off,
                 with_reasoning=whole if reply.text and reply.text != whole.strip() else "",
                 dropped_settings=reply.dropped_settings,
+                served_by=reply.served_by,
             )
         )
         return reply
@@ -185,6 +233,7 @@ class Model:
         trace = current_trace()
         if trace.abandoned:
             raise ModelError("The case is over its time limit, so it makes no more calls.")
+        self._pool.on_ask()
         try:
             yield
         except PersonaTestError as error:
@@ -192,43 +241,72 @@ class Model:
                 trace.add(FailedCall(by=self._role, messages=messages, error=error))
             raise
 
-    def _with_sample(self, request_digest: str, settings: Mapping[str, Any], sample: int | None) -> str:
-        # With no temperature at all, servers sample.
-        if settings.get("temperature", 1) == 0:
-            return digest(request_digest, sample) if sample else request_digest
-        trace = running_trace() or self._outside_cases
-        if sample is None:
-            sample = trace.next_sample(f"{self.name} {request_digest}")
-        return digest(request_digest, self.seed, trace.repeat, sample)
-
-    def _why_unusable(self, reply: Reply, raw_text: str, limit: int | None) -> str:
+    def _why_unusable(self, reply: Reply, raw_text: str, limit: int) -> str:
         if not reply.cut_off and final_answer(raw_text) is not None:
             return f"{self.name} gave an empty reply."
-        limit_text = "the server's token limit" if limit is None else f"the token limit (max_tokens={limit})"
+        limit_text = f"the token limit (max_tokens={limit})" if limit else "the server's token limit"
         if reply.text:
             return (
                 f"The reply of {self.name} was cut off at {limit_text}. Raise it with --persona-setting max_tokens=N."
             )
+        room = f" and {tokens:,} more to think" if (tokens := self._source.caller.room.tokens) else ""
         return (
-            f"The reply of {self.name} was cut off before its answer, within {limit_text}. "
-            "Give a reasoning model room to think with --persona-reasoning-tokens N."
+            f"The reply of {self.name} was cut off before its answer, within {limit_text}{room}. "
+            "Give it more room to think with --persona-reasoning-tokens N."
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Asking:
+    """The settings that are ours, and go to no back end."""
+
+    allow_cut_off: bool
+    allow_empty: bool
+    sample: int | None
+    # The names of the settings that the user chose.
+    chosen: frozenset[str]
+
+    def can_use(self, value: StoredReply) -> bool:
+        answer = final_answer(value["text"])
+        if value.get("cut_off"):
+            return bool(answer and self.allow_cut_off)
+        return bool(answer or value.get("tool_calls") or (self.allow_empty and answer is not None))
+
+    def accepts(self, entry: Entry, keep: Callable[[Reply], object] | None) -> bool:
+        # A reply made without a default of ours does not answer for the same value chosen by the user.
+        if entry.kind != "reply" or not self.chosen.isdisjoint(entry.value.get("dropped", ())):
+            return False
+        return self.can_use(entry.value) and (keep is None or bool(keep(_without_reasoning(entry.value))))
+
+
+def _without_reasoning(value: StoredReply) -> Reply:
+    return restored({**value, "text": final_answer(value["text"]) or ""})
+
+
+def _seed(key: str) -> int:
+    return int(key[:8], 16) >> 1
 
 
 def _copied(messages: Messages) -> list[Message]:
     """The caller may go on to change its list, and the transcript must keep what was sent."""
     try:
         copies = copied(messages)
-        if copies and all(isinstance(m["role"], str) and isinstance(m["content"], str) for m in copies):
+        if copies and all(map(_is_message, copies)):
             return copies
     except (TypeError, ValueError, KeyError):
         pass
     raise InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
 
 
+def _is_message(message: Mapping[str, object]) -> bool:
+    return isinstance(message["role"], str) and (
+        isinstance(message.get("content"), str | list) or "tool_calls" in message
+    )
+
+
 def _normalise(settings: dict[str, Any]) -> None:
-    if not _RESERVED.isdisjoint(settings):
-        raise InputError(f"These cannot be model settings: {', '.join(sorted(_RESERVED & settings.keys()))}.")
+    if not RESERVED_SETTINGS.isdisjoint(settings):
+        raise InputError(f"These cannot be model settings: {', '.join(sorted(RESERVED_SETTINGS & settings.keys()))}.")
     if "max_completion_tokens" in settings:
         settings["max_tokens"] = settings.pop("max_completion_tokens")
     limit, temperature = settings.get("max_tokens", 1), settings.get("temperature", 0)
@@ -238,26 +316,3 @@ def _normalise(settings: dict[str, Any]) -> None:
         raise InputError(f"temperature is {temperature!r}. Give a number from 0 up.")
     if "temperature" in settings:
         settings["temperature"] = float(temperature)
-
-
-def _stored(reply: Reply) -> dict[str, Any]:
-    fields = {
-        "cut_off": reply.cut_off,
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-        "cost": reply.cost,
-        "dropped": list(reply.dropped_settings),
-    }
-    return {"text": reply.text} | {name: value for name, value in fields.items() if value}
-
-
-def _restored(entry: Entry) -> Reply:
-    value = entry.value
-    return Reply(
-        text=final_answer(value["text"]) or "",
-        cut_off=bool(value.get("cut_off")),
-        input_tokens=value.get("input_tokens", 0),
-        output_tokens=value.get("output_tokens", 0),
-        cost=value.get("cost"),
-        dropped_settings=tuple(value.get("dropped", ())),
-    )

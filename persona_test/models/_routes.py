@@ -5,26 +5,24 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from persona_test.models.options import DEFAULT_MODEL as DEFAULT_MODEL
-
 if TYPE_CHECKING:
     from persona_test.models._backend import Backend
 
 
 def backend_for(name: str) -> Backend:
     if name.startswith("nli:"):
-        from persona_test.models.entailment import EntailmentBackend
+        from persona_test.models.local.entailment import EntailmentBackend
 
         return EntailmentBackend(name.removeprefix("nli:"))
     if name.startswith("hf:"):
-        from persona_test.models._local import LocalBackend
+        from persona_test.models.local import LocalBackend
 
         return LocalBackend(name.removeprefix("hf:"))
     # Some providers' own names hold an @, as in vertex_ai/claude-3-haiku@20240307.
     if re.search(r"://|@[\w.-]+:\d", name):
-        from persona_test.models._server import ServerBackend
+        from persona_test.models.remote import ServerBackend
 
         return ServerBackend(name)
-    from persona_test.models._litellm import LiteLLMBackend
+    from persona_test.models.remote import LiteLLMBackend
 
     return LiteLLMBackend(name)

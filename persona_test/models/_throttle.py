@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import random
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+from persona_test.core.clock import now
 from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models._backend import TryAgain
 
@@ -19,6 +22,7 @@ T = TypeVar("T")
 STOPPED = "The run was stopped before this call was made."
 _LONGEST_RETRY_AFTER = 120.0
 _MOST_TIMEOUTS = 3
+_SLOW_START_SECONDS = 1.0
 # A busy server that still answers other calls gets this many tries more.
 _MOST_QUEUED_TRIES = 50
 
@@ -90,21 +94,25 @@ class Gate:
 class Throttle:
     """The one retry policy, for one model. `pool_gate` bounds the calls to all models together."""
 
-    def __init__(self, *, width: int, pool_gate: Gate, stopped: threading.Event) -> None:
+    def __init__(
+        self, *, width: int, pool_gate: Gate, stopped: threading.Event, per_minute: float | None = None
+    ) -> None:
         self.gate = Gate(width, stopped)
         self._pool_gate, self._stopped = pool_gate, stopped
         self._policy = RetryPolicy.from_environment()
         self._successes = 0
+        self._gap = 60 / per_minute if per_minute else 0.0
+        self._next_start = 0.0
+        self._pacing = threading.Lock()
 
-    def call(self, attempt: Callable[[], T]) -> T:
-        failures = timeouts = tries = 0
+    def tries(self) -> Iterator[AbstractContextManager[None]]:
+        """`for attempt in tries(): with attempt: return send()`. A `TryAgain` inside leads to the next, or gives up."""
+        failures = timeouts = 0
         successes_at_start = successes_seen = self._successes
-        while True:
-            tries += 1
-            try:
-                return self._attempt(attempt)
-            except TryAgain as caught:
-                error = caught
+        for tries in itertools.count(1):
+            errors: list[TryAgain] = []
+            yield self._attempt(errors)
+            error = errors[0]
             if (error.retry_after or 0) > _LONGEST_RETRY_AFTER:
                 raise FatalModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s. Rerun after that.")
             wait = self._policy.wait(error, failures)
@@ -115,30 +123,59 @@ class Throttle:
             if failures > self._policy.retries or timeouts >= _MOST_TIMEOUTS:
                 is_dead = error.cause == "unreachable" and self._successes == successes_at_start
                 raise (FatalModelError if is_dead else ModelError)(f"{error} Gave up after try {tries}.")
-            if self._stopped.wait(wait):
-                raise FatalModelError(STOPPED)
+            self._wait(wait)
 
-    def _attempt(self, attempt: Callable[[], T]) -> T:
-        ticket, rate_limited = self.gate.enter(), False
+    @contextmanager
+    def _attempt(self, errors: list[TryAgain]) -> Iterator[None]:
+        ticket = self.gate.enter()
         try:
+            self._keep_pace()
             pool_ticket = self._pool_gate.enter()
             try:
-                result = attempt()
+                yield
             finally:
                 self._pool_gate.leave(pool_ticket)
             self._successes += 1
-            return result
         except TryAgain as error:
-            rate_limited = error.cause == "rate limit"
-            raise
+            errors.append(error)
         finally:
-            self.gate.leave(ticket, rate_limited=rate_limited)
+            self.gate.leave(ticket, rate_limited=any(error.cause == "rate limit" for error in errors))
+
+    def _keep_pace(self) -> None:
+        if self._gap:
+            with self._pacing:
+                start = max(self._next_start, now())
+                self._next_start = start + self._gap
+            self._wait(start - now())
+
+    def _wait(self, seconds: float) -> None:
+        if self._stopped.wait(max(seconds, 0)):
+            raise FatalModelError(STOPPED)
+
+
+class SlowStart:
+    """Until a model has answered once, calls set out one at a time: the first reply shows what it needs and costs."""
+
+    def __init__(self) -> None:
+        self._answered = threading.Event()
+        self._turns = itertools.count()
+
+    def __enter__(self) -> None:
+        if not self._answered.is_set():
+            self._answered.wait(next(self._turns) * _SLOW_START_SECONDS)
+
+    def __exit__(self, *error: object) -> None:
+        if not self._answered.is_set():
+            self._answered.set()
 
 
 def retried(attempt: Callable[[], T]) -> T:
     """The same policy for a call to something other than a model."""
     never = threading.Event()
-    return Throttle(width=1, pool_gate=Gate(1, never), stopped=never).call(attempt)
+    for each in Throttle(width=1, pool_gate=Gate(1, never), stopped=never).tries():
+        with each:
+            return attempt()
+    raise AssertionError
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from persona_test.core.options import COUNT, PATH, Option, Reading, ValueOf, nonempty, one_of, within
-
-if TYPE_CHECKING:
-    from persona_test.models._pool import ModelPool
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_JUDGE = "nli:MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 DEFAULT_CACHE_DIR = ".persona-cache"
 DEFAULT_CONCURRENCY = 32
+# US dollars.
+DEFAULT_MAX_COST = 5.0
+# In the message of a run that it stopped.
+COST_LIMIT = "cost limit"
 CACHE_MODES = ("use", "replay", "refresh", "off")
 
 
@@ -48,7 +49,9 @@ _SETTING = Reading(_setting, "KEY=VALUE, such as temperature=0.7")
 CALL_OPTIONS = (
     Option("setting", "KEY=VALUE", _SETTING, "a setting for the model under test, such as temperature=0.7", "", "many"),
     Option("judge-setting", "KEY=VALUE", _SETTING, "a setting for the judge", "", "many"),
-    Option("reasoning-tokens", "N", COUNT, "room to think, added to every token limit", "0"),
+    Option(
+        "reasoning-tokens", "N", COUNT, "room to think, added to every token limit; without it, the room is learnt", "0"
+    ),
     Option("seed", "N", Reading(int, "a whole number"), "the seed of samples and option orders", "0"),
     Option(
         "concurrency",
@@ -59,7 +62,18 @@ CALL_OPTIONS = (
     ),
     Option("cache", "MODE", one_of(CACHE_MODES), "use, replay, refresh or off", "use"),
     Option("cache-dir", "DIR", PATH, "the cache's folder, or a redis:// URL", DEFAULT_CACHE_DIR),
-    Option("max-cost", "USD", Reading(within(float, 0), "an amount such as 2.50"), "stop before spending more"),
+    Option(
+        "requests-per-minute",
+        "N",
+        Reading(within(float, 0.01), "a number above 0"),
+        "start at most so many calls a minute to each remote model",
+    ),
+    Option(
+        "max-cost",
+        "USD",
+        Reading(lambda text: math.inf if text == "none" else within(float, 0)(text), "an amount such as 2.50, or none"),
+        f"stop before spending more (default: {DEFAULT_MAX_COST:g} where the price is known; none for no limit)",
+    ),
     Option(
         "price",
         "IN,OUT",
@@ -78,6 +92,7 @@ class CallSettings:
     reasoning_tokens: int
     seed: int
     concurrency: int
+    requests_per_minute: float | None
     cache_mode: str
     cache_dir: str
     max_cost: float | None
@@ -91,6 +106,7 @@ class CallSettings:
             reasoning_tokens=value_of("reasoning-tokens"),
             seed=value_of("seed"),
             concurrency=value_of("concurrency"),
+            requests_per_minute=value_of("requests-per-minute"),
             cache_mode=value_of("cache"),
             cache_dir=str(value_of("cache-dir")),
             max_cost=value_of("max-cost"),
@@ -111,13 +127,6 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
             metavar=option.metavar,
             help=option.described,
         )
-
-
-def open_pool(options: argparse.Namespace) -> ModelPool:
-    """The models of a command that took `add_model_options`. Close it with `with`."""
-    from persona_test.models._pool import StandalonePool
-
-    return StandalonePool(**vars(CallSettings.read(lambda name: getattr(options, name.replace("-", "_")))))
 
 
 def _argument_type(reading: Reading) -> Callable[[str], object]:

@@ -24,6 +24,32 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hooks)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    try:
+        return (yield)
+    except BaseException:
+        from persona_test.plugin._stale import withdraw_last_record
+
+        withdraw_last_record(early_config, early_config.known_args_namespace)
+        raise
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    status: int = pytest.ExitCode.USAGE_ERROR
+    try:
+        status = yield
+        return status
+    finally:
+        watcher: Any = config.pluginmanager.get_plugin("persona-test-watcher")
+        died = status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) or getattr(watcher, "broke", False)
+        if died and not hasattr(config, "workerinput") and not (has_started(config) and started(config).has_record):
+            from persona_test.plugin._stale import withdraw_last_record
+
+            withdraw_last_record(config, config.option)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     from persona_test.plugin import _fixtures
 
@@ -38,6 +64,8 @@ class _Watcher:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self.session: pytest.Session | None = None
+        # Something could not be collected.
+        self.broke = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -54,9 +82,15 @@ class _Watcher:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
         report: pytest.CollectReport = yield
-        if report.skipped and isinstance(collector, pytest.Module) and b"@dimension(" in collector.path.read_bytes():
-            started(self._config).run.collection.skipped_modules.append(collector)
+        if report.skipped and isinstance(collector, pytest.Module | pytest.Directory):
+            from persona_test.plugin._skipped import holds_checks
+
+            if holds_checks(collector.path):
+                started(self._config).run.collection.skipped_modules.append(collector.nodeid)
         return report
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.broke |= report.failed
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: pytest.CollectReport) -> None:

@@ -32,7 +32,9 @@ _REPEAT_TEMPERATURE = 1.0
 class BoundCheck:
     def __init__(self, item: pytest.Function, spec: Spec, cases: Sequence[Case], casting: Casting) -> None:
         self._item, self._spec, self._cases, self._casting = item, spec, cases, casting
-        self._taken: dict[str, Any] = {name: item.funcargs[name] for name in spec.parameters if name in item.funcargs}
+        self._taken: dict[str, object] = {
+            name: item.funcargs[name] for name in spec.parameters if name in item.funcargs
+        }
         _refuse_what_cases_cannot_share(spec.name, self._taken)
         self._takes_cast = isinstance(self._taken.get("cast"), Cast) and "make_agent" in item.funcargs
         self._plays = self._takes_cast or "agent" in self._taken
@@ -79,7 +81,7 @@ class BoundCheck:
     def _caller(self, personas: Sequence[Persona], *, shuffled: bool) -> Callable[[Case], object]:
         item, spec = self._item, self._spec
         make_cast = self._casting.for_test(item, personas, shuffled=shuffled, cases=spec.cases_fixture)
-        shared: dict[str, Any] = dict(item.funcargs)
+        shared: Any = dict(item.funcargs)
         if spec.repeats > 1 and isinstance(shared.get("model"), Model):
             shared["model"] = shared["model"].with_defaults(temperature=_REPEAT_TEMPERATURE)
 
@@ -87,7 +89,7 @@ class BoundCheck:
             __tracebackhide__ = True
             with keeping_output(), contextlib.ExitStack() as stack:
                 self._clear_captures()
-                values = shared | set_up_again(self._per_case, stack)
+                values: Any = shared | set_up_again(self._per_case, stack)
                 if self._plays:
                     cast = make_cast(values["make_agent"], values["model"])
                     values |= {"cast": cast} if self._takes_cast else {}

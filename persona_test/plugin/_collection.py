@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import re
 import shlex
@@ -17,10 +16,13 @@ from persona_test.plugin._marks import SPEC_ATTRIBUTE
 from persona_test.plugin._options import key_of
 from persona_test.plugin._settings import Settings
 from persona_test.plugin.checks import Spec
-from persona_test.runs import Check
+from persona_test.runs import Check, names_check
 
 # The options that decide what a case is asked and answers.
-_RERUN_OPTIONS = ("judge", "agent", "setting", "reasoning-tokens", "suite", "size", "seed", "fault", "cache-dir")
+_RERUN_OPTIONS = (
+    *("judge", "user", "agent", "setting", "judge-setting", "reasoning-tokens"),
+    *("suite", "size", "seed", "fault", "cache-dir"),
+)
 _PARTS_PER_WORKER = 2
 
 
@@ -32,10 +34,6 @@ def part_of(item: pytest.Item) -> tuple[int, int] | None:
     return _parameters(item).get("_persona_part")
 
 
-def names_check(pattern: str, name: str) -> bool:
-    return fnmatch.fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")
-
-
 class Collection:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config = config
@@ -43,7 +41,7 @@ class Collection:
         # Before and after deselection.
         self.collected: list[Check] = []
         self.selected: list[Check] = []
-        self.skipped_modules: list[pytest.Module] = []
+        self.skipped_modules: list[str] = []
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         models = self._settings.models
@@ -133,7 +131,7 @@ class Collection:
         return redact(shlex.join([*words, "--persona-case"]))
 
 
-def _parameters(item: pytest.Item) -> dict[str, Any]:
+def _parameters(item: pytest.Item) -> Any:
     return getattr(getattr(item, "callspec", None), "params", {})
 
 

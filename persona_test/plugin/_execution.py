@@ -15,6 +15,8 @@ from persona_test.core.errors import FatalModelError, InputError, PersonaTestErr
 from persona_test.core.results import CaseResult
 from persona_test.core.secrets import redact
 from persona_test.core.trace import Trace, tracing
+from persona_test.core.usage import usage_between
+from persona_test.models.options import COST_LIMIT
 from persona_test.plugin._body import BoundCheck
 from persona_test.plugin._collection import part_of, spec_of
 from persona_test.plugin._output import OUTPUT_NOTE
@@ -22,10 +24,10 @@ from persona_test.plugin.checks import Spec
 from persona_test.reports import failure_text, junit_properties, transcript_text
 from persona_test.runs import (
     GREEN,
+    Bars,
     Body,
     Case,
     Check,
-    Earlier,
     EarlyStop,
     Gated,
     Measurement,
@@ -37,7 +39,6 @@ from persona_test.runs import (
     prepare_cases,
     share_of,
     unmeasured,
-    usage_between,
 )
 
 if TYPE_CHECKING:
@@ -47,8 +48,13 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT = 1800.0
 _CASES_WITH_OUTPUT_SHOWN = 3
+_DRY = "A dry run measures nothing."
 # A check's result, and whether its gate holds. It is handed on once other plugins have had their say.
 _GATED: pytest.StashKey[tuple[Gated, bool] | None] = pytest.StashKey()
+
+
+# The failure of its first attempt, for a plugin that reruns tests.
+_RED: pytest.StashKey[str] = pytest.StashKey()
 
 
 class Execution:
@@ -84,6 +90,8 @@ class Execution:
                 f"{spec.name}: Python runs with `assert` switched off, so wrong answers would pass. "
                 "Unset PYTHONOPTIMIZE, and leave out -O."
             )
+        if earlier := pyfuncitem.stash.get(_RED, None):
+            pytest.fail(f"{earlier}\nA check is not run again: asking until a gate holds would pass any agent.", False)
         cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
         check = self._run.collection.describe(pyfuncitem)
@@ -94,7 +102,7 @@ class Execution:
                 chosen = [case for case in cases if case.matches(pattern)]
                 self._run_plainly(pyfuncitem, check, bound.body(self._settings.seed), chosen)
         else:
-            self._run_and_gate(pyfuncitem, check, bound, cases, simulates=spec.simulation)
+            self._run_and_gate(pyfuncitem, check, bound, cases)
         return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -108,53 +116,71 @@ class Execution:
         if isinstance(error, FatalModelError):
             item.session.shouldstop = "no further model call can succeed"
         ended = call.when == "call" or (call.when == "setup" and not report.passed)
-        if spec_of(item) and ended and not self._settings.case:
+        if spec_of(item) and ended and not self._settings.case and _RED not in item.stash:
             self._hand_on(item, report, error)
+            if report.failed and item.stash.get(_GATED, None):
+                item.stash[_RED] = report.longreprtext
         if report.failed and (text := redact(report.longreprtext)) != report.longreprtext:
             report.longrepr = text
         report.sections = [(title, redact(content)) for title, content in report.sections]
         self._sink.stamp(report)
         return report
 
-    def _run_and_gate(
-        self, item: pytest.Function, check: Check, bound: BoundCheck, cases: Sequence[Case], *, simulates: bool
-    ) -> None:
+    def _run_and_gate(self, item: pytest.Function, check: Check, bound: BoundCheck, cases: Sequence[Case]) -> None:
         __tracebackhide__ = True
         run, policy = self._run, self._settings.policy
         share = self._settings.shard or part_of(item)
-        earlier = run.baseline.earlier(check, run.collection.collected) if run.baseline else None
-        started, usage = now(), run.usage()
-        mine = share_of(cases, *share, whole_units=simulates) if share else cases
-        measurement = self._measure(check, bound, mine, earlier, simulates=simulates)
+        bars = run.releases.bars(check, run.collection.collected)
+        started, usage, strays = now(), run.usage(), run.stray_calls()
+        mine = share_of(cases, *share, whole_units=check.simulation) if share else cases
+        measurement = self._measure(check, bound, mine, bars)
+        if self._compares_agent_with_itself(check, measurement):
+            measurement.stopped = (
+                "its agent never called `model`, so every --persona-model would get the same score. Give the "
+                "agent's client the address `model.base_url`, or run one model."
+            )
+        if run.stray_calls() > strays:
+            measurement.stopped = (
+                "a client was made outside any case, so its calls and their failures belong to none. Read "
+                "`model.base_url` inside the factory that `make_agent` returns, or in the check's body."
+            )
+        calls = usage_between(usage, run.usage())
+        measured = sum(case.score is not None for case in measurement.cases)
+        if COST_LIMIT in measurement.stopped and calls["cost"] and measured:
+            measurement.stopped += f" This check would cost about ${calls['cost'] * len(mine) / measured:.2f} in all."
+        entry = assess_share(check, measurement, policy) if share else gate(check, measurement, policy, bars)
         if self._settings.dry_run:
-            result = unmeasured(measurement.stopped or "A dry run measures nothing.")
-            result.not_run = measurement.not_run
-        else:
-            result = assess_share(check, measurement, policy) if share else gate(check, measurement, policy, earlier)
-        costs = {"calls": usage_between(usage, run.usage()), "seconds": round(now() - started, 3)}
-        gated = Gated(check, result.entry(check) | costs, measurement.cases)
-        item.stash[_GATED] = gated, result.verdict in GREEN
+            entry["verdict"], entry["reasons"] = "incomplete", [measurement.stopped or _DRY]
+        entry["calls"], entry["seconds"] = calls, round(now() - started, 3)
+        item.stash[_GATED] = Gated(check, entry, measurement.cases), entry["verdict"] in GREEN
         _show_output(item, measurement.cases)
         if not share:
-            item.user_properties += junit_properties(gated.entry)
+            item.user_properties += junit_properties(entry)
         if measurement.fatal:
             item.session.shouldstop = "no further model call can succeed"
-        if result.verdict not in GREEN:
-            pytest.fail(redact(failure_text(gated.entry, gated.cases)), pytrace=False)
+        if entry["verdict"] not in GREEN:
+            pytest.fail(redact(failure_text(entry, measurement.cases)), pytrace=False)
 
-    def _measure(
-        self, check: Check, bound: BoundCheck, cases: Sequence[Case], earlier: Earlier | None, *, simulates: bool
-    ) -> Measurement:
+    def _compares_agent_with_itself(self, check: Check, measurement: Measurement) -> bool:
+        measured = [case for case in measurement.cases if case.score is not None]
+        if len(self._settings.models) < 2 or not check.model or not measured or measurement.stopped:
+            return False
+        # A simulation's calls belong to no case.
+        return not self._run.has_asked(check.model) or all(case.bypassed_model for case in measured)
+
+    def _measure(self, check: Check, bound: BoundCheck, cases: Sequence[Case], bars: Bars) -> Measurement:
         settings = self._settings
-        whole_needed = settings.shard or settings.baseline or len(settings.models) > 1
+        whole_needed = settings.shard or settings.baseline or settings.pinned or len(settings.models) > 1
         stops_early = settings.early_stop and not whole_needed and EarlyStop.suits(check)
-        default_timeout = None if simulates else DEFAULT_TIMEOUT
+        default_timeout = None if check.simulation else DEFAULT_TIMEOUT
         body = bound.body(settings.seed)
         with self._run.progress.of(check.name, len(cases)) as advance, bound.running():
 
             def on_result(result: CaseResult) -> None:
-                self._sink.add_case(case_to_json(check, result, earlier.score_of(result) if earlier else None))
-                result.condense()
+                bars.mark(result)
+                self._sink.add_case(case_to_json(check, result))
+                # It is too large to keep for every case of a run.
+                result.transcript = []
                 advance()
 
             try:
@@ -213,14 +239,14 @@ class Execution:
         check = run.collection.describe(item)
         reason = str(error or "its cases never ran").strip().partition("\n")[0]
         if not report.failed:
-            in_baseline = run.baseline and run.baseline.find(check, run.collection.collected)
+            in_baseline = run.releases.bars(check, run.collection.collected).holds_scores
             if report.skipped and not check.gated and not in_baseline:
                 self._sink.drop_check(check.id, f"{check.name} was skipped: {reason}")
                 return
             reason = f"A gate that is skipped measures nothing ({reason}). To leave it out, deselect it with -k or -m."
             report.outcome, report.longrepr = "failed", f"{check.name}: INCOMPLETE\n{reason}"
             vars(report).pop("wasxfail", None)
-        self._sink.add_check(Gated(check, unmeasured(reason).entry(check)), part_of(item))
+        self._sink.add_check(Gated(check, unmeasured(check, reason)), part_of(item))
 
 
 def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:

@@ -92,8 +92,8 @@ def add_options(parser: pytest.Parser) -> None:
             else:
                 group.addoption(flag, metavar=option.metavar, help=text)
                 parser.addini(key, text, default="")
-    # How `persona-test plan` counts calls without making them.
-    group.addoption("--persona-dry-run", choices=("built-in", "own"), help=argparse.SUPPRESS)
+    # How `persona-test plan` counts calls, and `batch` collects them, without making them.
+    group.addoption("--persona-dry-run", choices=("built-in", "own", "batch"), help=argparse.SUPPRESS)
 
 
 def asked_for(config: pytest.Config) -> bool:

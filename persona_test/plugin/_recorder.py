@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,46 +12,60 @@ import pytest
 
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.secrets import redact
+from persona_test.core.usage import Usage, total_usage
 from persona_test.plugin._coverage import Selection
+from persona_test.plugin._settings import Settings
 from persona_test.reports import calls_line, publish, result_line, summary_lines
-from persona_test.runs import GREEN, Check, Gated, Ledger, RecordWriter, Usage, load_baseline, total_usage, unmeasured
+from persona_test.runs import (
+    CaseLine,
+    Check,
+    Gated,
+    Ledger,
+    RecordWriter,
+    RunSettings,
+    Summary,
+    accept_changes,
+    save_baseline,
+    unmeasured,
+)
 
 if TYPE_CHECKING:
     from persona_test.plugin._run import Run
+
+_LAST_FAILED = "cache/lastfailed"
 
 
 class Recorder:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._config = run.config
-        self._settings = settings = run.settings
-        self.ledger = Ledger(
-            {
-                "models": [redact(model) for model in settings.models],
-                "judge": None,
-                **{name: getattr(settings, name) for name in ("agent", "seed", "size", "fault", "shard")},
-                "baseline": _shown(settings.baseline) if settings.baseline else None,
-                "policy": dataclasses.asdict(settings.policy),
-            }
-        )
+        self._settings = run.settings
+        self.ledger = Ledger(_recorded(run.settings))
         self.usages: dict[str, Usage] = {}
         self.collected: Sequence[Check] = ()
         self.cases_matched = False
         self._selected: Sequence[Check] = ()
         self._skipped_modules: Sequence[str] = ()
         self._writer: RecordWriter | None = None
-        self._summary: dict[str, Any] | None = None
-        self._closing_lines: list[str] = []
+        self._summary: Summary | None = None
         self._expecting = False
         self._broken = False
         only_looks = any(run.config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan"))
         self._idle = only_looks or bool(run.config.getoption("showfixtures", False))
+        if run.settings.case and (cache := getattr(run.config, "cache", None)):
+            # One case that passes says nothing about its check's gate, so --lf must still find that.
+            failed = cache.get(_LAST_FAILED, {})
+            run.config.add_cleanup(lambda: cache.set(_LAST_FAILED, cache.get(_LAST_FAILED, {}) | failed))
         if run.config.getoption("persona_out"):
             self._open()
 
     @property
     def folder(self) -> Path:
         return self._writer.folder if self._writer else self._settings.out
+
+    @property
+    def has_record(self) -> bool:
+        return self._writer is not None
 
     def expect(self, collected: Sequence[Check], selected: Sequence[Check], skipped_modules: Sequence[str]) -> None:
         if self._expecting or self._idle:
@@ -63,7 +77,7 @@ class Recorder:
                 self.ledger.expect(check.id)
             self._open()
 
-    def add_case(self, line: Mapping[str, Any]) -> None:
+    def add_case(self, line: CaseLine) -> None:
         self._write(lambda writer: writer.add_case(line))
         self._config.hook.pytest_persona_case(case=line)
 
@@ -76,6 +90,12 @@ class Recorder:
     def drop_check(self, check_id: str, warning: str) -> None:
         self.ledger.drop(check_id)
         self.ledger.warnings.append(warning)
+
+    def note_used(self, judge: str | None, own_agent: bool) -> None:
+        """The record names no judge that never judged, and no built-in agent that was replaced."""
+        self.ledger.settings["judge"] = judge or self.ledger.settings["judge"]
+        if own_agent:
+            self.ledger.settings["agent"] = "own"
 
     def stamp(self, report: pytest.TestReport) -> None:
         """Only a worker has anything to add to a report."""
@@ -95,26 +115,37 @@ class Recorder:
         if distributor and session.shouldfail:
             distributor.shouldstop = distributor.shouldstop or session.shouldfail
 
-    def fail_for_missing_gates(self) -> None:
+    def gate_the_run(self) -> None:
+        """What no single check can see: gates that are missing, and checks that all dropped together."""
         if self._idle or self._settings.case:
             return
+        ledger, releases = self.ledger, self._run.releases
         selection = Selection(self._config, self.collected, self._selected)
-        self.ledger.warnings += selection.left_out(self._run.baseline)
-        missing = selection.missing_gates(self._run.baseline, self._settings.floors, self._skipped_modules)
-        for nodeid, problem in missing.items():
-            self.ledger.problems.append(problem)
+        ledger.warnings += selection.left_out(releases) if self._selected else []
+        gone = [saved.label for saved in selection.gone(releases) if releases.may_vanish(saved)]
+        ledger.accepted += [f"Accepted change: the check {label} is gone." for label in gone]
+        problems = selection.missing_gates(releases, self._settings.floors, self._skipped_modules)
+        if drop := ledger.drop_as_a_whole():
+            problems["persona-test::whole_run"] = drop
+        for nodeid, problem in problems.items():
+            ledger.problems.append(problem)
             self.report_as_test(nodeid, problem)
 
     def pytest_collection_finish(self) -> None:
         collection = self._run.collection
-        self.expect(collection.collected, collection.selected, [module.nodeid for module in collection.skipped_modules])
+        self.expect(collection.collected, collection.selected, collection.skipped_modules)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._idle:
             return
         ledger = self.ledger
+        if self._settings.dry_run == "batch":
+            try:
+                self._run.fill_from_batches()
+            except PersonaTestError as error:
+                ledger.problems.append(str(error))
         ledger.warnings += self._run.warnings()
-        ledger.settings |= self._run.used()
+        self.note_used(*self._run.used())
         if self._settings.case and not (self.cases_matched or self._run.cases_matched):
             ledger.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
         elif self._selected and not (self._settings.case or ledger.gated or ledger.pending):
@@ -123,16 +154,17 @@ class Recorder:
         for check in self._selected:
             if check.id in ledger.pending:
                 reason = "It has no result: the run stopped before it ended, or its worker was lost."
-                ledger.add(Gated(check, unmeasured(reason).entry(check)))
-        if self._settings.save_baseline:
-            self._save_baseline(self._settings.save_baseline, ended=ended)
-        red = bool(ledger.problems) or any(gated.entry["verdict"] not in GREEN for gated in ledger.gated)
-        other_failures = session.exitstatus != pytest.ExitCode.OK and not red
-        self._summary = ledger.summary(self._usage(), ended=ended and not self._broken, other_failures=other_failures)
-        if self._writer:
-            self._publish(self._writer, self._summary)
-        self._config.hook.pytest_persona_summary(summary=self._summary)
-        if (red or self._broken) and session.exitstatus == pytest.ExitCode.OK:
+                ledger.add(Gated(check, unmeasured(check, reason)))
+        self._save(ended=ended)
+        if ledger.problems:
+            with contextlib.suppress(pytest.UsageError):
+                self._open()
+        other_failures = session.exitstatus != pytest.ExitCode.OK and not ledger.red
+        summary = ledger.summary(self._usage(), ended=ended and not self._broken, other_failures=other_failures)
+        self._summary = summary
+        self._write(lambda writer: publish(writer, summary, html=not self._settings.dry_run))
+        self._config.hook.pytest_persona_summary(summary=summary)
+        if (ledger.red or self._broken) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -140,13 +172,16 @@ class Recorder:
         if not summary:
             return
         if summary["dimensions"] or summary["problems"] or summary["warnings"]:
+            lines = summary_lines(summary, self.ledger.gated, verbose=self._config.get_verbosity() > 0)
+            if self._writer and not self._broken:
+                lines.append((f"Report: {_shown(self.folder / 'report.html')}", ""))
             terminalreporter.section("persona-test")
-            for text, colour in [*summary_lines(summary), *((line, "") for line in self._closing_lines)]:
+            for text, colour in lines:
                 terminalreporter.write_line(redact(text), **({colour: True} if colour else {}))
         elif summary["calls"]["made"] or summary["calls"]["cached"]:
             terminalreporter.write_line(f"persona-test: {calls_line(summary['calls'])}")
 
-    def _usage(self) -> dict[str, Any]:
+    def _usage(self) -> Usage:
         return total_usage([self._run.usage(), *self.usages.values()])
 
     def _open(self) -> None:
@@ -173,24 +208,39 @@ class Recorder:
             self._broken = True
             self.ledger.problems.append(f"The record in {self.folder} could not be written: {error}")
 
-    def _publish(self, writer: RecordWriter, summary: Mapping[str, Any]) -> None:
-        self._write(lambda writer: publish(writer, summary, html=not self._settings.dry_run))
-        if not self._broken:
-            self._closing_lines.append(f"Report: {_shown(writer.folder / 'report.html')}")
-
-    def _save_baseline(self, path: Path, *, ended: bool) -> None:
+    def _save(self, *, ended: bool) -> None:
+        settings, releases = self._settings, self._run.releases
+        if not (path := settings.baseline if settings.accept else settings.save_baseline):
+            return
+        selection = Selection(self._config, self.collected, self._selected)
         try:
-            baseline = self.ledger.baseline()
             if not ended:
                 raise InputError("the run did not end")
-            selection = Selection(self._config, self.collected, self._selected)
-            if path.exists() and selection.left_out(load_baseline(path)):
-                raise InputError("this run left out some of its checks. Run them all, or delete the file first")
-            baseline.save(path)
-        except (InputError, OSError) as error:
+            if self._skipped_modules:
+                raise InputError(f"{self._skipped_modules[0]} was skipped as a whole")
+            if settings.accept:
+                accept_changes(self.ledger, path, releases, gone=selection.gone(releases))
+            else:
+                save_baseline(self.ledger, path, gated_on=settings.baseline, is_gone=selection.is_gone)
+        except InputError as error:
             self.ledger.problems.append(f"The baseline {_shown(path)} was not saved: {str(error).rstrip('.')}.")
-        else:
-            self._closing_lines.append(f"Saved the baseline {_shown(path)}. Gate on it with --persona-baseline.")
+
+
+def _recorded(settings: Settings) -> RunSettings:
+    policy = settings.policy
+    return RunSettings(
+        models=[redact(model) for model in settings.models],
+        judge=None,
+        agent=settings.agent,
+        seed=settings.seed,
+        size=settings.size,
+        fault=settings.fault,
+        shard=list(settings.shard) if settings.shard else None,
+        baseline=_shown(settings.baseline) if settings.baseline else None,
+        pinned_baseline=_shown(settings.pinned) if settings.pinned else None,
+        accepted_baseline=_shown(settings.accepted) if settings.accepted else None,
+        policy={"seed": policy.seed, "allow_errors": policy.allow_errors, "margin": policy.margin},
+    )
 
 
 def _shown(path: Path) -> str:

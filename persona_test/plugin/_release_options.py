@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from persona_test.core.options import COUNT, FLAG, PATH, Option, Reading, ValueOf, nonempty, within
 
 if TYPE_CHECKING:
-    from persona_test.plugin._settings import Settings
     from persona_test.runs import Policy
 
 
@@ -44,6 +43,15 @@ GATE_OPTIONS = (
     Option("baseline", "FILE", PATH, "also test every check for regression against this file"),
     Option("save-baseline", "FILE", PATH, "write this run's scores as a baseline"),
     Option(
+        "accept",
+        "GLOB",
+        Reading(nonempty, "a check's name"),
+        "write only these checks' new scores into the baseline, and mark the change as accepted",
+        times="many",
+    ),
+    Option("accepted", "FILE", PATH, "honour the changes that were accepted in this later copy of the baseline"),
+    Option("pinned", "FILE", PATH, "also hold every check against this older baseline, to catch slow drift"),
+    Option(
         "margin",
         "X",
         Reading(within(float, 0, 1), "a number from 0 to 1"),
@@ -72,6 +80,9 @@ class ReleaseSettings:
     policy: Policy
     baseline: Path | None
     save_baseline: Path | None
+    accept: Sequence[str]
+    accepted: Path | None
+    pinned: Path | None
     early_stop: bool
     out: Path
     shard: tuple[int, int] | None
@@ -86,25 +97,11 @@ def read_release_settings(value_of: ValueOf) -> ReleaseSettings:
         policy=Policy(seed=value_of("seed"), allow_errors=value_of("allow-errors"), margin=value_of("margin")),
         baseline=value_of("baseline"),
         save_baseline=value_of("save-baseline"),
+        accept=value_of("accept"),
+        accepted=value_of("accepted"),
+        pinned=value_of("pinned"),
         early_stop=value_of("early-stop"),
         out=value_of("out"),
         shard=value_of("shard"),
         split=value_of("split"),
     )
-
-
-def release_conflicts(settings: Settings) -> list[str]:
-    problems = []
-    if settings.policy.margin is not None and not settings.baseline:
-        problems.append("--persona-margin needs --persona-baseline FILE.")
-    if settings.save_baseline:
-        obstacles = {
-            "several models: run one": len(settings.models) > 1,
-            "a shard: use `persona-test merge --save-baseline`": settings.shard,
-            "a planted fault": settings.fault,
-            "--persona-case": settings.case,
-        }
-        problems += [
-            f"A baseline cannot be saved from a run with {what}." for what, found in obstacles.items() if found
-        ]
-    return problems

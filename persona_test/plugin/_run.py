@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from persona_test.core.secrets import redact
+from persona_test.core.usage import Usage, total_usage
 from persona_test.models.options import DEFAULT_MODEL
 from persona_test.plugin._baselines import releases_of
 from persona_test.plugin._casts import Casting
 from persona_test.plugin._collection import Collection
 from persona_test.plugin._settings import read_settings
 from persona_test.reports import Progress
-from persona_test.runs import total_usage
 
 if TYPE_CHECKING:
     from persona_test.models import Model, ModelPool
@@ -29,7 +29,7 @@ class Run:
         self.config = config
         self.settings = read_settings(config)
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
-        self.baseline = releases_of(config, self.settings)
+        self.releases = releases_of(config, self.settings)
         self.judged = False
         self.cases_matched = 0
         self.collection = Collection(config, self.settings)
@@ -50,13 +50,15 @@ class Run:
     def pool(self) -> ModelPool:
         from persona_test.models import ModelPool
 
-        calls = replace(self.settings.calls, concurrency=self.concurrency, max_cost=self._cost_limit())
+        calls = replace(self.settings.calls, concurrency=self.concurrency)
         return ModelPool(
             **vars(calls),
             hook=self.config.hook,
             run_id=self.worker["testrunuid"] if self.worker else uuid.uuid4().hex,
             shared=bool(self.worker),
-            dry_run=bool(self.settings.dry_run),
+            share=self._share(),
+            dry_run=self.settings.dry_run in ("built-in", "own"),
+            batched=self.settings.dry_run == "batch",
         )
 
     def user_model(self) -> Model:
@@ -70,7 +72,7 @@ class Run:
     def _has_pool(self) -> bool:
         return "pool" in vars(self)
 
-    def usage(self) -> dict[str, Any]:
+    def usage(self) -> Usage:
         return self.pool.usage() if self._has_pool else total_usage([])
 
     def warnings(self) -> list[str]:
@@ -81,10 +83,19 @@ class Run:
             warnings.append("The judge is the small local default. Name a stronger one with --persona-judge.")
         return warnings
 
-    def used(self) -> dict[str, str]:
-        """The record names no judge that never judged, and no built-in agent that was replaced."""
-        judge = {"judge": redact(self.settings.judge)} if self.judged else {}
-        return judge | ({"agent": "own"} if self.casting.overridden else {})
+    def used(self) -> tuple[str | None, bool]:
+        """The judge if one was asked for, and whether the agent is the user's own."""
+        return redact(self.settings.judge) if self.judged else None, self.casting.overridden
+
+    def has_asked(self, model: str) -> bool:
+        return self._has_pool and self.pool.has_asked(model)
+
+    def stray_calls(self) -> int:
+        return self.pool.gateway.strays if self._has_pool else 0
+
+    def fill_from_batches(self) -> None:
+        if self._has_pool:
+            self.pool.fill_from_batches()
 
     def stop_calls(self) -> None:
         if self._has_pool:
@@ -94,14 +105,14 @@ class Run:
         if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):
             self.progress.open()
 
-    def _cost_limit(self) -> float | None:
-        limit = self.settings.calls.max_cost
-        if limit is None or not self.worker:
-            return limit
+    def _share(self) -> float:
+        """This process's part of the limits on cost and rate."""
+        if not self.worker:
+            return 1.0
         # What a crashed worker spent is unknown, so its replacement gets nothing to spend.
         number = self.worker["workerid"].removeprefix("gw")
-        replacement = number.isdigit() and int(number) >= self.worker["workercount"]
-        return 0.0 if replacement else limit / self.worker["workercount"]
+        is_replacement = number.isdigit() and int(number) >= self.worker["workercount"]
+        return 0.0 if is_replacement else 1 / self.worker["workercount"]
 
     def _close(self) -> None:
         self.progress.close()

@@ -14,7 +14,7 @@ from persona_test.core.options import FLAG, PATH, Option
 from persona_test.core.secrets import redact
 from persona_test.models.options import CallSettings
 from persona_test.plugin._options import OPTIONS, key_of
-from persona_test.plugin._release_options import ReleaseSettings, read_release_settings, release_conflicts
+from persona_test.plugin._release_options import ReleaseSettings, read_release_settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +71,35 @@ def read_settings(config: pytest.Config) -> Settings:
         dry_run=config.getoption("persona_dry_run"),
         **vars(read_release_settings(values.__getitem__)),
     )
-    if problems := release_conflicts(settings):
+    if problems := _conflicts(settings):
         raise pytest.UsageError("\n".join(problems))
     return settings
+
+
+def _conflicts(settings: Settings) -> list[str]:
+    on_baseline = {
+        "margin": settings.policy.margin is not None,
+        "accept": settings.accept,
+        "accepted": settings.accepted,
+    }
+    problems = [
+        f"--persona-{name} needs --persona-baseline FILE."
+        for name, given in on_baseline.items()
+        if given and not settings.baseline
+    ]
+    if settings.accept and (settings.save_baseline or settings.accepted):
+        problems.append("--persona-accept writes into the file of --persona-baseline, and takes no other.")
+    if settings.save_baseline or settings.accept:
+        obstacles = {
+            "several models: run one": len(settings.models) > 1,
+            "a shard: use `persona-test merge --save-baseline`": settings.shard,
+            "a planted fault": settings.fault,
+            "--persona-case": settings.case,
+        }
+        problems += [
+            f"A baseline cannot be saved from a run with {what}." for what, found in obstacles.items() if found
+        ]
+    return problems
 
 
 def _read(config: pytest.Config, option: Option, problems: list[str]) -> Any:

@@ -19,6 +19,10 @@ class Wiring:
         for plugin in (run, run.collection, run.casting.fixtures, Execution(run, self._sink), self._sink):
             config.pluginmanager.register(plugin)
 
+    @property
+    def has_record(self) -> bool:
+        return isinstance(self._sink, Recorder) and self._sink.has_record
+
     def public_settings(self) -> PersonaSettings:
         settings = self.run.settings
         return PersonaSettings(seed=settings.seed, size=settings.size, suite=settings.suite, out=self._sink.folder)
@@ -30,4 +34,4 @@ class Wiring:
     def after_tests(self) -> None:
         if self._inbox and isinstance(self._sink, Recorder):
             self._inbox.gate_what_is_left()
-            self._sink.fail_for_missing_gates()
+            self._sink.gate_the_run()

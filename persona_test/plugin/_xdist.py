@@ -7,17 +7,17 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from persona_test.core.results import CaseResult
+from persona_test.core.secrets import redact
 from persona_test.plugin._marks import MAIL_ATTRIBUTE
 from persona_test.plugin._recorder import Recorder
 from persona_test.reports import failure_text, junit_properties
-from persona_test.runs import GREEN, Check, Gated, case_from_json, gate_shares, to_json
+from persona_test.runs import GREEN, CaseLine, Check, CheckEntry, Gated, case_from_json, gate_shares, to_json
 
 if TYPE_CHECKING:
     from persona_test.plugin._run import Run
@@ -35,7 +35,7 @@ class Outbox:
     def folder(self) -> Path:
         return self._run.settings.out
 
-    def add_case(self, line: Mapping[str, Any]) -> None:
+    def add_case(self, line: CaseLine) -> None:
         self._mail.setdefault("cases", []).append(line)
 
     def add_check(self, gated: Gated, part: tuple[int, int] | None = None) -> None:
@@ -50,7 +50,7 @@ class Outbox:
             self._introduced = True
             mail["collected"] = [check.to_json() for check in run.collection.collected]
             mail["selected"] = [check.to_json() for check in run.collection.selected]
-            mail["skipped_modules"] = [module.nodeid for module in run.collection.skipped_modules]
+            mail["skipped_modules"] = run.collection.skipped_modules
         if mail or report.when == "teardown":
             assert run.worker
             mail |= {"worker": run.worker["workerid"], "usage": run.usage(), "warnings": run.warnings()}
@@ -76,7 +76,7 @@ class Inbox:
             recorder.expect(collected, selected, mail["skipped_modules"])
         recorder.usages[mail["worker"]] = mail["usage"]
         recorder.ledger.warnings += mail["warnings"]
-        recorder.ledger.settings |= mail["used"]
+        recorder.note_used(*mail["used"])
         recorder.cases_matched |= bool(mail["cases_matched"])
         for line in mail.get("cases", ()):
             recorder.add_case(line)
@@ -90,7 +90,7 @@ class Inbox:
         for check_id in list(self._parts):
             self._gate(check_id)
 
-    def _receive_check(self, entry: dict[str, Any], part: list[int] | None, cases: list[CaseResult]) -> None:
+    def _receive_check(self, entry: CheckEntry, part: list[int] | None, cases: list[CaseResult]) -> None:
         gated = Gated(Check.from_json(entry["definition"], analyses=bool(part)), entry, cases)
         if not part:
             self._recorder.add_check(gated)
@@ -101,9 +101,8 @@ class Inbox:
 
     def _gate(self, check_id: str) -> None:
         shares = list(self._parts.pop(check_id).values())
-        baseline = self._run.baseline
-        earlier = baseline.earlier(shares[0].check, self._recorder.collected) if baseline else None
-        gated = gate_shares(shares, self._run.settings.policy, earlier)
+        bars = self._run.releases.bars(shares[0].check, self._recorder.collected)
+        gated = gate_shares(shares, self._run.settings.policy, bars)
         self._recorder.add_check(gated)
-        failure = None if gated.entry["verdict"] in GREEN else failure_text(gated.entry, gated.cases)
+        failure = None if gated.entry["verdict"] in GREEN else redact(failure_text(gated.entry, gated.cases))
         self._recorder.report_as_test(check_id, failure, junit_properties(gated.entry))

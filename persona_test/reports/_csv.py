@@ -2,50 +2,47 @@
 
 from __future__ import annotations
 
+import csv
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from persona_test.files.writing import write_csv
-from persona_test.reports._reading import reading
-from persona_test.runs import Record
+from persona_test.core.secrets import redact
+from persona_test.core.transcript import last_exchange
+from persona_test.files.writing import refuse_to_replace, write_csv
+from persona_test.runs import Record, checks_of, load_record
 
-_COPIED = ("id", "persona", "persona_name", "repeat", "outcome", "score", "before", "message")
-_COLUMNS = ("dimension", "variant", "model", *_COPIED, "asked", "reply", "choice", "notes")
+_OF_THE_CASE = ("id", "persona", "persona_name", "repeat", "outcome", "score", "before", "message")
+_COLUMNS = ["dimension", "variant", "model", *_OF_THE_CASE, "asked", "reply", "choice", "notes"]
 # Excel breaks the row at a longer cell.
 _LONGEST_CELL = 32_000
 
 
 def write_cases_csv(folder: str | Path, path: str | Path) -> None:
     """Write a row per case of the record in `folder`. No cell runs as a formula in a spreadsheet."""
-    with reading(folder) as record:
-        write_csv(path, _COLUMNS, _rows(record))
+    record = load_record(folder)
+    refuse_to_replace(path, "table of cases", _is_export)
+    write_csv(path, _COLUMNS, _rows(record))
 
 
-def _rows(record: Record) -> Iterator[list[Any]]:
-    checks = {entry.get("id"): entry for entry in record.summary["dimensions"]}
+def _is_export(path: Path) -> bool:
+    """A copy that a spreadsheet has saved, perhaps with someone's work in it, no longer quotes every cell."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        header = file.readline(1000)
+    return header.startswith('"') and next(csv.reader([header])) == _COLUMNS
+
+
+def _rows(record: Record) -> Iterator[list[object]]:
+    checks = {check["id"]: (check["variant"], check["model"]) for check in checks_of(record.summary)}
     for case in record.cases():
-        check, notes = checks.get(case["check"], {}), dict(case.get("notes") or {})
-        row = [case["dimension"], check.get("variant"), check.get("model"), *(case.get(name) for name in _COPIED)]
-        row += [
-            *_last_exchange(case),
-            notes.pop("choice", None),
-            json.dumps(notes, ensure_ascii=False) if notes else "",
-        ]
-        yield [_clipped(cell) for cell in row]
+        notes = dict(case["notes"])
+        row = [case["dimension"], *checks.get(case["check"], ("", "")), *map(case.get, _OF_THE_CASE)]
+        row += [*last_exchange(case["transcript"]), notes.pop("choice", None)]
+        yield [_cell(value) for value in (*row, json.dumps(notes, ensure_ascii=False) if notes else "")]
 
 
-def _last_exchange(case: dict[str, Any]) -> tuple[str, str]:
-    """The last thing that the agent was asked, and its reply."""
-    exchanges = [exchange for exchange in case.get("transcript") or () if exchange.get("by") != "judge"]
-    if not exchanges:
-        return "", ""
-    asked = [message["content"] for message in exchanges[-1].get("messages") or () if message["role"] == "user"]
-    return asked[-1] if asked else "", exchanges[-1].get("reply") or ""
-
-
-def _clipped(cell: Any) -> Any:
-    if isinstance(cell, str) and len(cell) > _LONGEST_CELL:
-        return f"{cell[:_LONGEST_CELL]} [cut: see cases.jsonl]"
-    return "" if cell is None else cell
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = redact(value)
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]} [cut: see cases.jsonl]"

@@ -1,142 +1,147 @@
-"""Writes report.html: one file that needs no network. Its verdict and scores also read without JavaScript."""
+"""report.html: one file that needs no network. Its verdict and scores also read without JavaScript."""
 
-from __future__ import annotations
-
-import importlib.util
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
-from string import Template
 
-from persona_test.core.errors import InputError
-from persona_test.files.writing import replacing
+import htpy as h
+from htpy import Element, Node
+from markupsafe import Markup
+
+from persona_test.core.results import CaseResult
 from persona_test.reports._check_section import check_section
-from persona_test.reports._markup import Markup, joined, remark, tag
-from persona_test.reports._overview import Entry, can_ship, checks_of, count, label
+from persona_test.reports._drawings import HeatMap, exhibits_that_fit, heat_maps_of
+from persona_test.reports._examples import Examples
+from persona_test.reports._history import History
+from persona_test.reports._markup import remark
 from persona_test.reports._packing import PackedCases, pack_cases, script_json
-from persona_test.reports._reading import reading
-from persona_test.reports._scores_section import scores_section, verdict_section
-from persona_test.runs import Record
+from persona_test.reports._scores_section import scores_section
+from persona_test.reports._verdict import can_ship, scope_of
+from persona_test.reports._verdict_section import verdict_section
+from persona_test.reports._wording import count, label_in
+from persona_test.runs import CheckEntry, Record, case_from_json, checks_of
 
 _PAGE = Path(__file__).with_name("_page")
 _SCRIPTS = ("dom.js", "charts.js", "exhibits.js", "cases.js", "main.js")
-_PAGE_BYTES = 18_000_000
-_EXHIBIT_BYTES = 4_000_000
-# In one heat map.
-_MOST_PERSONAS = 1_000
 
 
-def write_report(folder: str | Path) -> Path:
-    """Build report.html in a record's `folder`, from the record alone, and give its path."""
-    with reading(folder) as record:
-        page = _page(record)
-    path = record.folder / "report.html"
-    with replacing(path) as file:
-        for part in page:
-            file.buffer.write(part if isinstance(part, bytes) else part.encode(errors="backslashreplace"))
-    return path
+def page_of(record: Record, history: History) -> str:
+    summary, checks = record.summary, checks_of(record.summary)
+    labels = {check["id"]: label_in(summary, check) for check in checks}
+    places = {check_id: place for place, check_id in enumerate(labels)}
+    examples = {check["id"]: Examples(check) for check in scope_of(summary).blockers}
 
+    def read_cases() -> Iterator[tuple[str, CaseResult]]:
+        for line in record.cases():
+            # A run that was cut short has cases of a check that never got its verdict.
+            labels.setdefault(line["check"], f"{line['dimension']} (unfinished)")
+            case = case_from_json(line, transcript=True)
+            if line["check"] in examples:
+                examples[line["check"]].offer(case)
+            yield line["check"], case
 
-def _page(record: Record) -> list[str | bytes]:
-    """In parts, since one string of it all would take several times its size."""
-    summary = record.summary
-    checks = checks_of(summary)
-    exhibits, heat_maps = _exhibits_that_fit(checks), _heat_maps(checks)
-    drawings = script_json({"exhibits": exhibits, "heatMaps": heat_maps})
-    plotly = _plotly() if heat_maps or any(exhibits) else b""
-    # The checks' own sections are mostly their sentences and figures.
-    markup = 100_000 + sum(8_000 + 800 * len(check.get("figures", ())) for check in checks)
-    room = max(1_000_000, _PAGE_BYTES - len(plotly) - len(drawings) - markup)
-    cases = pack_cases(record.cases(), [(check.get("id", ""), label(check, summary)) for check in checks], room=room)
-    # Only the page's own scripts carry the nonce, so text that somehow became markup still could not run.
-    nonce = os.urandom(16).hex()
-    return [
-        Template(_asset("frame.html")).substitute(_sections(summary, heat_maps, cases), nonce=nonce),
-        *('\n<script type="application/json" id="drawings">', drawings, "</script>"),
-        *('\n<script type="application/json" id="case-data">', cases.json, "</script>"),
-        *('\n<script type="text/plain" id="plotly-source">', plotly, "</script>"),
-        *(f'\n<script nonce="{nonce}">', "\n".join(map(_asset, _SCRIPTS)), "</script>"),
-        "\n</body>\n</html>\n",
-    ]
+    def link(check: CheckEntry) -> Element:
+        return h.a(href=f"#check-{places[check['id']]}")[labels[check["id"]]]
 
-
-def _sections(summary: Entry, heat_maps: Sequence[Entry], cases: PackedCases) -> dict[str, Markup]:
-    answer, checks = can_ship(summary), checks_of(summary)
-    places = {id(check): place for place, check in enumerate(checks)}
-
-    def link(check: Entry) -> Markup:
-        return tag("a", label(check, summary), href=f"#check-{places[id(check)]}")
-
-    def heat_map_frame(place: int, heat_map: Entry) -> Markup:
-        shown = f", of which the first {_MOST_PERSONAS:,} are shown" if heat_map["total"] > _MOST_PERSONAS else ""
-        caption = tag("figcaption", count(heat_map["total"], "persona"), shown)
-        return tag("figure", caption, class_="card", data_heat_map=place)
-
-    return {
-        "style": Markup(_asset("page.css")),
-        "headline": joined(answer.headline),
-        "verdict": verdict_section(answer, summary, link),
-        "scores": scores_section(summary, link),
-        "heat_maps": joined(heat_map_frame(*each) for each in enumerate(heat_maps))
-        or remark("No persona has a score."),
-        "checks": joined(
-            check_section(check, place, label(check, summary), cases.persona_names)
-            for place, check in enumerate(checks)
-        ),
-        "left_out": joined(cases.detailed < cases.total and _left_out(cases)),
+    cases = pack_cases(read_cases(), labels)
+    heat_maps = heat_maps_of(checks, list(labels.values()), cases.persona_names)
+    exhibits = exhibits_that_fit([exhibit for check in checks for exhibit in check["exhibits"]])
+    firsts = accumulate((len(check["exhibits"]) for check in checks), initial=0)
+    sections: dict[str, Node] = {
+        "Scores": scores_section(summary, link),
+        "History": _history(history, first_exhibit=len(exhibits)),
+        "Personas": _heat_map_frames(heat_maps),
+        "Checks": [
+            check_section(check, place, labels[check["id"]], cases.persona_names, first_exhibit=first)
+            for place, (check, first) in enumerate(zip(checks, firsts, strict=False))
+        ],
+        "Cases": _case_browser(cases) if cases.total else None,
     }
-
-
-def _left_out(cases: PackedCases) -> Markup:
-    listed = f", and {cases.listed:,} are listed" if cases.listed < cases.total else ""
-    return remark(
-        f"To keep this file small, {cases.detailed:,} of {count(cases.total, 'case')} have their prompts and replies "
-        f"here{listed}. Errors, changed cases and misses were kept first. All are whole in cases.jsonl, and all count "
-        "in the scores.",
-        id="left-out",
+    charts = [{"kind": "history", "title": title, "data": data} for title, data in history.items()]
+    return _frame(
+        can_ship(summary).headline,
+        verdict_section(summary, {check_id: each.best() for check_id, each in examples.items()}, link),
+        {title: content for title, content in sections.items() if content},
+        drawings=script_json({"exhibits": [*exhibits, *charts], "heatMaps": heat_maps}),
+        cases=cases.data,
     )
 
 
-def _asset(name: str) -> str:
-    return (_PAGE / name).read_text(encoding="utf-8")
+def _frame(headline: str, verdict: Element, sections: dict[str, Node], *, drawings: str, cases: str) -> str:
+    # Only the page's own script carries the nonce, so text that somehow became markup still could not run.
+    nonce = os.urandom(16).hex()
+    policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; img-src data:"
+    head = h.head[
+        h.meta(charset="utf-8"),
+        h.title[f"{headline} · persona-test"],
+        h.meta(name="viewport", content="width=device-width, initial-scale=1"),
+        h.meta(http_equiv="Content-Security-Policy", content=policy),
+        h.link(rel="icon", href="data:,"),
+        h.style[_asset("page.css")],
+    ]
+    body = h.body[
+        h.nav(aria_label="Sections")[
+            h.a(".brand", href="#verdict")["persona-test"],
+            [h.a(href=f"#{title.lower()}")[title] for title in sections],
+            h.button("#theme", type="button", hidden=True),
+        ],
+        h.main[
+            verdict,
+            h.noscript[remark("The charts and the cases need JavaScript.")],
+            [h.section(id=title.lower())[h.h2[title], content] for title, content in sections.items()],
+        ],
+        h.script("#drawings", type="application/json")[Markup(drawings)],
+        h.script(nonce=nonce)[Markup("\n").join(map(_asset, _SCRIPTS))],
+        h.script("#case-data", type="text/plain")[cases],
+    ]
+    return f"{h.html(lang='en')[head, body]}\n"
 
 
-def _plotly() -> bytes:
-    # Importing plotly would take longer than writing the whole page.
-    spec = importlib.util.find_spec("plotly")
-    if spec is None or spec.origin is None:
-        raise InputError("The report needs plotly. Install it with: pip install plotly")
-    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
+def _history(history: History, *, first_exhibit: int) -> Node:
+    frames = [
+        h.figure(".card", data_exhibit=at)[h.figcaption[title]] for at, title in enumerate(history, first_exhibit)
+    ]
+    return h.div(".exhibits.history")[frames] if frames else None
 
 
-def _exhibits_that_fit(checks: Sequence[Entry]) -> list[list[Entry]]:
-    """Each check's exhibits. Past the limit, the largest keep their title and lose their data."""
-    exhibits = [[dict(exhibit) for exhibit in check.get("exhibits") or ()] for check in checks]
-    sized = [(len(script_json(exhibit)), exhibit) for own in exhibits for exhibit in own]
-    room = _EXHIBIT_BYTES
-    for size, exhibit in sorted(sized, key=lambda pair: pair[0]):
-        room -= size
-        if room < 0:
-            exhibit["data"] = None
-    return [list(own) for own in exhibits]
+def _heat_map_frames(heat_maps: Sequence[HeatMap]) -> Node:
+    def frame(place: int, heat_map: HeatMap) -> Element:
+        total, shown = heat_map["total"], len(heat_map["personas"])
+        caption = count(total, "persona") + (f", of which the first {shown:,} are shown" if shown < total else "")
+        return h.figure(".card", data_heat_map=place)[h.figcaption[caption]]
+
+    hint = h.p(".muted")["Each persona's score in each check, lowest first. Pick a cell to see its cases."]
+    return [hint, [frame(*each) for each in enumerate(heat_maps)]] if heat_maps else None
 
 
-def _heat_maps(checks: Sequence[Entry]) -> list[Entry]:
-    """One map for each set of checks that share personas, with the lowest-scoring personas first."""
-    groups: list[tuple[list[int], set[str]]] = []
-    for number, check in enumerate(checks):
-        numbers, people = [number], set(check.get("personas") or ())
-        for group in [group for group in groups if not people.isdisjoint(group[1])]:
-            groups.remove(group)
-            numbers, people = group[0] + numbers, group[1] | people
-        if people:
-            groups.append((sorted(numbers), people))
-    maps: list[Entry] = []
-    for numbers, people in sorted(groups, key=lambda group: group[0]):
-        scores = [checks[number]["personas"] for number in numbers]
-        own = {person: [row[person] for row in scores if row.get(person) is not None] for person in people}
-        # Those in the most checks come first, so that the map has no holes where checks sampled fewer personas.
-        order = sorted(people, key=lambda p: (-len(own[p]), sum(own[p]) / max(len(own[p]), 1), p))[:_MOST_PERSONAS]
-        values = [[None if row.get(p) is None else round(row[p], 3) for p in order] for row in scores]
-        maps.append({"checks": numbers, "personas": order, "values": values, "total": len(people)})
-    return maps
+def _case_browser(cases: PackedCases) -> Node:
+    listed = f", and {cases.listed:,} are listed" if cases.listed < cases.total else ""
+    left_out = h.p("#left-out.remark")[
+        f"To keep this file small, {cases.detailed:,} of {count(cases.total, 'case')} have their prompts and replies "
+        f"here{listed}. Errors, changed cases and misses were kept first. All are whole in cases.jsonl, and all count "
+        "in the scores."
+    ]
+    filters = h.form("#filters", role="search")[
+        [
+            h.label[f"{name} ", h.select(name=name.lower())[h.option(value="")["All"]]]
+            for name in ("Check", "Persona", "Outcome")
+        ],
+        h.label["Text ", h.input(name="text", type="search", placeholder="id, prompt or reply")],
+        h.label(".tick")[h.input(name="changed", type="checkbox"), " Changed since the baseline"],
+        h.button(type="reset")["Clear"],
+    ]
+    pager = h.div(".pager")[
+        h.span("#matches", role="status"),
+        h.button("#earlier", type="button")["Previous"],
+        h.button("#later", type="button")["Next"],
+    ]
+    browser = h.div(".browser")[
+        h.div[pager, h.div("#case-list.card", role="listbox", aria_label="Cases: move with the arrow keys")],
+        h.article("#case.card", tabindex=0, aria_label="The selected case"),
+    ]
+    return [left_out if cases.detailed < cases.total else None, filters, browser]
+
+
+def _asset(name: str) -> Markup:
+    return Markup((_PAGE / name).read_text(encoding="utf-8"))

@@ -1,24 +1,25 @@
-"""Fits the cases of a record into the page's size limit, keeping first the ones that a reader will look for."""
+"""Fits the cases of a record into the page, keeping first the ones that a reader will look for."""
 
-from __future__ import annotations
-
+import base64
 import heapq
 import json
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from persona_test.core.results import OUTCOMES
+from persona_test.core.results import OUTCOMES, CaseResult
+from persona_test.reports._chats import Chat, chats_of
 
-Case = Mapping[str, Any]
 # Lower is kept sooner: how much the case matters, how many like it its check had before it, and its line.
 _Rank = tuple[int, int, int]
-
 _LONGEST_TEXT = 20_000
-# Prompts repeat, so this much text packs into the page's room. It bounds the memory used for a record of any size.
-_HELD_CHARACTERS = 20_000_000
-_OUTCOME_NUMBERS = {outcome: number for number, outcome in enumerate(OUTCOMES)}
+# Before compression. It also bounds the memory used for a record of any size.
+_MOST_CHARACTERS = 12_000_000
+_MOST_LISTED = 100_000
+# The page shows these as the chat itself.
+_DRAWN_NOTES = ("chat", "broken_turns")
+
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -32,52 +33,59 @@ class PackedCases:
     total: int
     listed: int
     detailed: int
+    # Base 64 of this JSON, deflated:
     # {"checks": [label], "personas": [[id, name]], "rows": [[check, persona, id, outcome, score, before]],
-    #  "details": {row: [message, notes, [[by, [role, text, role, text, ...], reply, others]]]}, "texts": [str]}
-    # Messages, roles, texts and replies are places in "texts".
-    json: str
+    #  "details": {row: {"message", "reply", "before", "notes", "chats": [[title, [line], open]]}}, "texts": [str]}
+    # A line is [role, who, text, remark, broken]. All words but the titles and notes are places in "texts".
+    data: str
     persona_names: Mapping[str, str]
 
 
-def pack_cases(cases: Iterable[Case], checks: Sequence[tuple[str, str]], *, room: int) -> PackedCases:
-    """`checks` holds each check's id and label, in the page's order. `room` is in bytes."""
-    check_numbers = {check_id: number for number, (check_id, _) in enumerate(checks)}
-    labels = [label for _, label in checks]
+@dataclass(frozen=True, slots=True)
+class _Detail:
+    message: str
+    reply: str
+    before: str
+    notes: Mapping[str, object]
+    chats: list[Chat]
+
+
+def pack_cases(
+    cases: Iterable[tuple[str, CaseResult]], labels: Mapping[str, str], *, room: int = _MOST_CHARACTERS
+) -> PackedCases:
+    """Each case comes with its check's id, for which `labels` has an entry by the time that it comes."""
+    check_numbers: dict[str, int] = {}
     persona_numbers: dict[tuple[str, str], int] = {}
     alike: Counter[tuple[int, int]] = Counter()
-    rows: list[tuple[_Rank, tuple[Any, ...]]] = []
-    held = _Held()
-    for line, case in enumerate(cases):
-        check = check_numbers.setdefault(case["check"], len(labels))
-        if check == len(labels):
-            # A run that was cut short has cases of a check that never got its verdict.
-            labels.append(f"{case['dimension']} (unfinished)")
-        who = (case["persona"], case.get("persona_name") or case["persona"])
-        persona = persona_numbers.setdefault(who, len(persona_numbers))
-        score, before = _rounded(case.get("score")), _rounded(case.get("before"))
-        kind = (check, _importance(case["outcome"], score, before))
+    rows: list[tuple[_Rank, tuple[object, ...]]] = []
+    held = _Held(room)
+    for line, (check_id, case) in enumerate(cases):
+        if check_id not in check_numbers:
+            check_numbers[check_id] = list(labels).index(check_id)
+        check = check_numbers[check_id]
+        persona = persona_numbers.setdefault((case.persona, case.persona_name or case.persona), len(persona_numbers))
+        score, before = _rounded(case.score), _rounded(case.before)
+        kind = (check, _importance(case.outcome, score, before))
         alike[kind] += 1
         rank = (kind[1], alike[kind], line)
-        rows.append((rank, (check, persona, case["id"], _OUTCOME_NUMBERS[case["outcome"]], score, before)))
+        rows.append((rank, (check, persona, case.id, OUTCOMES.index(case.outcome), score, before)))
         held.offer(rank, case)
-
-    rows.sort()
-    personas = list(persona_numbers)
-    listed, index = len(rows), ""
-    while not index or (len(index) > room // 2 and listed):
-        listed = listed * 3 // 4 if index else listed
-        kept = [row for _, row in rows[:listed]]
-        used = personas[: max((row[1] for row in kept), default=-1) + 1]
-        index = f'"checks":{script_json(labels)},"personas":{script_json(used)},"rows":{script_json(kept)}'
-
-    ranked = ((number, held.cases.get(rank)) for number, (rank, _) in enumerate(rows[:listed]))
-    details, texts = _pack_details(ranked, room - len(index))
+    listed = sorted(rows)[:_MOST_LISTED]
+    texts: dict[str, int] = {}
+    details = {at: _packed(held.details[rank], texts) for at, (rank, _) in enumerate(listed) if rank in held.details}
+    data = {
+        "checks": list(labels.values()),
+        "personas": list(persona_numbers),
+        "rows": [row for _, row in listed],
+        "details": details,
+        "texts": list(texts),
+    }
     return PackedCases(
         total=len(rows),
-        listed=listed,
+        listed=len(listed),
         detailed=len(details),
-        json=f'{{{index},"details":{{{",".join(details)}}},"texts":[{",".join(texts)}]}}',
-        persona_names=dict(personas),
+        data=base64.b64encode(zlib.compress(_encode(data).encode(), 4)).decode(),
+        persona_names=dict(persona_numbers.keys()),
     )
 
 
@@ -94,72 +102,48 @@ def _rounded(score: float | None) -> float | None:
 
 
 class _Held:
-    """The best-ranked cases so far, whole."""
+    """What the page shows of the best-ranked cases so far."""
 
-    def __init__(self) -> None:
-        self.cases: dict[_Rank, Case] = {}
+    def __init__(self, room: int) -> None:
+        self.details: dict[_Rank, _Detail] = {}
         self._worst_first: list[tuple[int, int, int, int]] = []
-        self._size = 0
+        self._room = self._free = room
         self._last_dropped: _Rank | None = None
 
-    def offer(self, rank: _Rank, case: Case) -> None:
+    def offer(self, rank: _Rank, case: CaseResult) -> None:
         if self._last_dropped and rank > self._last_dropped:
             return
-        # A fixed part stands for the notes and for Python's own objects.
-        size = 600
-        for exchange in case.get("transcript") or ():
-            size += len(exchange.get("reply") or "")
-            for message in exchange.get("messages") or ():
-                size += len(message.get("content") or "")
-        self.cases[rank] = case
-        # One long conversation must not push out all the others.
-        size = min(size, _HELD_CHARACTERS // 100)
-        self._size += size
+        notes = {name: value for name, value in case.notes.items() if name not in _DRAWN_NOTES}
+        detail = _Detail(case.message, case.reply, case.before_reply, notes, chats_of(case))
+        lines = (line for chat in detail.chats for line in chat.lines)
+        size = 200 + len(_encode(notes)) + sum(min(len(line.text), _LONGEST_TEXT) for line in lines)
+        # One huge case must not push out all the others.
+        if size > self._room // 4:
+            return
+        self.details[rank], self._free = detail, self._free - size
         heapq.heappush(self._worst_first, (-rank[0], -rank[1], -rank[2], size))
-        while self._size > _HELD_CHARACTERS:
+        while self._free < 0:
             importance, place, line, size = heapq.heappop(self._worst_first)
             self._last_dropped = (-importance, -place, -line)
-            del self.cases[self._last_dropped]
-            self._size -= size
+            del self.details[self._last_dropped]
+            self._free += size
 
 
-def _pack_details(cases: Iterable[tuple[int, Case | None]], room: int) -> tuple[list[str], list[str]]:
-    """JSON for each case that fits, and for the texts that they share."""
-    details: list[str] = []
-    texts: list[str] = []
-    places: dict[str, int] = {}
+def _packed(detail: _Detail, texts: dict[str, int]) -> dict[str, object]:
+    def place(text: str) -> int:
+        return texts.setdefault(_clipped(text), len(texts))
 
-    def place(value: object) -> int:
-        text = value if isinstance(value, str) else "" if value is None else _encode(value)
-        return places.setdefault(text, len(places))
-
-    for number, case in cases:
-        if case is None:
-            continue
-        exchanges = [
-            (
-                exchange.get("by"),
-                [place(each.get(key)) for each in exchange.get("messages") or () for key in ("role", "content")],
-                place(exchange.get("reply")),
-                {key: value for key, value in exchange.items() if key not in ("by", "messages", "reply")},
-            )
-            for exchange in case.get("transcript") or ()
-        ]
-        detail = f'"{number}":{script_json((place(case.get("message")), case.get("notes") or {}, exchanges))}'
-        newest_first = reversed(places)
-        fresh = [next(newest_first) for _ in range(len(places) - len(texts))][::-1]
-        encoded = [script_json(_clipped(text)) for text in fresh]
-        size = len(detail) + sum(map(len, encoded)) + len(encoded) + 1
-        if size <= room:
-            room -= size
-            details.append(detail)
-            texts += encoded
-            continue
-        for text in fresh:
-            del places[text]
-        if size < _LONGEST_TEXT:
-            break
-    return details, texts
+    is_noted = bool(detail.chats) and detail.chats[0].noted
+    chats = [
+        (
+            chat.title,
+            [(*map(place, (line.role, line.who, line.text, line.remark)), int(line.broken)) for line in chat.lines],
+            int(chat.noted or (chat.own and not is_noted)),
+        )
+        for chat in detail.chats
+    ]
+    words = {"message": place(detail.message), "reply": place(detail.reply), "before": place(detail.before)}
+    return {**words, "notes": detail.notes, "chats": chats}
 
 
 def _clipped(text: str) -> str:

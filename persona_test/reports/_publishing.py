@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from persona_test import reports
 from persona_test.files.writing import write_text
-from persona_test.runs import RecordWriter, to_json
+from persona_test.reports._markdown import markdown_summary
+from persona_test.runs import RecordWriter, Summary, load_record, refuse_other_record_file
 
 
-def publish(writer: RecordWriter, summary: Mapping[str, Any], *, html: bool = True) -> None:
+def publish(writer: RecordWriter, summary: Summary, *, html: bool = True) -> None:
     writer.write_summary(summary)
     if not html:
         return
-    markdown = reports.markdown_summary(json.loads(to_json(summary)))
+    markdown = markdown_summary(summary)
     write_text(writer.folder / "summary.md", markdown)
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(step_summary).open("a", encoding="utf-8") as file:
+        with Path(step_summary).open("a", encoding="utf-8", errors="backslashreplace") as file:
             file.write(f"{markdown}\n")
-    reports.write_report(writer.folder)
+    write_report(writer.folder)
+
+
+def write_report(folder: str | Path, *, history: Sequence[str | Path] = ()) -> Path:
+    """Build report.html in a record's `folder`, and give its path.
+
+    `history` names earlier records and baselines, oldest first, over which each check is plotted.
+    """
+    from persona_test.reports._history import load_history
+    from persona_test.reports._html import page_of
+
+    record = load_record(folder)
+    path = record.folder / "report.html"
+    refuse_other_record_file(path)
+    write_text(path, page_of(record, load_history([Path(each) for each in history], record.summary)))
+    return path

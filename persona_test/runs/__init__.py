@@ -1,81 +1,48 @@
 """Running checks, gating them, and the record and baseline that a run leaves."""
 
-from persona_test.runs._baseline import (
-    Baseline,
-    Earlier,
-    SavedCheck,
-    load_baseline,
-)
-from persona_test.runs._cases import (
-    Case,
-    digest_of,
-    prepare_cases,
-    share_of,
-)
-from persona_test.runs._check import Check, Measurement, Over
+from persona_test.runs._baseline import Baseline, SavedCheck, load_baseline
+from persona_test.runs._cases import Case, digest_of, prepare_cases, share_of
+from persona_test.runs._check import Check, Measurement, names_check
 from persona_test.runs._compare import compare_runs
 from persona_test.runs._early_stop import EarlyStop
-from persona_test.runs._gate import (
-    GREEN,
-    Policy,
-    assess_share,
-    gate,
-    unmeasured,
-)
+from persona_test.runs._entry import GREEN, unmeasured
+from persona_test.runs._gate import Policy, assess_share, gate
 from persona_test.runs._json import to_json
 from persona_test.runs._ledger import Gated, Ledger
-from persona_test.runs._merge import (
-    gate_shares,
-    merge_shards,
-    require_all_shards,
-    shards_baseline,
-)
+from persona_test.runs._merge import gate_shares, merge_shards, require_all_shards
 from persona_test.runs._outcome import Body
-from persona_test.runs._record import (
-    Record,
-    RecordWriter,
-    case_from_json,
-    case_to_json,
-    load_record,
-)
-from persona_test.runs._regression import FALSE_ALARM_RATE
+from persona_test.runs._record import Record, case_from_json, case_to_json, load_record, read_summary
+from persona_test.runs._record_writer import RecordWriter, refuse_other_record_file
+from persona_test.runs._releases import Bars, Releases
 from persona_test.runs._runner import measure, run_each
+from persona_test.runs._saving import accept_changes, refuse_other_files, save_baseline
 from persona_test.runs._schema import (
-    Broken,
     CaseLine,
     CheckEntry,
     ExhibitEntry,
     FigureEntry,
     ModelComparison,
+    Over,
     Release,
     RollupEntry,
-    SimpleBaseline,
+    RunSettings,
     Summary,
-    Trust,
     checks_of,
+    settings_of,
 )
-from persona_test.runs._simple_baselines import (
-    SHUFFLED,
-    BaselineSpec,
-    Scorer,
-    built_in_scorer,
-    named_baselines,
-)
-from persona_test.runs._usage import Usage, total_usage, usage_between
+from persona_test.runs._simple_baselines import SHUFFLED, BaselineSpec, Scorer, built_in_scorer, named_baselines
 
 __all__ = [
-    "FALSE_ALARM_RATE",
     "GREEN",
     "SHUFFLED",
+    "Bars",
     "Baseline",
     "BaselineSpec",
     "Body",
-    "Broken",
     "Case",
     "CaseLine",
     "Check",
     "CheckEntry",
-    "Earlier",
     "EarlyStop",
     "ExhibitEntry",
     "FigureEntry",
@@ -88,13 +55,13 @@ __all__ = [
     "Record",
     "RecordWriter",
     "Release",
+    "Releases",
     "RollupEntry",
+    "RunSettings",
     "SavedCheck",
     "Scorer",
-    "SimpleBaseline",
     "Summary",
-    "Trust",
-    "Usage",
+    "accept_changes",
     "assess_share",
     "built_in_scorer",
     "case_from_json",
@@ -109,13 +76,16 @@ __all__ = [
     "measure",
     "merge_shards",
     "named_baselines",
+    "names_check",
     "prepare_cases",
+    "read_summary",
+    "refuse_other_files",
+    "refuse_other_record_file",
     "require_all_shards",
     "run_each",
-    "shards_baseline",
+    "save_baseline",
+    "settings_of",
     "share_of",
     "to_json",
-    "total_usage",
     "unmeasured",
-    "usage_between",
 ]

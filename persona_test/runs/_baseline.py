@@ -1,25 +1,32 @@
-"""The last release's scores per case, and the file that keeps them."""
-
-from __future__ import annotations
+"""A release's scores per case, and the file that keeps them. docs/records.md describes it."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Annotated, NamedTuple
+
+import msgspec
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import CaseResult
-from persona_test.files.writing import write_text
+from persona_test.core.secrets import redact
+from persona_test.core.seeding import digest
+from persona_test.files.typed import convert, read_stored
 from persona_test.runs._check import Check
-from persona_test.runs._json import read_versioned
+from persona_test.runs._trust import judges_of
 
-FORMAT = 1
+FORMAT = 2
+_REPLY_LENGTH = 200
 
-# By persona, case id and content.
-Scores = Mapping[tuple[str, str, str], float]
+# A persona, a case's id and the digest of its content.
+Key = tuple[str, str, str]
+
+
+def key_of(case: CaseResult) -> Key:
+    return case.persona, case.id, case.content
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,46 +36,59 @@ class SavedCheck:
     file: str
     test: str
     judges: Sequence[str]
-    scores: Scores
+    scores: Mapping[Key, float]
+    # Only of cases that scored, since a reply is shown only beside a worse one.
+    replies: Mapping[Key, str] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return f"{self.name}[{self.variant}]" if self.variant else self.name
 
+    @property
+    def place(self) -> tuple[str, ...]:
+        return self.name, self.variant, self.file, self.test
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores.values()) if self.scores else 0.0
+
+    @property
+    def version(self) -> str:
+        return digest(sorted(self.scores.items()), self.judges)[:10]
+
     @classmethod
-    def of(cls, check: Check, cases: Iterable[CaseResult], judges: Iterable[str]) -> SavedCheck:
-        repeats = defaultdict(list)
-        for case in cases:
+    def of(cls, check: Check, cases: Sequence[CaseResult]) -> "SavedCheck":
+        repeats, replies = defaultdict(list), {}
+        for case in sorted(cases, key=lambda case: (case.score or 0, -case.repeat)):
             if case.score is not None:
-                repeats[case.persona, case.id, case.content].append(case.score)
+                repeats[key_of(case)].append(case.score)
+            if case.score and case.reply:
+                replies[key_of(case)] = redact(case.reply)[:_REPLY_LENGTH]
         return cls(
             name=check.name,
             variant=check.variant,
             file=check.file,
             test=check.test,
-            judges=sorted(set(judges)),
+            judges=sorted({name for name, _ in judges_of(cases)}),
             scores={key: fmean(scores) for key, scores in repeats.items()},
+            replies=replies,
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Earlier:
-    """What one check is compared with. It has no scores if the baseline lacks the check."""
+class Acceptance(NamedTuple):
+    """Somebody chose to replace one version of a check's scores by another, or by "" to remove the check."""
 
-    scores: Scores | None
-    judges: Sequence[str] = ()
-    # Of the whole baseline, so that running fewer checks cannot change a verdict.
-    check_count: int = 1
-
-    def score_of(self, case: CaseResult) -> float | None:
-        return self.scores.get((case.persona, case.id, case.content)) if self.scores else None
+    label: str
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
 class Baseline:
     checks: Sequence[SavedCheck]
+    accepted: Sequence[Acceptance] = ()
 
-    def find(self, check: Check, others: Sequence[Check]) -> SavedCheck | None:
+    def find(self, check: Check | SavedCheck, others: Sequence[Check | SavedCheck]) -> SavedCheck | None:
         """A check is followed to a new file or function name, unless another of the run's checks is a closer match."""
         rivals = [other for other in others if (other.name, other.variant) == (check.name, check.variant)]
         namesakes = [saved for saved in self.checks if (saved.name, saved.variant) == (check.name, check.variant)]
@@ -79,51 +99,79 @@ class Baseline:
         moved = [saved for saved in free if saved.test == check.test] or free
         return moved[0] if len(moved) == 1 else None
 
-    def earlier(self, check: Check, others: Sequence[Check]) -> Earlier:
-        saved = self.find(check, others)
-        if saved is None:
-            return Earlier(scores=None)
-        return Earlier(scores=saved.scores, judges=saved.judges, check_count=len(self.checks))
-
-    def missing_from(self, checks: Sequence[Check]) -> list[SavedCheck]:
+    def missing_from(self, checks: Sequence[Check | SavedCheck]) -> list[SavedCheck]:
         found = {id(self.find(check, checks)) for check in checks}
         return [saved for saved in self.checks if id(saved) not in found]
 
-    def to_text(self) -> str:
-        blocks = []
-        for saved in sorted(self.checks, key=lambda saved: (saved.name, saved.variant, saved.file, saved.test)):
-            head = {name: getattr(saved, name) for name in ("name", "variant", "file", "test", "judges")}
-            # Scores are kept unrounded: an identical rerun must differ by exactly nothing.
-            lines = ",\n".join(f"  {json.dumps([*key, score])}" for key, score in sorted(saved.scores.items()))
-            blocks.append(f' {json.dumps(head)[:-1]}, "cases": [\n{lines}\n ]}}')
-        return f'{{"format": {FORMAT}, "checks": [\n' + ",\n".join(blocks) + "\n]}\n"
+    def accepts(self, old: SavedCheck, new: SavedCheck | None) -> bool:
+        return Acceptance(old.label, old.version, new.version if new else "") in self.accepted
 
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_text(path, self.to_text())
+    def to_text(self) -> str:
+        """A line for each check and each case, in a fixed order, so that a diff shows what changed."""
+        blocks = []
+        for saved in sorted(self.checks, key=lambda saved: saved.place):
+            head = {"name": saved.name, "variant": saved.variant, "score": round(saved.mean, 3)}
+            head |= {"file": saved.file, "test": saved.test, "judges": saved.judges}
+            # Scores are kept unrounded: an identical rerun must differ by exactly nothing.
+            rows = ([*key, score, saved.replies.get(key, "")] for key, score in sorted(saved.scores.items()))
+            lines = ",\n".join(f"  {_line(row)}" for row in rows)
+            blocks.append(f' {_line(head)[:-1]}, "cases": [\n{lines}\n ]}}')
+        accepted = ",".join(f"\n {_line(each)}" for each in self.accepted)
+        return f'{{"format": {FORMAT}, "checks": [\n' + ",\n".join(blocks) + f'\n], "accepted": [{accepted}\n]}}\n'
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Baseline:
-        return cls([_saved_check(entry) for entry in data["checks"]])
+    def from_text(cls, text: str) -> "Baseline":
+        return _baseline(convert(json.loads(text), _File, "The baseline"))
 
 
 def load_baseline(path: Path) -> Baseline:
     remedy = f"Write one with --persona-save-baseline {path}."
-    data = read_versioned(path, what="baseline", newest=FORMAT, remedy=remedy)
-    try:
-        baseline = Baseline.from_json(data)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not a whole baseline ({type(error).__name__}: {error}). {remedy}") from None
+    if not path.is_file():
+        raise InputError(f"There is no baseline at {path}. {remedy}")
+    baseline = _baseline(read_stored(path, _File, kind="baseline", newest=FORMAT, remedy=remedy))
     if not baseline.checks:
         raise InputError(f"{path} holds no checks, so it would gate nothing. {remedy}")
     return baseline
 
 
-def _saved_check(entry: Mapping[str, Any]) -> SavedCheck:
-    scores = {}
-    for persona, case_id, content, score in entry["cases"]:
-        if isinstance(score, bool) or not 0 <= score <= 1:
-            raise ValueError(f"case {case_id!r} of {entry['name']} has the score {score!r}")
-        scores[persona, case_id, content] = float(score)
-    names = {name: str(entry[name]) for name in ("name", "variant", "file", "test")}
-    return SavedCheck(**names, judges=[str(judge) for judge in entry["judges"]], scores=scores)
+class _Row(NamedTuple):
+    persona: str
+    id: str
+    content: str
+    score: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    # Format 1 has none.
+    reply: str = ""
+
+
+class _Check(msgspec.Struct):
+    name: str
+    variant: str
+    file: str
+    test: str
+    judges: list[str]
+    cases: list[_Row]
+
+
+class _File(msgspec.Struct):
+    checks: list[_Check]
+    accepted: list[Acceptance] = msgspec.field(default_factory=list)
+
+
+def _baseline(stored: _File) -> Baseline:
+    checks = [
+        SavedCheck(
+            name=check.name,
+            variant=check.variant,
+            file=check.file,
+            test=check.test,
+            judges=check.judges,
+            scores={row[:3]: row.score for row in check.cases},
+            replies={row[:3]: row.reply for row in check.cases if row.reply},
+        )
+        for check in stored.checks
+    ]
+    return Baseline(checks, stored.accepted)
+
+
+def _line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import fnmatch
 import importlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis, CaseResult
+from persona_test.runs._schema import Definition, Over, StoredAnalysis
 
-Over = Literal["personas", "cases", "both"]
-
-_METHODS = ("surveys", "fidelity", "deliberation", "values")
+_METHODS = ("surveys", "fidelity", "deliberation", "values", "conversations")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,13 +57,18 @@ class Check:
         """Whether `from_json` can rebuild it in a process that has not imported the specs."""
         return all(_is_built_in(_class_name(type(analysis))) for analysis in self.analyses)
 
-    def to_json(self) -> dict[str, Any]:
+    def without_gates(self) -> Check:
+        return dataclasses.replace(
+            self, at_least=None, each_at_least=None, max_failures=None, beats=(), beside=(), analyses=()
+        )
+
+    def to_json(self) -> Definition:
         data = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
-        return data | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]}
+        return cast(Definition, data | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]})
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any], *, analyses: bool = True) -> Check:
-        known = {item.name: data[item.name] for item in dataclasses.fields(cls) if item.name in data}
+    def from_json(cls, data: Definition, *, analyses: bool = True) -> Check:
+        known: Any = {item.name: data.get(item.name) for item in dataclasses.fields(cls)}
         known["analyses"] = [_analysis_from_json(entry) for entry in data["analyses"]] if analyses else []
         return cls(**known)
 
@@ -81,6 +86,11 @@ class Measurement:
     early_verdict: Literal["pass", "fail"] | None = None
 
 
+def names_check(pattern: str, name: str) -> bool:
+    """Whether a user's glob means this check, or a dimension above it."""
+    return pattern == name or fnmatch.fnmatchcase(name, pattern) or name.startswith((f"{pattern}.", f"{pattern}["))
+
+
 def _class_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
 
@@ -89,8 +99,8 @@ def _is_built_in(class_name: str) -> bool:
     return class_name.startswith(tuple(f"persona_test.{method}." for method in _METHODS))
 
 
-def _analysis_to_json(analysis: Analysis) -> dict[str, Any]:
-    fields: dict[str, Any] = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
+def _analysis_to_json(analysis: Analysis) -> StoredAnalysis:
+    fields: dict[str, object] = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
     name = _class_name(type(analysis))
     # Without its module, so that a record still opens after the module has moved.
     if _is_built_in(name):
@@ -98,7 +108,7 @@ def _analysis_to_json(analysis: Analysis) -> dict[str, Any]:
     return {"class": name, "fields": fields}
 
 
-def _analysis_from_json(entry: Mapping[str, Any]) -> Analysis:
+def _analysis_from_json(entry: StoredAnalysis) -> Analysis:
     """A record can name only a built-in analysis, or one that the user has imported: it never chooses code to load."""
     name = entry["class"]
     if _is_built_in(name):

@@ -1,18 +1,17 @@
 """One finished run against another, by the same test as a release against its baseline."""
 
-from __future__ import annotations
-
+import dataclasses
 from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.runs._baseline import Baseline, load_baseline
-from persona_test.runs._gate import CheckResult
+from persona_test.runs._check import Measurement
+from persona_test.runs._gate import Policy, gate
 from persona_test.runs._ledger import Gated, Ledger
 from persona_test.runs._merge import read_checks
 from persona_test.runs._record import Record, load_record
-from persona_test.runs._regression import compare_with_release
-
-_KEPT = ("score", "low", "high", "counts", "units", "personas", "case_mean", "spread")
+from persona_test.runs._releases import Releases
+from persona_test.runs._schema import settings_of
 
 
 def compare_runs(before: Path, after: Record, *, margin: float | None) -> Ledger:
@@ -20,18 +19,23 @@ def compare_runs(before: Path, after: Record, *, margin: float | None) -> Ledger
     if before.is_file() and before.name != "summary.json":
         baseline = load_baseline(before)
     else:
-        baseline = Baseline([gated.saved() for gated in _whole_checks(load_record(before))])
-    results = _whole_checks(after)
+        earlier = _whole_checks(load_record(before))
+        baseline = Baseline([gated.saved() for gated in earlier if gated.entry["trust"] != "failed"])
+    releases, results = Releases(last=baseline), _whole_checks(after)
     checks = [gated.check for gated in results]
-    ledger = Ledger({"models": after.summary["models"], "shard": None, "baseline": str(before)})
+    ledger = Ledger(settings_of(after.summary))
+    ledger.settings["baseline"], ledger.settings["policy"]["margin"] = str(before), margin
     for gated in results:
-        result = CheckResult(**{name: gated.entry[name] for name in _KEPT})
-        counted = [case for case in gated.cases if case.outcome != "skipped"]
-        earlier = baseline.earlier(gated.check, checks)
-        result.add_comparison(compare_with_release(counted, gated.check.over, earlier, margin=margin))
-        ledger.add(Gated(gated.check, result.entry(gated.check) | {"at_least": None}, gated.cases))
-    for saved in baseline.missing_from(checks):
+        check, bars = gated.check.without_gates(), releases.bars(gated.check, checks)
+        for case in gated.cases:
+            bars.mark(case)
+        entry = gate(check, Measurement(cases=list(gated.cases)), Policy(**ledger.settings["policy"]), bars)
+        # An analysis may have set the score.
+        entry["score"], entry["low"], entry["high"] = gated.entry["score"], gated.entry["low"], gated.entry["high"]
+        ledger.add(dataclasses.replace(gated, entry=entry))
+    for saved in releases.missing_from(checks):
         ledger.problems.append(f"The check {saved.label} is in {before} and vanished from {after.folder}.")
+    ledger.problems += filter(None, [ledger.drop_as_a_whole()])
     return ledger
 
 

@@ -1,24 +1,22 @@
 """From a check's measured cases to its score and verdict. A pure function, so shards and workers get the same."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean, stdev
-from typing import Any
+from typing import cast
 
-from persona_test.core.results import OUTCOMES, CaseResult, Findings, Verdict
-from persona_test.runs._baseline import Earlier
+from persona_test.core.results import CaseResult
 from persona_test.runs._check import Check, Measurement
+from persona_test.runs._entry import GREEN, blank_entry, decide
+from persona_test.runs._limits import apply_baseline, apply_floor, apply_floor_for_each, apply_max_failures
 from persona_test.runs._outcome import describe
-from persona_test.runs._regression import Comparison, compare_with_release, judges_of
-from persona_test.runs._scores import difference_from, interval_of, means_by, scores_of, units_of
-
-GREEN = ("pass", "reported")
-_WORST_FIRST: tuple[Verdict, ...] = ("incomplete", "fail", "inconclusive", "pass", "reported")
-_TWO_SIDED_95 = 0.025
+from persona_test.runs._regression import apply_releases
+from persona_test.runs._releases import NO_BARS, Bars
+from persona_test.runs._schema import CheckEntry, ExhibitEntry, FigureEntry
+from persona_test.runs._scores import interval_of, means_by, scores_of, units_of
+from persona_test.runs._trust import judges_of, trust_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,83 +28,40 @@ class Policy:
     margin: float | None = None
 
 
-@dataclass(kw_only=True)
-class CheckResult:
-    """An entry of `dimensions` in summary.json; docs/records.md describes the fields."""
-
-    score: float | None = None
-    low: float | None = None
-    high: float | None = None
-    verdict: Verdict = "reported"
-    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(OUTCOMES, 0))
-    reasons: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    units: int = 0
-    not_run: int = 0
-    stopped_early: bool = False
-    case_mean: float | None = None
-    spread: float | None = None
-    personas: dict[str, float] = field(default_factory=dict)
-    baselines: list[dict[str, Any]] = field(default_factory=list)
-    release: dict[str, Any] | None = None
-    figures: list[dict[str, Any]] = field(default_factory=list)
-    exhibits: list[dict[str, Any]] = field(default_factory=list)
-
-    def decide(self, verdict: Verdict, reason: str) -> None:
-        """The worst verdict stands, and its reason comes first."""
-        if worst([verdict, self.verdict]) != self.verdict:
-            self.verdict = verdict
-            self.reasons.insert(0, reason)
-        else:
-            self.reasons.append(reason)
-
-    def add_comparison(self, comparison: Comparison) -> None:
-        self.release = comparison.figures
-        self.remarks += comparison.remarks
-        if comparison.verdict:
-            self.decide(comparison.verdict, comparison.reason)
-
-    def entry(self, check: Check) -> dict[str, Any]:
-        head = {"name": check.name, "model": check.model, "rollup": False, "id": check.id, "variant": check.variant}
-        tail = {"at_least": check.at_least, "scale": check.scale, "over": check.over, "rerun": check.rerun}
-        return head | vars(self) | tail | {"calls": None, "seconds": 0.0, "definition": check.to_json()}
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=_WORST_FIRST.index)
-
-
-def unmeasured(reason: str) -> CheckResult:
-    return CheckResult(verdict="incomplete", reasons=[reason])
-
-
-def gate(check: Check, measurement: Measurement, policy: Policy, earlier: Earlier | None = None) -> CheckResult:
+def gate(check: Check, measurement: Measurement, policy: Policy, bars: Bars = NO_BARS) -> CheckEntry:
     cases = sorted(measurement.cases, key=lambda case: (case.persona, case.id, case.repeat))
-    gap = _gap(measurement, policy)
+    gap, trust = _gap(measurement, policy), trust_of(cases)
     counted = [case for case in cases if case.score is not None or (case.outcome == "error" and not gap)]
-    result = _assess(check, counted, policy, earlier, measurement) if counted else CheckResult()
-    result.counts.update(Counter(case.outcome for case in cases))
-    result.not_run = measurement.not_run
+    if trust and trust[0] == "failed":
+        entry = _without_score(check, bars, trust[1])
+    else:
+        entry = _assess(check, counted, measurement, policy, bars)
+        if entry["verdict"] in GREEN and len(counted) < len(cases) and not gap:
+            _require_green_without_skips(entry, _assess(check, cases, measurement, policy, bars), cases)
+    if trust:
+        entry["trust"], entry["trust_evidence"] = trust
+    entry["counts"].update(Counter[str](case.outcome for case in cases))
+    entry["not_run"] = measurement.not_run
+    entry["bypassed_model"] = any(case.bypassed_model for case in cases) and all(
+        case.bypassed_model or not case.reply for case in cases
+    )
+    _account_for_shortened_prompts(entry, cases)
     if gap:
-        result.verdict, result.reasons = "incomplete", [gap]
-    elif result.counts["error"]:
-        result.remarks.append(f"Errors that count as misses: {result.counts['error']}.")
-    if result.verdict == "pass" and result.counts["skipped"]:
-        _require_pass_without_skips(result, _assess(check, cases, policy, earlier, measurement))
-    return result
+        entry["verdict"], entry["reasons"] = "incomplete", [gap]
+    elif entry["counts"]["error"]:
+        entry["remarks"].append(f"Errors that count as misses: {entry['counts']['error']}.")
+    return entry
 
 
-def assess_share(check: Check, measurement: Measurement, policy: Policy) -> CheckResult:
+def assess_share(check: Check, measurement: Measurement, policy: Policy) -> CheckEntry:
     """One shard or part of a check. It has no gate of its own, and may well have no cases."""
-    ungated = dataclasses.replace(check, at_least=None, beats=(), beside=(), analyses=())
-    result = gate(ungated, measurement, policy)
+    entry = gate(check.without_gates(), measurement, policy)
+    entry["definition"], entry["at_least"] = check.to_json(), check.at_least
     # Whether the errors and skips are too many is a question about the whole check.
-    if not measurement.stopped and (policy.allow_errors or not result.counts["error"]):
-        result.verdict, result.reasons = (
-            "reported",
-            ["Only a part of the check: it is gated when the parts are merged."],
-        )
-    return result
+    if not measurement.stopped and (policy.allow_errors or not entry["counts"]["error"]):
+        entry["verdict"] = "reported"
+        entry["reasons"] = ["Only a part of the check: it is gated when the parts are merged."]
+    return entry
 
 
 def _gap(measurement: Measurement, policy: Policy) -> str:
@@ -124,113 +79,79 @@ def _gap(measurement: Measurement, policy: Policy) -> str:
     return ""
 
 
-def _require_pass_without_skips(result: CheckResult, strict: CheckResult) -> None:
-    skipped = result.counts["skipped"]
-    if strict.verdict == "pass":
-        result.remarks.append(f"Skipped cases: {skipped}. The gate would also hold if they were misses.")
-    else:
+def _account_for_shortened_prompts(entry: CheckEntry, cases: Sequence[CaseResult]) -> None:
+    for kind in ("memories", "turns"):
+        if shortened := sum(bool(case.notes.get(f"dropped_{kind}")) for case in cases):
+            entry["remarks"].append(f"In {shortened} of {len(cases)} cases, {kind} were dropped to fit the window.")
+    if lost := sum(bool(case.notes.get("dropped_memories")) and not case.notes.get("memories") for case in cases):
+        remedy = "Raise the window, or shorten the profile."
+        decide(
+            entry, "incomplete", f"In {lost} cases no memory fitted the model's window, so none was tested. {remedy}"
+        )
+
+
+def _without_score(check: Check, bars: Bars, evidence: str) -> CheckEntry:
+    entry = blank_entry(check)
+    if check.gated or bars.holds_scores:
+        decide(entry, "incomplete", f"Its judge failed its controls, so there is no score to gate. {evidence}")
+    return entry
+
+
+def _require_green_without_skips(entry: CheckEntry, strict: CheckEntry, cases: Sequence[CaseResult]) -> None:
+    skipped = f"Skipped cases: {sum(case.outcome == 'skipped' for case in cases)}."
+    if strict["verdict"] not in GREEN:
         remedy = "Leave cases that do not apply out of the list."
-        result.decide("incomplete", f"Skipped cases: {skipped}. The gate would not hold if they were misses. {remedy}")
+        decide(entry, "incomplete", f"{skipped} The gate would not hold if they were misses. {remedy}")
+    elif entry["verdict"] == "pass":
+        entry["remarks"].append(f"{skipped} The gate would also hold if they were misses.")
 
 
 def _assess(
-    check: Check, cases: Sequence[CaseResult], policy: Policy, earlier: Earlier | None, measurement: Measurement
-) -> CheckResult:
-    interval = interval_of(cases, check.over)
+    check: Check, cases: Sequence[CaseResult], measurement: Measurement, policy: Policy, bars: Bars
+) -> CheckEntry:
+    entry = blank_entry(check)
+    if not cases:
+        return entry
     personas = means_by((case.persona for case in cases), scores_of(cases))
-    result = CheckResult(
-        score=interval.score,
-        low=interval.low,
-        high=interval.high,
-        units=len(set(units_of(cases, check.over))),
-        case_mean=fmean(scores_of(cases)),
-        spread=stdev(personas.values()) if len(personas) > 1 else None,
-        personas=personas,
-        remarks=[f"Judge {name}: {calibration}" for name, calibration in judges_of(cases)],
-    )
-    _analyse(result, check, cases, policy.seed)
+    entry["score"], entry["low"], entry["high"] = interval_of(cases, check.over)
+    entry["units"], entry["case_mean"] = len(set(units_of(cases, check.over))), fmean(scores_of(cases))
+    entry["personas"], entry["spread"] = personas, stdev(personas.values()) if len(personas) > 1 else None
+    entry["remarks"] += [f"Judge {name}: {calibration}" for name, calibration in judges_of(cases)]
+    _analyse(entry, check, cases, policy.seed)
+    if check.max_failures is not None:
+        apply_max_failures(entry, check, measurement.cases, check.max_failures)
+    if check.each_at_least is not None:
+        apply_floor_for_each(entry, cases, check.each_at_least)
     if measurement.early_verdict:
-        result.stopped_early = True
+        entry["stopped_early"] = True
         side = "above" if measurement.early_verdict == "pass" else "below"
-        reason = f"A sequential test put it {side} the floor of {check.at_least:g} after {result.units} {check.over}."
-        result.decide(measurement.early_verdict, reason)
-        result.remarks.append("It stopped early, so its interval is only a guide.")
+        reason = f"A sequential test put it {side} the floor of {check.at_least:g} after {entry['units']} {check.over}."
+        decide(entry, measurement.early_verdict, reason)
+        entry["remarks"].append("It stopped early, so its interval is only a guide.")
     elif check.at_least is not None:
-        _apply_floor(result, check, check.at_least)
+        apply_floor(entry, check, check.at_least)
     for name in dict.fromkeys([*check.beats, *check.beside]):
-        _apply_baseline(result, check, cases, name)
-    if earlier is not None:
-        result.add_comparison(compare_with_release(cases, check.over, earlier, margin=policy.margin))
-    return result
+        apply_baseline(entry, check, cases, name)
+    apply_releases(entry, check, cases, bars, margin=policy.margin)
+    return entry
 
 
-def _analyse(result: CheckResult, check: Check, cases: Sequence[CaseResult], seed: int) -> None:
+def _analyse(entry: CheckEntry, check: Check, cases: Sequence[CaseResult], seed: int) -> None:
     measured = [case for case in cases if case.score is not None]
     for analysis in check.analyses if measured else ():
         try:
-            findings: Findings = analysis(measured, seed=seed)
+            findings = analysis(measured, seed=seed)
         except Exception as error:
-            result.decide("incomplete", f"Its analysis {type(analysis).__name__} failed: {describe(error)}")
+            decide(entry, "incomplete", f"Its analysis {type(analysis).__name__} failed: {describe(error)}")
             continue
-        result.figures += map(dataclasses.asdict, findings.figures)
-        result.exhibits += map(dataclasses.asdict, findings.exhibits)
-        result.remarks += findings.remarks
+        entry["figures"] += [cast(FigureEntry, dataclasses.asdict(figure)) for figure in findings.figures]
+        entry["exhibits"] += [cast(ExhibitEntry, dataclasses.asdict(exhibit)) for exhibit in findings.exhibits]
+        entry["remarks"] += findings.remarks
         if findings.score:
             # An analysis sees only measured cases, so the others are charged to its score here.
-            result.score, result.low, result.high = (value * len(measured) / len(cases) for value in findings.score)
+            share = len(measured) / len(cases)
+            entry["score"], entry["low"], entry["high"] = (value * share for value in findings.score)
         if findings.verdict:
-            result.decide(findings.verdict, findings.reason)
+            decide(entry, findings.verdict, findings.reason)
         elif analysis.gates:
-            result.decide("incomplete", f"Its analysis {type(analysis).__name__} gave no verdict.")
-
-
-def _apply_floor(result: CheckResult, check: Check, floor: float) -> None:
-    assert result.score is not None and result.low is not None and result.high is not None
-    shown = f"{result.score:.3f} (95%: {result.low:.3f} to {result.high:.3f})"
-    if result.low >= floor:
-        result.decide("pass", f"{shown} reaches the floor of {floor:g}.")
-    elif result.high < floor:
-        result.decide("fail", f"{shown} is under the floor of {floor:g}.")
-    else:
-        advice = _what_would_settle(result.score, result.units, floor, by_case=check.over == "cases")
-        result.decide("inconclusive", f"{shown} may lie on either side of the floor of {floor:g}. {advice}")
-
-
-def _what_would_settle(score: float, units: int, floor: float, *, by_case: bool) -> str:
-    from persona_test.stats import units_for_floor
-
-    if floor == 1:
-        return "No sample can show a floor of 1: lower it, or assert each case in a plain test."
-    if score <= floor:
-        return "The score itself is not above the floor, so more cases are unlikely to pass it."
-    needed = units_for_floor(floor, score)
-    noun = "cases" if by_case else "personas"
-    advice = f"At this score about {needed} {noun} would settle it; it has {units}." if needed else f"Add {noun}."
-    return advice if by_case else f'{advice} For a claim about just this cast, use over="cases".'
-
-
-def _apply_baseline(result: CheckResult, check: Check, cases: Sequence[CaseResult], name: str) -> None:
-    gated = name in check.beats
-    # A case that lacks the baseline because it was never measured must not help the agent.
-    paired = [case for case in cases if name in case.baselines or (gated and case.score is None)]
-    if not paired:
-        if gated:
-            result.decide("incomplete", f"The baseline {name} has no score on any case.")
-        return
-    theirs = [case.baselines.get(name, 1.0) for case in paired]
-    gain = difference_from(paired, theirs, check.over, alpha=_TWO_SIDED_95)
-    score = fmean(means_by(units_of(paired, check.over), theirs).values())
-    result.baselines.append(
-        {"name": name, "score": score, "gain": gain.mean, "low": gain.low, "high": gain.high, "gated": gated}
-    )
-    if not gated:
-        return
-    shown = (
-        f"the baseline {name} ({score:.3f}): the gain is {gain.mean:+.3f} (95%: {gain.low:+.3f} to {gain.high:+.3f})"
-    )
-    if gain.low > 0:
-        result.decide("pass", f"It beats {shown}.")
-    elif gain.mean <= 0:
-        result.decide("fail", f"It does not beat {shown}.")
-    else:
-        result.decide("inconclusive", f"It is not shown to beat {shown}. More personas would settle it.")
+            decide(entry, "incomplete", f"Its analysis {type(analysis).__name__} gave no verdict.")

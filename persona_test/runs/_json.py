@@ -1,4 +1,4 @@
-"""JSON as the record and the baseline keep it: versioned, strict, and free of secrets."""
+"""JSON as the record and the baseline keep it: strict, and free of secrets."""
 
 from __future__ import annotations
 
@@ -6,12 +6,9 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from persona_test.core.errors import InputError
 from persona_test.core.secrets import redact
-from persona_test.files.documents import read_json
 
 
 def to_json(value: Any, *, indent: int | None = None) -> str:
@@ -25,18 +22,6 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
         text = text.encode(errors="backslashreplace").decode()
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
     return redact(text)
-
-
-def read_versioned(path: Path, *, what: str, newest: int, remedy: str) -> dict[str, Any]:
-    if not path.is_file():
-        raise InputError(f"There is no {what} at {path}. {remedy}")
-    data = read_json(path)
-    version = data.get("format") if isinstance(data, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise InputError(f'{path} is not a {what}: it has no "format". {remedy}')
-    if version > newest:
-        raise InputError(f"{path} has format {version}, and this release reads up to {newest}. Upgrade persona-test.")
-    return dict(data)
 
 
 def _simple(value: Any) -> Any:

@@ -1,42 +1,43 @@
-"""Gathers the results of a run's checks into its summary and its baseline."""
-
-from __future__ import annotations
+"""Gathers the results of a run's checks into its summary."""
 
 import datetime
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import fmean
 
-from persona_test.core.errors import InputError
+from persona_test import stats
 from persona_test.core.results import CaseResult
-from persona_test.runs._baseline import Baseline, Earlier, SavedCheck
+from persona_test.core.usage import Usage
+from persona_test.runs._baseline import SavedCheck, key_of
 from persona_test.runs._check import Check
-from persona_test.runs._gate import GREEN
-from persona_test.runs._record import FORMAT
-from persona_test.runs._regression import judges_of
+from persona_test.runs._entry import GREEN
 from persona_test.runs._rollup import roll_up
+from persona_test.runs._schema import FORMAT, CheckEntry, ModelComparison, RunSettings, Summary
 from persona_test.runs._scores import units_of
-from persona_test.runs._usage import Usage
 
 
 @dataclass(frozen=True)
 class Gated:
     check: Check
-    entry: dict[str, Any]
+    entry: CheckEntry
     cases: Sequence[CaseResult] = ()
 
     def saved(self) -> SavedCheck:
-        return SavedCheck.of(self.check, self.cases, (name for name, _ in judges_of(self.cases)))
+        return SavedCheck.of(self.check, self.cases)
 
 
 class Ledger:
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings = dict(settings)
+    def __init__(self, settings: RunSettings) -> None:
+        self.settings = settings
         self.problems: list[str] = []
         self.warnings: list[str] = []
+        self.accepted: list[str] = []
+        self.saved: list[str] = []
         # In the order of collection. A check that has not ended is None.
         self._checks: dict[str, Gated | None] = {}
+        self._left_open: dict[str, int] = {}
         self._started = time.time()
 
     @property
@@ -47,6 +48,10 @@ class Ledger:
     def pending(self) -> list[str]:
         return [check_id for check_id, gated in self._checks.items() if not gated]
 
+    @property
+    def red(self) -> bool:
+        return bool(self.problems) or any(gated.entry["verdict"] not in GREEN for gated in self.gated)
+
     def expect(self, check_id: str) -> None:
         self._checks.setdefault(check_id, None)
 
@@ -55,62 +60,85 @@ class Ledger:
 
     def add(self, gated: Gated) -> None:
         self._checks[gated.check.id] = gated
+        counts = (case.notes.get("left_open") for case in gated.cases)
+        self._left_open[gated.check.id] = sum(count for count in counts if isinstance(count, int))
 
-    def summary(self, calls: Usage, *, ended: bool, other_failures: bool = False) -> dict[str, Any]:
+    def drop_as_a_whole(self) -> str:
+        """A sentence if checks that each pass got worse together."""
+        by_model = defaultdict(list)
+        for gated in self.gated:
+            if gated.entry["release"] and gated.entry["verdict"] in GREEN and not gated.entry["accepted"]:
+                by_model[gated.check.model].append(gated)
+        for model, checks in by_model.items():
+            changes = [gated.entry["release"]["change"] for gated in checks if gated.entry["release"]]
+            is_within_margin = -fmean(changes) <= (self.settings["policy"]["margin"] or 0)
+            if not is_within_margin and stats.dropped_together(changes, _independent(checks), tests=len(by_model)):
+                worst = sorted(zip(changes, (gated.check.name for gated in checks), strict=True))
+                return (
+                    f"Regression of the run as a whole{f' on {model}' if len(by_model) > 1 else ''}: "
+                    f"{sum(change < 0 for change in changes)} of {len(changes)} checks dropped together, by "
+                    f"{-fmean(changes):.3f} on average. The largest drops: "
+                    f"{', '.join(f'{name} {change:+.2f}' for change, name in worst[:3])}."
+                )
+        return ""
+
+    def summary(self, calls: Usage, *, ended: bool, other_failures: bool = False) -> Summary:
         entries = [gated.entry for gated in self.gated]
         ended = ended and not self.pending
         whole = ended and bool(entries) and not self.settings["shard"]
         complete = whole and all(entry["verdict"] != "incomplete" for entry in entries)
-        green = all(entry["verdict"] in GREEN for entry in entries) and not self.problems and not other_failures
         return {
             "format": FORMAT,
             "complete": complete,
-            "passed": complete and green,
+            "passed": complete and not self.red and not other_failures,
             "ended": ended,
             "other_failures": other_failures,
             "problems": self.problems,
             "warnings": list(dict.fromkeys(self.warnings)),
+            "accepted": [*(entry["accepted"] for entry in entries if entry["accepted"]), *self.accepted],
+            "saved": self.saved,
+            "left_open": sum(self._left_open.values()),
             "started": datetime.datetime.fromtimestamp(self._started, datetime.UTC).isoformat(timespec="seconds"),
             "seconds": round(time.time() - self._started, 3),
             **self.settings,
-            "calls": dict(calls),
-            "dimensions": entries + roll_up(entries),
-            "comparisons": self._comparisons() if whole else [],
+            "calls": calls,
+            "dimensions": [*entries, *roll_up(entries)],
+            "comparisons": list(self._comparisons()) if whole else [],
         }
 
-    def baseline(self) -> Baseline:
-        """Raises InputError, with the reason, for a run that must not become the bar for later ones."""
-        refusals = [f"{check_id} did not run" for check_id in self.pending]
-        for gated in self.gated:
-            if gated.entry["verdict"] == "incomplete":
-                refusals.append(f"{gated.check.name} is incomplete")
-            elif gated.entry["stopped_early"]:
-                refusals.append(f"{gated.check.name} stopped early")
-        if refusals or not self.gated:
-            raise InputError("; ".join(refusals[:5]) or "no check ran")
-        return Baseline([gated.saved() for gated in self.gated])
-
-    def _comparisons(self) -> list[dict[str, Any]]:
+    def _comparisons(self) -> Iterator[ModelComparison]:
         first, *others = self.settings["models"]
-        if not others:
-            return []
-        from persona_test.stats import difference_interval
-
-        references = {_place(gated.check): gated for gated in self.gated if gated.check.model == first}
-        comparisons = []
-        for gated in self.gated:
+        scored = [gated for gated in self.gated if gated.entry["score"] is not None and others]
+        references = {_place(gated.check): gated for gated in scored if gated.check.model == first}
+        for gated in scored:
             check, reference = gated.check, references.get(_place(gated.check))
-            if check.model not in others or reference is None:
+            if check.model not in others or check.model is None or reference is None:
                 continue
-            earlier = Earlier(scores=reference.saved().scores)
-            paired = [case for case in gated.cases if case.score is not None and earlier.score_of(case) is not None]
-            if paired:
-                gains = [(case.score or 0.0) - (earlier.score_of(case) or 0.0) for case in paired]
-                change, low, high = difference_interval(gains, units_of(paired, check.over))
-                names = {"name": check.name, "variant": check.variant, "model": check.model, "against": first}
-                figures = {"change": change, "low": low, "high": high, "paired": len(paired)}
-                comparisons.append(names | figures)
-        return comparisons
+            scores = reference.saved().scores
+            if paired := [case for case in gated.cases if case.score is not None and key_of(case) in scores]:
+                gains = [(case.score or 0.0) - scores[key_of(case)] for case in paired]
+                change, low, high = stats.difference_interval(gains, units_of(paired, check.over))
+                yield ModelComparison(
+                    name=check.name,
+                    variant=check.variant,
+                    model=check.model,
+                    against=first,
+                    change=change,
+                    low=low,
+                    high=high,
+                    paired=len(paired),
+                )
+
+
+def _independent(checks: Sequence[Gated]) -> list[float]:
+    """A change for each case. All that checks read from one simulation is a single draw."""
+    changes: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for gated in checks:
+        for case in gated.cases:
+            if case.before is not None and case.outcome != "skipped":
+                draw = (case.unit,) if gated.check.simulation else (gated.check.id, case.persona, case.id)
+                changes[draw].append((case.score or 0.0) - case.before)
+    return [fmean(own) for own in changes.values()]
 
 
 def _place(check: Check) -> tuple[str, ...]:

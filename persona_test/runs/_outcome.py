@@ -78,6 +78,7 @@ class Body:
             result = _result(case, "pass", ended, "")
         result.notes, result.transcript = notes_of(events), transcript_of(events)
         result.baselines = {event.name: event.score for event in events if isinstance(event, BaselineScore)}
+        result.sum_up()
         calls = [event for event in events if isinstance(event, Call)]
         return Attempt(result, error, cached=bool(calls) and all(call.cached for call in calls))
 

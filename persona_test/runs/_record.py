@@ -1,33 +1,32 @@
-"""Reading and writing a run's record. docs/records.md describes its files."""
-
-from __future__ import annotations
+"""The one reader of a run's record, in every format that was released. docs/records.md describes its files."""
 
 import dataclasses
 import json
 import os
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import CaseResult
-from persona_test.files.writing import write_text
+from persona_test.files.documents import read_json
+from persona_test.files.typed import convert
+from persona_test.files.versions import check_format
 from persona_test.runs._check import Check
-from persona_test.runs._json import read_versioned, to_json
-
-FORMAT = 1
+from persona_test.runs._schema import FORMAT, CaseHead, CaseLine, CheckFields, RollupFields, Summary, SummaryHead
+from persona_test.runs._stored_messages import written_out
 
 _CASE_FIELDS = tuple(field.name for field in dataclasses.fields(CaseResult))
+_AGAIN = "Run the specs again."
 
 
 @dataclass(frozen=True)
 class Record:
     folder: Path
-    summary: dict[str, Any]
+    summary: Summary
 
-    def cases(self) -> Iterator[dict[str, Any]]:
+    def cases(self) -> Iterator[CaseLine]:
         """The lines of cases.jsonl, read one at a time."""
         path = self.folder / "cases.jsonl"
         if not path.is_file():
@@ -35,62 +34,70 @@ class Record:
         with path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 try:
-                    yield json.loads(line)
-                except (ValueError, RecursionError):
+                    yield _case_line(json.loads(line), f"{path}, line {number}")
+                except (ValueError, LookupError, TypeError, RecursionError):
                     # A killed run can leave half a last line.
                     if line.endswith(b"\n") or self.summary["complete"]:
-                        raise InputError(f"{path}, line {number}: not JSON. Run the specs again.") from None
+                        raise InputError(f"{path}, line {number}: not a case in JSON. {_AGAIN}") from None
 
 
 def load_record(folder: str | os.PathLike[str]) -> Record:
     """Open the record that a run left in its `--persona-out` folder."""
-    path = Path(folder)
-    path = path.parent if path.name == "summary.json" else path
-    remedy = "Give the --persona-out folder of a run."
-    summary = read_versioned(path / "summary.json", what="run record", newest=FORMAT, remedy=remedy)
-    if not isinstance(summary.get("dimensions"), list) or "complete" not in summary:
-        raise InputError(f"{path / 'summary.json'} is not a run's summary. {remedy}")
-    return Record(path, summary)
+    folder = Path(folder).parent if Path(folder).name == "summary.json" else Path(folder)
+    path = folder / "summary.json"
+    if not path.is_file():
+        raise InputError(f"There is no run record at {path}. Give the --persona-out folder of a run.")
+    return Record(folder, read_summary(read_json(path), path))
 
 
-def case_to_json(check: Check, case: CaseResult, before: float | None) -> dict[str, Any]:
-    head = {"format": FORMAT, "check": check.id, "dimension": check.name, "before": before}
-    return head | {name: getattr(case, name) for name in _CASE_FIELDS}
+def read_summary(document: Any, place: object) -> Summary:
+    """The content of a summary.json, in today's format."""
+    found = document.get("format") if isinstance(document, dict) else None
+    version = check_format(found, place, kind="run record", newest=FORMAT)
+    entries = convert(document.get("dimensions"), list[dict[str, object]], f"{place}, dimensions", remedy=_AGAIN)
+    if version == 1:
+        entries = list(map(_entry_from_format_1, entries))
+        added = {"accepted": [], "saved": [], "left_open": 0, "pinned_baseline": None, "accepted_baseline": None}
+        document = added | document | {"dimensions": entries}
+    convert(document, SummaryHead, place, remedy=_AGAIN)
+    for entry in entries:
+        shape = RollupFields if entry.get("rollup") else CheckFields
+        convert(entry, shape, f"{place}, {entry.get('name')}", remedy=_AGAIN)
+    return cast(Summary, document)
 
 
-def case_from_json(data: Mapping[str, Any]) -> CaseResult:
-    """Without its transcript, which no gate needs."""
-    return CaseResult(**{name: data[name] for name in _CASE_FIELDS if name != "transcript"})
+def case_to_json(check: Check, case: CaseResult) -> CaseLine:
+    head = {"format": FORMAT, "check": check.id, "dimension": check.name}
+    return cast(CaseLine, head | {name: getattr(case, name) for name in _CASE_FIELDS})
 
 
-class RecordWriter:
-    """Holds a folder for one run, so that two runs never mix their cases."""
+def case_from_json(line: CaseLine, *, transcript: bool = False) -> CaseResult:
+    """No gate needs the transcript."""
+    fields: Any = {name: line.get(name) for name in _CASE_FIELDS if transcript or name != "transcript"}
+    return CaseResult(**fields)
 
-    def __init__(self, folder: Path) -> None:
-        from filelock import FileLock, Timeout
 
-        self.folder = folder
-        self.moved = False
-        folder.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(folder / ".lock", thread_local=False)
-        try:
-            self._lock.acquire(timeout=0)
-        except Timeout:
-            self.folder, self.moved = folder / f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}", True
-            self.folder.mkdir(exist_ok=True)
-        # What the last run left must not pass for this run's result, wherever this one ends.
-        for name in ("summary.json", "summary.md", "report.html", "corrected.json"):
-            (self.folder / name).unlink(missing_ok=True)
-        self._cases = (self.folder / "cases.jsonl").open("wb", buffering=0)
+def _case_line(line: Any, place: str) -> CaseLine:
+    if line["format"] == 1:
+        case = CaseResult(**{name: line[name] for name in _CASE_FIELDS if name in line})
+        case.sum_up()
+        line = {name: getattr(case, name) for name in _CASE_FIELDS} | line
+    convert(line, CaseHead, place, remedy=_AGAIN)
+    line["transcript"] = written_out(line["transcript"])
+    return line
 
-    def add_case(self, line: Mapping[str, Any]) -> None:
-        data = memoryview(f"{to_json(line)}\n".encode())
-        while data:
-            data = data[self._cases.write(data) :]
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
-        write_text(self.folder / "summary.json", to_json(summary, indent=1) + "\n")
-
-    def close(self) -> None:
-        self._cases.close()
-        self._lock.release()
+def _entry_from_format_1(entry: Any) -> dict[str, object]:
+    if entry.get("rollup"):
+        return {"left_out": [], **entry}
+    judged = any(str(remark).startswith("Judge ") for remark in entry.get("remarks") or ())
+    limits = {"max_failures": None, "each_at_least": None, "simulation": False}
+    return {
+        "trust": "untested" if judged else "exact",
+        "trust_evidence": "The record is from before judges had controls." if judged else "No model scores it.",
+        **{"each_at_least": None, "failures": None, "under": [], "pinned": None},
+        **{"accepted": "", "bypassed_model": False},
+        **entry,
+        "release": entry.get("release") and {"broken": [], **entry["release"]},
+        "definition": limits | (entry.get("definition") or {}),
+    }

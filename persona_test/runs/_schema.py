@@ -1,9 +1,11 @@
 """The fields of a run's record. The writer, `merge`, `compare`, the hooks and the reports all use these types."""
 
-from typing import Literal, TypedDict
+import copy
+from typing import Literal, TypedDict, cast
 
 from persona_test.core.results import ExhibitKind, Outcome, Verdict
 from persona_test.core.transcript import Exchange, Notes
+from persona_test.core.usage import Usage
 
 FORMAT = 2
 
@@ -11,24 +13,8 @@ Over = Literal["personas", "cases", "both"]
 Trust = Literal["exact", "tested", "untested", "failed"]
 
 
-class Usage(TypedDict):
-    # Calls that reached a model, and calls that the cache answered.
-    made: int
-    cached: int
-    input_tokens: int
-    output_tokens: int
-    # US dollars. None if a price is unknown.
-    cost: float | None
-    # When the oldest reply that was replayed was made, in Unix time.
-    oldest_cached: float | None
-    # Default settings that a model refused.
-    dropped_settings: list[str]
-
-
-class StoredAnalysis(TypedDict):
-    # Its package and class.
-    name: str
-    fields: dict[str, object]
+# An analysis: its package and class, and its fields.
+StoredAnalysis = TypedDict("StoredAnalysis", {"class": str, "fields": dict[str, object]})
 
 
 class Definition(TypedDict):
@@ -139,14 +125,16 @@ class Scored(TypedDict):
     counts: dict[str, int]
 
 
-class RollupEntry(Scored):
-    rollup: Literal[True]
+class RollupFields(Scored):
     # The checks below it that are not in its mean, because their judge failed its controls.
     left_out: list[str]
 
 
-class CheckEntry(Scored):
-    rollup: Literal[False]
+class RollupEntry(RollupFields):
+    rollup: Literal[True]
+
+
+class CheckFields(Scored):
     # The pytest node id, and the id of its `parametrize` arguments.
     id: str
     variant: str
@@ -182,10 +170,16 @@ class CheckEntry(Scored):
     figures: list[FigureEntry]
     exhibits: list[ExhibitEntry]
     calls: Usage | None
+    # Its agent spoke without a call to the model under test, so `calls` may not be all.
+    bypassed_model: bool
     seconds: float
     # The command that reruns one case, once the case's id is added.
     rerun: str
     definition: Definition
+
+
+class CheckEntry(CheckFields):
+    rollup: Literal[False]
 
 
 class ModelComparison(TypedDict):
@@ -242,7 +236,7 @@ class SummaryHead(RunSettings):
     accepted: list[str]
     # Sentences on the baseline that the run saved, and on what that lowered.
     saved: list[str]
-    # How many cases ended in a reply that could not be read as an answer. They count as misses.
+    # How many replies the rules could not read, so that they went to a second ask or the judge, or stayed unread.
     left_open: int
     # An ISO time in UTC, and the duration.
     started: str
@@ -282,6 +276,7 @@ class CaseHead(TypedDict):
     # Its score in the last release, and the start of a reply that earned that score.
     before: float | None
     before_reply: str
+    bypassed_model: bool
     baselines: dict[str, float]
     notes: Notes
 
@@ -294,3 +289,7 @@ class CaseLine(CaseHead):
 
 def checks_of(summary: Summary) -> list[CheckEntry]:
     return [entry for entry in summary["dimensions"] if entry["rollup"] is False]
+
+
+def settings_of(summary: Summary) -> RunSettings:
+    return cast(RunSettings, {name: copy.deepcopy(summary.get(name)) for name in RunSettings.__annotations__})

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from persona_test.core.results import CaseResult
-from persona_test.runs._check import Over
+from persona_test.runs._schema import Over
 
 if TYPE_CHECKING:
     from persona_test.stats import Difference, Interval

@@ -2,7 +2,8 @@
 
 from persona_test.stats._agreement import auc, ppi_mean, rank_correlation
 from persona_test.stats._bootstrap import draw_counts, generator, numbered
-from persona_test.stats._intervals import Interval, case_interval, crossed_interval, mean_interval
+from persona_test.stats._collapses import POPULATION_ALPHA, Collapse, collapses, dropped_together, repeats_fell
+from persona_test.stats._intervals import Interval, case_interval, crossed_interval, mean_interval, rate_at_most
 from persona_test.stats._paired import Difference, difference_interval, paired_difference
 from persona_test.stats._planning import units_for_drop, units_for_floor
 from persona_test.stats._sequential import SequentialTest
@@ -15,23 +16,29 @@ from persona_test.stats._similarity import (
 )
 
 __all__ = [
+    "POPULATION_ALPHA",
     "SPREAD_RATIOS",
+    "Collapse",
     "Difference",
     "Interval",
     "SequentialTest",
     "Similarity",
     "auc",
     "case_interval",
+    "collapses",
     "crossed_interval",
     "difference_interval",
     "distance_of",
     "draw_counts",
+    "dropped_together",
     "generator",
     "mean_interval",
     "numbered",
     "paired_difference",
     "ppi_mean",
     "rank_correlation",
+    "rate_at_most",
+    "repeats_fell",
     "similarity",
     "units_for_drop",
     "units_for_floor",

@@ -56,6 +56,11 @@ def crossed_interval(scores: Sequence[float], units: Units, items: Units) -> Int
     return _korn_graubard(score, variance, effective_cases(list(groups.values())), min(len(groups), len(set(items))))
 
 
+def rate_at_most(failures: int, cases: int) -> float:
+    """The exact one-sided 95% upper bound on a rate."""
+    return beta_quantile(0.95, failures + 1, cases - failures)
+
+
 def clopper_pearson(score: float, cases: float) -> Interval:
     hits, misses = score * cases, (1 - score) * cases
     low, high = beta_quantile(TAIL, hits, misses + 1), beta_quantile(1 - TAIL, hits + 1, misses)

@@ -23,6 +23,15 @@ def beta_quantile(level: float, a: float, b: float) -> float:
     return float(betaincinv(a, b, level))
 
 
+def binomial_tail(hits: int, trials: int, chance: float) -> float:
+    """The probability of at least so many hits."""
+    if not hits:
+        return 1.0
+    from scipy.special import bdtrc
+
+    return float(bdtrc(hits - 1, trials, chance))
+
+
 def unseen_share(units: int, alpha: float) -> float:
     """The largest share of a population that a sample of `units` misses altogether with probability `alpha`.
 

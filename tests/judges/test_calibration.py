@@ -13,7 +13,7 @@ from persona_test.deliberation import RUBRICS
 from persona_test.judges import Judge, JudgePrompts, open_judge
 from persona_test.judges._stored import load_calibration
 from persona_test.models import open_model
-from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.models.options import DEFAULT_MODEL
 from tests.support.server import ScriptedServer
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v1"

@@ -8,7 +8,7 @@ import transformers
 
 from persona_test.core.errors import FatalModelError, InputError
 from persona_test.models import Embedder
-from persona_test.models._local._files import fetch_files
+from persona_test.models.local._files import fetch_files
 
 TEXTS = ["My dog is ill.", "The puppy needs a vet, and soon, I fear.", "Taxes are too high.", "", "My dog is ill."]
 

@@ -5,7 +5,7 @@ import tokenizers
 import transformers
 
 from persona_test.core.errors import ModelError
-from persona_test.models._local._chat import ChatFormat
+from persona_test.models.local._chat import ChatFormat
 from tests.support.tiny_models import CHATML, chat, make_tokenizer
 
 REJECTS_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}" + CHATML

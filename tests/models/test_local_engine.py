@@ -11,8 +11,8 @@ import torch
 from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.models import open_model
 from persona_test.models._backend import Request
-from persona_test.models._local import LocalBackend, _loading, _runners
-from persona_test.models._local._jobs import Weighing
+from persona_test.models.local import LocalBackend, _loading, _runners
+from persona_test.models.local._jobs import Weighing
 from tests.support.tiny_models import CHATML, Reference, chat, save_model
 
 ENDLESS = Request(messages=chat("Go on."), settings={"max_tokens": 1900})
@@ -100,8 +100,8 @@ def test_the_best_device_is_chosen(monkeypatch, cuda, bfloat16, mps, expected):
 
 
 def test_half_precision_and_an_accelerators_grouping_give_the_same_answers(folder, monkeypatch):
-    monkeypatch.setattr("persona_test.models._local._attention._CALL_COST", {})
-    monkeypatch.setattr("persona_test.models._local._attention._RUN_TOKENS", {})
+    monkeypatch.setattr("persona_test.models.local._attention._CALL_COST", {})
+    monkeypatch.setattr("persona_test.models.local._attention._RUN_TOKENS", {})
     prompts = [chat("Tea? " * 30), chat("Rye?"), chat("Rye?", "You are Bo.")]
     with closing(LocalBackend(f"{folder},device=cpu,precision=bfloat16")) as backend:
         for messages, found in zip(prompts, backend.weigh(prompts, ["A"]), strict=True):

@@ -16,7 +16,7 @@ import torch
 
 from persona_test.core.errors import FatalModelError, InputError
 from persona_test.models import open_model
-from persona_test.models._local import LocalBackend, _files
+from persona_test.models.local import LocalBackend, _files
 from tests.support.tiny_models import CHATML, Reference, chat, save_model
 
 COMMIT = "c0ffee" + "0" * 34

@@ -11,11 +11,11 @@ import torch
 
 from persona_test.core.errors import PromptTooLong
 from persona_test.models._backend import Request
-from persona_test.models._local import LocalBackend, _runners
-from persona_test.models._local._jobs import Weighing
-from persona_test.models._local._packed import PackedRunner
-from persona_test.models._local._plain import PlainRunner
-from persona_test.models._local._sampling import Sampler, Sampling
+from persona_test.models.local import LocalBackend, _runners
+from persona_test.models.local._jobs import Weighing
+from persona_test.models.local._packed import PackedRunner
+from persona_test.models.local._plain import PlainRunner
+from persona_test.models.local._sampling import Sampler, Sampling
 from tests.support.tiny_models import Reference, chat, save_model
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -227,7 +227,7 @@ class TestOnCuda:
     def test_a_model_is_spread_over_several(self, folder, reference, monkeypatch):
         if torch.cuda.device_count() < 2:
             pytest.skip("needs two CUDA devices")
-        monkeypatch.setattr("persona_test.models._local._loading._needs_several_gpus", lambda *_: True)
+        monkeypatch.setattr("persona_test.models.local._loading._needs_several_gpus", lambda *_: True)
         with closing(LocalBackend(f"{folder},precision=float32")) as backend:
             assert len({weight.device for weight in runner_of(backend)._model.parameters()}) > 1
             assert_weighs_like(backend, reference, tolerance=1e-3)

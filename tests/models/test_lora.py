@@ -6,7 +6,7 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.models import open_model
-from persona_test.models.lora import LoraSettings, check_trainable, train_adapter
+from persona_test.models.local.lora import LoraSettings, check_trainable, train_adapter
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
 
@@ -38,7 +38,7 @@ def test_an_adapter_learns_its_answer_loads_by_name_and_is_trained_once(tmp_path
 
 
 def test_it_writes_only_over_an_adapter_of_its_own(tmp_path):
-    from persona_test.models.lora import _earlier_log
+    from persona_test.models.local.lora import _earlier_log
 
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="something other"):

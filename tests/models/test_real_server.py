@@ -16,7 +16,7 @@ import safetensors.torch
 
 from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.models import open_model
-from persona_test.models._local._files import fetch_files
+from persona_test.models.local._files import fetch_files
 
 pytestmark = pytest.mark.real_model
 

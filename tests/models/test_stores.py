@@ -21,7 +21,7 @@ import redis
 from persona_test.cli import main
 from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models import ModelPool, _cache, _disk_store, open_model
-from persona_test.models._stores import open_store
+from persona_test.models.cache._stores import open_store
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, in_turn
 

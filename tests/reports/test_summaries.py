@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from persona_test.reports._overview import can_ship, in_tree_order
 
 from persona_test.cli import main
 from persona_test.reports import markdown_summary
-from persona_test.reports._overview import can_ship, in_tree_order
 from tests.support.sample_record import case, check, summary, write_record
 
 

@@ -10,11 +10,10 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from persona_test.core.errors import InputError
-from persona_test.runs import load_record
+from persona_test.runs import CheckEntry, Summary, checks_of, load_record
 
 DEFAULT_SPECS = "persona_specs"
 
@@ -23,13 +22,13 @@ DEFAULT_SPECS = "persona_specs"
 class SpecRun:
     exit_code: int
     output: str
-    summary: dict[str, Any]
+    summary: Summary
     # The tests that are no checks, and whose own assertion failed.
     failed_tests: Sequence[str]
 
     @property
-    def checks(self) -> list[dict[str, Any]]:
-        return [entry for entry in self.summary["dimensions"] if not entry["rollup"]]
+    def checks(self) -> list[CheckEntry]:
+        return checks_of(self.summary)
 
 
 def pass_on_to_pytest(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +38,8 @@ def pass_on_to_pytest(parser: argparse.ArgumentParser) -> None:
 
 
 def run_specs(arguments: Sequence[str], *extra: str) -> SpecRun:
-    if any(argument.startswith("--persona-save-baseline") for argument in arguments):
-        raise InputError("This command saves no baseline. Leave out --persona-save-baseline.")
+    if any(argument.partition("=")[0] in ("--persona-save-baseline", "--persona-accept") for argument in arguments):
+        raise InputError("This command saves no baseline. Leave out --persona-save-baseline and --persona-accept.")
     with tempfile.TemporaryDirectory() as folder:
         junit = Path(folder) / "junit.xml"
         # Failures here must not reach the user's --lf, baseline, report or CI summary.

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
-from typing import Any
 
 from persona_test.cli import EXIT_FAILED
+from persona_test.core.secrets import redact
 from persona_test.reports import failure_text, summary_lines
-from persona_test.runs import GREEN, Ledger
+from persona_test.runs import GREEN, Ledger, Summary
 
 
 def share(text: str) -> float:
@@ -21,10 +20,10 @@ def add_margin(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--margin", type=share, metavar="X", help="strict mode: require being shown to be within X")
 
 
-def print_verdicts(ledger: Ledger, summary: Mapping[str, Any]) -> int:
+def print_verdicts(ledger: Ledger, summary: Summary) -> int:
     for gated in ledger.gated:
         if gated.entry["verdict"] not in GREEN:
-            print(failure_text(gated.entry, gated.cases), end="\n\n")
+            print(redact(failure_text(gated.entry, gated.cases)), end="\n\n")
     for text, _ in summary_lines(summary):
-        print(text)
+        print(redact(text))
     return 0 if summary["passed"] else EXIT_FAILED

@@ -10,9 +10,11 @@ import argparse
 from persona_test.agents import FAULTS
 from persona_test.cli import EXIT_FAILED
 from persona_test.cli._commands._pytest_runs import SpecRun, pass_on_to_pytest, run_specs
+from persona_test.core import commands
 from persona_test.core.errors import PersonaTestError
 from persona_test.reports import label_of, printable
 
+TASK = commands.GATE
 _NAMES_SHOWN = 3
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from persona_test.core import commands
 from persona_test.core.errors import InputError
-from persona_test.models import _upkeep
-from persona_test.models._stores import Store, open_store
+from persona_test.models.cache import Store, open_store, upkeep
 from persona_test.models.options import DEFAULT_CACHE_DIR
 
 TASK = commands.SET_UP
@@ -45,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _show(store: Store, options: argparse.Namespace) -> None:
     """count the entries of each model (the default action)"""
-    by_model, damaged = _upkeep.holdings(store)
+    by_model, damaged = upkeep.holdings(store)
     print(f"{store.place}: {sum(holding.entries for holding in by_model.values()):,} entries")
     if by_model:
         print(f"{'entries':>9}  {'kB':>8}  {'oldest':10}  {'newest':10}  model")
@@ -63,19 +62,19 @@ def _prune(store: Store, options: argparse.Namespace) -> None:
     if options.older_than is not None and not options.older_than >= 0:
         raise InputError(f"--older-than is {options.older_than:g}. Give a number of days from 0 up.")
     model = "*" if options.model is None else options.model
-    count = _upkeep.prune(store, model=model, older_than_days=options.older_than, dry_run=options.dry_run)
+    count = upkeep.prune(store, model=model, older_than_days=options.older_than, dry_run=options.dry_run)
     print(f"{'Would delete' if options.dry_run else 'Deleted'} {count:,} entries from {store.place}.")
 
 
 def _export(store: Store, options: argparse.Namespace) -> None:
     """write entries to a file"""
-    count = _upkeep.export(store, options.file, model="*" if options.model is None else options.model)
+    count = upkeep.export(store, options.file, model="*" if options.model is None else options.model)
     print(f"Wrote {count:,} entries to {options.file}.")
 
 
 def _import(store: Store, options: argparse.Namespace) -> None:
     """add the entries of an exported file"""
-    added, present = _upkeep.import_(store, options.file, replace=options.replace)
+    added, present = upkeep.import_(store, options.file, replace=options.replace)
     print(f"Added {added:,} entries to {store.place}; {present:,} were already there.")
 
 

@@ -11,8 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from persona_test.cli._commands._columns import print_columns, with_interval
-from persona_test.cli._commands._model_options import add_model_options, open_pool
+from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import InputError
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._rubrics import RUBRICS
@@ -28,7 +27,8 @@ from persona_test.judges import (
     save_calibration,
     unseen_by,
 )
-from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.models import open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
 from persona_test.values import _valueeval
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -9,7 +9,11 @@ import argparse
 from pathlib import Path
 
 from persona_test.cli._commands._verdicts import add_margin, print_verdicts
+from persona_test.core import commands
+from persona_test.core.usage import total_usage
 from persona_test.runs import compare_runs, load_record
+
+TASK = commands.GATE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,4 +24,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     ledger = compare_runs(options.before, load_record(options.after), margin=options.margin)
-    return print_verdicts(ledger, ledger.summary({}, ended=True))
+    return print_verdicts(ledger, ledger.summary(total_usage([]), ended=True))

@@ -13,7 +13,7 @@ from pathlib import Path
 from persona_test.core import commands
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.secrets import redact
-from persona_test.models._routes import DEFAULT_MODEL
+from persona_test.models.options import DEFAULT_MODEL
 
 _EXTRAS = {
     "local": ("torch", "transformers"),
@@ -95,7 +95,7 @@ def _device() -> tuple[bool | None, str, str]:
 
 
 def _cache(location: str) -> tuple[bool, str]:
-    from persona_test.models._stores import is_url, open_store
+    from persona_test.models.cache import is_url, open_store
 
     if not is_url(location):
         nearest = next(path for path in (Path(location), *Path(location).absolute().parents) if path.exists())
@@ -115,7 +115,7 @@ def _cache(location: str) -> tuple[bool, str]:
 
 
 def _model(name: str) -> bool:
-    from persona_test.cli._commands._diagnosis import diagnose
+    from persona_test.models.diagnosis import diagnose
 
     try:
         usable, detail = diagnose(name)

@@ -9,8 +9,10 @@ import shlex
 from importlib import metadata
 from pathlib import Path
 
+from persona_test.core import commands
 from persona_test.core.errors import InputError
 
+TASK = commands.SET_UP
 _STARTER = Path(__file__).parents[1] / "_starter"
 _IGNORED = ".persona-cache/\npersona-results/\n"
 _NEXT_STEPS = """

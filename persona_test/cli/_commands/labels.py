@@ -7,11 +7,11 @@ import json
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from persona_test.cli._commands._columns import print_columns, with_interval
+from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import InputError
 from persona_test.files.writing import write_text
 from persona_test.judges import FORMAT, Correction, Population, correct, export_sheet, populations
-from persona_test.runs import load_record
+from persona_test.runs import load_record, refuse_other_record_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +58,7 @@ def _import(judged: list[Population], options: argparse.Namespace) -> None:
     if blank := sum(found.blank for found in corrections):
         print(f"{blank} cells are still empty. The means hold only if what was skipped does not depend on the texts.")
     path = options.record / "corrected.json"
+    refuse_other_record_file(path)
     write_text(path, json.dumps({"format": FORMAT, "means": list(map(_entry, corrections))}, indent=1) + "\n")
     print(f"Stored in {path}")
 

@@ -12,17 +12,21 @@ import sys
 from pathlib import Path
 
 from persona_test.cli._commands._verdicts import add_margin, print_verdicts
+from persona_test.core import commands
 from persona_test.core.errors import InputError
+from persona_test.core.usage import total_usage
 from persona_test.reports import publish
 from persona_test.runs import (
     RecordWriter,
-    load_baseline,
+    Releases,
     load_record,
     merge_shards,
+    refuse_other_files,
     require_all_shards,
-    shards_baseline,
-    total_usage,
+    save_baseline,
 )
+
+TASK = commands.GATE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,16 +46,25 @@ def run(options: argparse.Namespace) -> int:
     if any(record.folder.resolve() == options.out.resolve() for record in records):
         raise InputError(f"{options.out} holds one of the shards. Choose another --out.")
     _import(options.modules)
-    baseline_path = options.baseline or shards_baseline(records)
-    if options.margin is not None and not baseline_path:
+    # What was given to the shards gates nothing there, so it must not be forgotten here.
+    last, pinned, accepted = (
+        next((Path(str(path)) for record in records if (path := record.summary.get(name))), None)
+        for name in ("baseline", "pinned_baseline", "accepted_baseline")
+    )
+    last = options.baseline or last
+    if options.margin is not None and not last:
         raise InputError("--margin needs --baseline FILE.")
-    baseline = load_baseline(baseline_path) if baseline_path else None
+    if options.save_baseline:
+        refuse_other_files(options.save_baseline)
+    releases = Releases.load(last, pinned, accepted)
     with contextlib.closing(RecordWriter(options.out)) as writer:
-        ledger = merge_shards(records, baseline, margin=options.margin, on_case=writer.add_case)
-        ledger.settings["baseline"] = str(baseline_path) if baseline_path else None
+        ledger = merge_shards(records, releases, margin=options.margin, on_case=writer.add_case)
+        ledger.settings["baseline"] = str(last) if last else None
         if options.save_baseline:
             try:
-                ledger.baseline().save(options.save_baseline)
+                if ledger.settings["fault"] or len(ledger.settings["models"]) > 1:
+                    raise InputError("the shards have a planted fault or several models")
+                save_baseline(ledger, options.save_baseline, gated_on=last, is_gone=lambda saved: False)
             except InputError as error:
                 ledger.problems.append(f"The baseline {options.save_baseline} was not saved: {error}.")
         summary = ledger.summary(total_usage(record.summary["calls"] for record in records), ended=True)

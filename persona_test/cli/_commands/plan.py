@@ -7,15 +7,16 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Mapping
-from typing import Any
 
 from persona_test import stats
 from persona_test.cli._commands._pytest_runs import pass_on_to_pytest, run_specs
 from persona_test.cli._commands._verdicts import share
+from persona_test.core import commands
 from persona_test.core.errors import InputError
+from persona_test.core.usage import Usage
 from persona_test.reports import aligned, label_of, printable
-from persona_test.runs import FALSE_ALARM_RATE
+
+TASK = commands.GATE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +64,8 @@ def _for_drop(options: argparse.Namespace) -> str:
         raise InputError("--questions and --checks take a whole number from 1.")
     # A case's difference is +1 or -1 with the chance `flips`, so that is about its variance.
     spread = math.sqrt(options.flips / options.questions)
-    needed = stats.units_for_drop(options.drop, spread, alpha=FALSE_ALARM_RATE / options.checks, power=options.power)
+    alpha = stats.POPULATION_ALPHA / options.checks
+    needed = stats.units_for_drop(options.drop, spread, alpha=alpha, power=options.power)
     return (
         f"A drop of {options.drop:g} needs {needed} personas with {options.questions} cases each, to be caught "
         f"{options.power:.0%} of the time among {options.checks} checks.\n"
@@ -79,17 +81,30 @@ def _estimate(arguments: list[str], *, own_agent: bool) -> None:
         reasons = [f"{label_of(check)}: {check['reasons'][0]}" for check in broken]
         raise InputError("The specs cannot be estimated:\n" + ("\n".join(reasons) or dry.output))
     rows = [["dimension", "cases", "floor needs", "calls to make", "cached", "tokens in", "most out", "highest cost"]]
+    unseen = [check for check in dry.checks if check["bypassed_model"]]
+    # An agent that speaks only in a simulation, or that a check's body builds, leaves no trace at all.
+    if not (dry.summary["calls"]["made"] or dry.summary["calls"]["cached"]):
+        unseen = dry.checks
     for check in dry.checks:
         needed = stats.units_for_floor(check["at_least"]) if check["at_least"] is not None else None
         units = f"{needed}+ {'cases' if check['over'] == 'cases' else 'personas'}" if needed else ""
-        rows.append([label_of(check), str(check["definition"]["case_count"]), units, *_costs(check["calls"])])
-    rows.append(["total", "", "", *_costs(dry.summary["calls"])])
+        costs = _costs(None if check in unseen else check["calls"])
+        rows.append([label_of(check), str(check["definition"]["case_count"]), units, *costs])
+    rows.append(["total", "", "", *_costs(None if unseen else dry.summary["calls"])])
     print(*map(printable, aligned(rows)), sep="\n")
-    print("No call was made. Where a prompt depends on a reply, as in a judge or a discussion, the count is rough.")
+    if unseen:
+        print(
+            f"The calls and cost of {', '.join(map(label_of, unseen))} are unknown: the agent never called `model`. "
+            "If it has a client of its own, this plan made real calls. Give that client `model.base_url`."
+        )
+    else:
+        print("No call was made. Where a prompt depends on a reply, as in a discussion, the count is rough.")
     if not own_agent:
         print("It counts the built-in agent's calls. For an overridden `make_agent`, see --own-agent.")
 
 
-def _costs(calls: Mapping[str, Any]) -> list[str]:
-    counts = [str(calls[name]) for name in ("made", "cached", "input_tokens", "output_tokens")]
-    return [*counts, "unknown" if calls["cost"] is None else f"${calls['cost']:.4f}"]
+def _costs(calls: Usage | None) -> list[str]:
+    if calls is None:
+        return ["unknown"] * 5
+    counts = (calls["made"], calls["cached"], calls["input_tokens"], calls["output_tokens"])
+    return [*map(str, counts), "unknown" if calls["cost"] is None else f"${calls['cost']:.4f}"]

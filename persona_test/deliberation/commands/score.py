@@ -17,7 +17,8 @@ from persona_test.deliberation import PEOPLE, RUBRICS, QualityIndex, ScoredTrans
 from persona_test.files.documents import read_json
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.judges import DEFAULT_DIR, open_judge
-from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
+from persona_test.models import open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
 
 TASK = commands.STUDY
 FORMAT = 1

@@ -13,7 +13,8 @@ from persona_test.fidelity.importers._written_prompts import WriterPrompts, read
 from persona_test.fidelity.importers._written_sources import read_people
 from persona_test.files.problems import listed
 from persona_test.files.values import parse_date
-from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
+from persona_test.models import open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
 from persona_test.suites import Suite, check_destination, save_suite
 
 

@@ -22,8 +22,8 @@ from persona_test.fidelity.experiments import Bench, Dialogue, Row
 from persona_test.files.documents import read_json
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.judges import open_judge
-from persona_test.models import Embedder, Model, ModelPool
-from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
+from persona_test.models import Embedder, Model, ModelPool, open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
 from persona_test.suites import Suite, load_suite
 
 TASK = commands.STUDY

@@ -5,17 +5,15 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
-import urllib3
-
-from persona_test.core.errors import InputError, PersonaTestError
+from persona_test.core.errors import InputError, ModelError, PersonaTestError
 from persona_test.fidelity.importers._voteview import PARTS, file_stem
 from persona_test.files import limits
 from persona_test.files.tables import read_table
+from persona_test.models import TryAgain
+from persona_test.models.http import HttpClient, retried, retry_after
 
 _KEY_COLUMNS = {"members": "bioguide_id", "rollcalls": "date", "votes": "cast_code"}
-_RETRIES = urllib3.Retry(total=5, connect=2, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
 
 
 def download_voteview(folder: Path, chamber: str, congress: int, *, url: str) -> list[Path]:
@@ -23,11 +21,10 @@ def download_voteview(folder: Path, chamber: str, congress: int, *, url: str) ->
     address = urlsplit(url)
     if address.scheme not in ("http", "https") or not address.hostname:
         raise InputError(f"{url!r} is not an http or https address.")
-    proxy = None if proxy_bypass(address.hostname) else getproxies().get(address.scheme)
     folder.mkdir(parents=True, exist_ok=True)
     names = [f"{file_stem(chamber, congress, part)}.csv" for part in PARTS]
     with (
-        urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as client,
+        HttpClient(timeout=60) as client,
         tempfile.TemporaryDirectory(dir=folder, prefix=".download-") as scratch,
     ):
         for part, name in zip(PARTS, names, strict=True):
@@ -40,17 +37,19 @@ def download_voteview(folder: Path, chamber: str, congress: int, *, url: str) ->
         return [Path(scratch, name).replace(folder / name) for name in names]
 
 
-def _fetch(client: urllib3.PoolManager, url: str, path: Path) -> None:
-    try:
-        timeout = urllib3.Timeout(connect=10, read=60)
-        with client.request("GET", url, preload_content=False, retries=_RETRIES, timeout=timeout) as response:
+def _fetch(client: HttpClient, url: str, path: Path) -> None:
+    def attempt() -> None:
+        with client.open("GET", url, redirects=5) as response, path.open("wb") as file:
+            if response.status == 429 or response.status >= 500:
+                raise TryAgain(f"The server answered {response.status}.", retry_after=retry_after(response.headers))
             if response.status != 200:
-                raise PersonaTestError(f"{url}: the server answered {response.status}. Check --congress and --chamber.")
-            with path.open("wb") as file:
-                while chunk := response.read(1 << 16):
-                    file.write(chunk)
-                    if file.tell() > limits.TABLE_BYTES:
-                        raise PersonaTestError(f"{url}: over the limit of {limits.TABLE_BYTES:,} bytes.")
-    except urllib3.exceptions.HTTPError as error:
-        reason = getattr(error, "reason", None) or error
-        raise PersonaTestError(f"{url}: the download failed ({reason}). Try again, or save it by hand.") from None
+                advice = "Check the proxy's password." if response.status == 407 else "Check --congress and --chamber."
+                raise PersonaTestError(f"{url}: the server answered {response.status}. {advice}")
+            for chunk in response.chunks:
+                if file.write(chunk) and file.tell() > limits.TABLE_BYTES:
+                    raise PersonaTestError(f"{url}: over the limit of {limits.TABLE_BYTES:,} bytes.")
+
+    try:
+        retried(attempt)
+    except ModelError as error:
+        raise PersonaTestError(f"{url}: the download failed. {error} Try again, or save it by hand.") from None

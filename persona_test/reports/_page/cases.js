@@ -37,33 +37,29 @@ function ratingsView(ratings, rubrics) {
     const heading = `${rubric}: ${shown(value)}${scale ? ` on ${shown(scale.low)} to ${shown(scale.high)}` : ""}`;
     return [
       text !== ratings[at - 1]?.text && said("judged text", text),
-      said(heading, reason || "The judge gave no reason.", "reply"),
+      said(heading, reason || "The judge gave no reason.", "rating"),
     ];
   });
 }
 
-function exchangeView([by, messages, reply, others], texts, open) {
-  const build = () =>
-    element(
-      "div",
-      {},
-      messages.map((role, at) => at % 2 === 0 && said(texts[role], texts[messages[at + 1]])),
-      texts[reply] && said(`${by}'s reply`, texts[reply], "reply"),
-      Object.keys(others).length > 0 && noteView(others),
-    );
-  const view = folded(
-    `${by === "judge" ? "Judge" : by === "agent" ? "Agent" : "Model"}: ${texts[reply].slice(0, 70)}`,
-    build,
-  );
-  view.open = open;
-  return view;
+function chatView([title, lines, open], texts) {
+  const line = ([role, who, text, remark, broken]) => {
+    const kind = `${{ assistant: "reply", user: "asked" }[texts[role]] ?? "aside"} ${broken ? "broken" : ""}`;
+    // A profile can be pages long, and would push the conversation out of sight.
+    const long = texts[role] === "system" && texts[text].length > 300;
+    const view = said(texts[who], long ? folded(`${texts[text].slice(0, 90)}…`, () => texts[text]) : texts[text], kind);
+    if (texts[remark]) view.append(element("small", { class: "why" }, texts[remark]));
+    return view;
+  };
+  const build = () => element("div", { class: "chat" }, lines.map(line));
+  return open ? element("details", { open: "" }, element("summary", {}, title), build()) : folded(title, build);
 }
 
 function caseView(data, number) {
   const row = data.rows[number];
   const fact = (name, value) =>
     element("div", {}, element("dt", {}, name.replaceAll("_", " ")), element("dd", {}, value));
-  const [message, notes, exchanges] = data.details[number] ?? [null, {}, []];
+  const { message, reply, before, notes = {}, chats = [] } = data.details[number] ?? {};
   const simple = Object.entries(notes).filter(([, value]) => value === null || typeof value !== "object");
   const rated =
     Array.isArray(notes.ratings) && notes.ratings.length > 0 && notes.ratings.every((rating) => rating?.rubric);
@@ -71,8 +67,6 @@ function caseView(data, number) {
     ([name, value]) => value !== null && typeof value === "object" && !(rated && ["ratings", "rubrics"].includes(name)),
   );
   const rerun = byId(`check-${row[CHECK]}`)?.dataset.rerun;
-  // The agent's last call and the judge's are open. The others stay folded.
-  const lastOwn = exchanges.findLastIndex(([by]) => by !== "judge");
   return [
     element("h3", {}, data.personas[row[PERSONA]][1], " ", outcomeBadge(row)),
     element("small", {}, `${data.checks[row[CHECK]]} · ${row[ID]}`),
@@ -83,12 +77,15 @@ function caseView(data, number) {
       row[BEFORE] !== null && fact("in the baseline", percent(row[BEFORE])),
       simple.map(([name, value]) => fact(name, shown(value))),
     ),
-    message === null &&
+    message === undefined &&
       element("p", { class: "remark" }, "Its prompts and replies were left out of this file. They are in cases.jsonl."),
     data.texts[message] && element("pre", {}, data.texts[message]),
+    hasChanged(row) &&
+      data.texts[before] &&
+      element("div", { class: "pair" }, said("In the baseline", data.texts[before]), said("Now", data.texts[reply])),
+    chats.map((chat) => chatView(chat, data.texts)),
     rated && [element("h4", {}, "Ratings"), ...ratingsView(notes.ratings, notes.rubrics)],
     nested.flatMap(([name, value]) => [element("h4", {}, name.replaceAll("_", " ")), noteView(value)]),
-    exchanges.map((exchange, at) => exchangeView(exchange, data.texts, at === lastOwn || at === exchanges.length - 1)),
     rerun && [
       element("h4", {}, "Run this case alone"),
       element(
@@ -125,9 +122,9 @@ function caseBrowser(data) {
   function textFilter(text) {
     const has = (value) => value.toLowerCase().includes(text);
     const hits = data.texts.map(has);
-    const inDetail = ([message, notes, exchanges]) =>
+    const inDetail = ({ message, notes, chats }) =>
       hits[message] ||
-      exchanges.some(([, messages, reply]) => hits[reply] || messages.some((at, index) => index % 2 && hits[at])) ||
+      chats.some(([, lines]) => lines.some(([, , text]) => hits[text])) ||
       has(JSON.stringify(Object.values(notes)));
     return (row, number) =>
       has(row[ID]) || has(data.personas[row[PERSONA]][1]) || (number in data.details && inDetail(data.details[number]));
@@ -149,9 +146,7 @@ function caseBrowser(data) {
 
   function option(number, position) {
     const row = data.rows[number];
-    const [, notes, exchanges] = data.details[number] ?? [null, {}, []];
-    const reply =
-      notes.choice ?? data.texts[exchanges.findLast(([by]) => by !== "judge")?.[2]] ?? notes.ratings?.[0]?.text ?? "";
+    const reply = data.texts[data.details[number]?.reply] ?? "";
     const change = hasChanged(row) ? `was ${percent(row[BEFORE])} · ` : "";
     const item = element(
       "div",
@@ -178,12 +173,13 @@ function caseBrowser(data) {
     byId("earlier").disabled = start === 0;
     byId("later").disabled = start + PAGE_SIZE >= matches.length;
     byId("case").replaceChildren(...(page.length ? caseView(data, matches[selected]) : []));
-    byId("case").scrollTop = 0;
+    const broken = byId("case").querySelector(".broken");
+    byId("case").scrollTop = broken ? broken.offsetTop - byId("case").clientHeight / 2 : 0;
     if (focus) list.children[selected - start]?.focus();
   }
 
-  function show({ check = "", persona = "", outcome = "", changed = false }) {
-    Object.entries({ check, outcome, text: "" }).forEach(([name, value]) => (fields[name].value = value));
+  function show({ check = "", persona = "", outcome = "", changed = false, text = "" }) {
+    Object.entries({ check, outcome, text }).forEach(([name, value]) => (fields[name].value = value));
     if (persona && !names.has(persona)) fields.persona.add(new Option(persona, persona));
     fields.persona.value = persona;
     fields.changed.checked = Boolean(changed);
@@ -208,5 +204,16 @@ function caseBrowser(data) {
   // The fields are cleared only after this event.
   form.addEventListener("reset", () => setTimeout(filter));
   filter();
-  return { show, checkLabel: (number) => data.checks[number], personaName: (id) => names.get(id) ?? id };
+  return show;
 }
+
+let caseBrowserStarted;
+
+function startCaseBrowser() {
+  const read = new Promise((resolve) =>
+    document.readyState === "loading" ? addEventListener("DOMContentLoaded", resolve) : resolve(),
+  );
+  return (caseBrowserStarted ??= read.then(() => unpacked("case-data")).then(caseBrowser));
+}
+
+const showCases = async (filters) => (await startCaseBrowser())(filters);

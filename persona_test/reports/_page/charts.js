@@ -1,236 +1,241 @@
-// Each chart maps an exhibit's data to Plotly's traces and layout, and to the same numbers as a table.
+// Each chart maps an exhibit's data to elements, and to the same numbers as a table. Everything is placed in percent
+// and coloured by CSS, so a chart follows the page's width and theme without being drawn again.
 
 // Okabe and Ito's colours, which stay apart for colour-blind readers.
-const PALETTE = [
-  "#2f86c9",
-  "#e69f00",
-  "#009e73",
-  "#cc79a7",
-  "#d55e00",
-  "#56b4e9",
-  "#8f8f8f",
-  "#b8a900",
-  "#8a63d2",
-  "#a0673a",
-];
-const colour = (index) => PALETTE[index % PALETTE.length];
-
-// Plotly reads tags and links in its labels.
-const plain = (text) =>
-  String(text ?? "")
-    .replaceAll("&", "&amp;")
-    .replaceAll("<", "&lt;")
-    .replaceAll(">", "&gt;");
-const clipped = (text, most) =>
-  plain([...String(text)].length > most ? `${[...String(text)].slice(0, most - 1).join("")}…` : text);
-const wrapped = (text) => (String(text).match(/\S.{0,60}(?=\s|$)|\S{61}/gs) ?? []).map(plain).join("<br>");
-const places = (items) => items.map((_, index) => index);
-const title = (text) => ({ text: plain(text), standoff: 8 });
-// By position, because Plotly would merge equal labels and read "007" as a number.
-const labelled = (labels, most) => ({
-  tickvals: places(labels),
-  ticktext: labels.map((label) => clipped(label, most)),
-  showgrid: false,
-});
-const seriesTable = (first, labels, series) => [
+const PALETTE = "#2f86c9 #e69f00 #009e73 #cc79a7 #d55e00 #56b4e9 #8f8f8f #b8a900 #8a63d2 #a0673a".split(" ");
+const ink = (index) => `--ink:${PALETTE[index % PALETTE.length]};`;
+const numbersIn = (values) => values.flat(Infinity).filter(Number.isFinite);
+const seriesTable = (first, labels, series, word = (value) => value) => [
   [first, ...Object.keys(series)],
-  labels.map((label, index) => [label, ...Object.values(series).map((values) => values[index])]),
+  labels.map((label, index) => [label, ...Object.values(series).map((values) => word(values[index]))]),
 ];
 
-function barChart({ labels, series, y }) {
-  const names = Object.keys(series);
-  const sideways = labels.length > 12 || labels.some((label) => String(label).length * labels.length > 70);
-  const traces = names.map((name, index) => ({
-    type: "bar",
-    name: plain(name),
-    orientation: sideways ? "h" : "v",
-    [sideways ? "y" : "x"]: places(labels),
-    [sideways ? "x" : "y"]: series[name],
-    hovertext: labels.map((label, at) => `${wrapped(label)}<br>${plain(name)}: ${plain(shown(series[name][at]))}`),
-    marker: { color: colour(index) },
-  }));
-  const [along, across] = [labelled(labels, 34), { title: title(y) }];
-  const layout = sideways
-    ? { xaxis: across, yaxis: { ...along, autorange: "reversed" } }
-    : { xaxis: along, yaxis: across };
-  const height = sideways ? 110 + labels.length * (10 + 11 * names.length) : 290;
-  return { traces, layout, height, numbers: seriesTable("", labels, series) };
+// Round ticks that span `values`, and `at`, which gives a value's place from 0 to 100.
+function scale(values, { whole = false, steps = 4 } = {}) {
+  const all = numbersIn(values);
+  const least = all.reduce((a, b) => Math.min(a, b), all[0] ?? 0);
+  const most = all.reduce((a, b) => Math.max(a, b), all[0] ?? 0);
+  const rough = Math.max((most - least || 1) / steps, whole ? 1 : 0);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8);
+  const first = Math.floor(least / step + 1e-9);
+  const count = Math.max(1, Math.ceil(most / step - 1e-9) - first);
+  const ticks = Array.from({ length: count + 1 }, (_, index) => +((first + index) * step).toPrecision(12));
+  return { ticks, at: (value) => (100 * (value - ticks[0])) / (count * step) };
 }
 
+const between = ({ at }, from, to) => `left:${at(Math.min(from, to))}%;right:${100 - at(Math.max(from, to))}%;`;
+const gridLines = ({ ticks, at }, side) =>
+  ticks.map((tick) => element("i", { class: `rule ${side} ${tick === 0 ? "zero" : ""}`, style: `${side}:${at(tick)}%` }));
+const axis = ({ ticks, at }, side, word = shown) =>
+  element(
+    "div",
+    { class: `ticks ${side}` },
+    ticks.map((tick) => element("span", { style: `${side}:${at(tick)}%` }, word(tick))),
+  );
+const legend = (keys) =>
+  element(
+    "p",
+    { class: "legend" },
+    keys.map(([name, style, kind = ""]) => element("span", {}, element("i", { class: `key ${kind}`, style }), name)),
+  );
+const seriesLegend = (series) => legend(Object.keys(series).map((name, index) => [name, ink(index)]));
+const axisTitle = (text) => text && element("small", { class: "axis-title" }, text);
+
+// A label and a track for each row, over one axis.
+function tracks(labels, along, title, marksOf, notes = []) {
+  const row = (label, index) => [
+    element("span", {}, shown(label), notes[index] && element("small", {}, notes[index])),
+    element("div", { class: "track" }, gridLines(along, "left"), marksOf(index)),
+  ];
+  const foot = [element("span", {}), element("div", {}, axis(along, "left"), axisTitle(title))];
+  return element("div", { class: "tracks" }, labels.map(row), foot);
+}
+
+function barChart({ labels, series, y }) {
+  const along = scale([0, Object.values(series)]);
+  const bars = (row) =>
+    Object.entries(series).map(([name, values], index) => {
+      const title = `${labels[row]}\n${name}: ${shown(values[row])}`;
+      const style = ink(index) + between(along, 0, values[row]);
+      return element("div", { class: "lane", title }, Number.isFinite(values[row]) && element("i", { class: "bar", style }));
+    });
+  return { parts: [seriesLegend(series), tracks(labels, along, y, bars)], numbers: seriesTable("", labels, series) };
+}
+
+function intervalChart({ labels, series, x_label, notes }) {
+  const along = scale([0, Object.values(series)]);
+  const word = (each) => (each ? `${shown(each[0])} (${shown(each[1])} to ${shown(each[2])})` : null);
+  const intervals = (row) =>
+    Object.entries(series).map(([name, values], index) => {
+      const [value, low, high] = values[row] ?? [];
+      return element(
+        "div",
+        { class: "lane", style: ink(index), title: `${labels[row]}\n${name}: ${shown(word(values[row]))}` },
+        numbersIn([low, high]).length === 2 && element("i", { class: "reach", style: between(along, low, high) }),
+        Number.isFinite(value) && element("i", { class: "dot", style: `left:${along.at(value)}%;bottom:50%` }),
+      );
+    });
+  const numbers = seriesTable("", labels, series, word);
+  if (notes) [numbers[0], ...numbers[1]].forEach((row, at) => row.push(at ? notes[at - 1] : ""));
+  return { parts: [seriesLegend(series), tracks(labels, along, x_label, intervals, notes ?? [])], numbers };
+}
+
+// Points are [x, y] from 0 to 100, from the bottom left. The line breaks at a missing one.
+const path = (points, attributes) =>
+  element("path", {
+    d: points.map((point, at) => (point ? `${points[at - 1] ? "L" : "M"}${point[0]} ${100 - point[1]}` : "")).join(""),
+    ...attributes,
+  });
+const drawing = (paths) => element("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, paths);
+const dot = ([x, y], style, title) => element("i", { class: "dot", style: `${style}left:${x}%;bottom:${y}%`, title });
+const plane = (height, along, word, ...content) =>
+  element(
+    "div",
+    { class: "plane" },
+    axis(height, "bottom", word),
+    element("div", { class: "area" }, gridLines(height, "bottom"), content),
+    element("span", {}),
+    along,
+  );
+
 function lineChart({ x, series, dashed = [], x_label, y }) {
+  const along = scale(x, { whole: x.every(Number.isInteger), steps: 6 });
+  const height = scale([0, Object.values(series)]);
   const solid = Object.keys(series).filter((name) => !dashed.includes(name));
   // A dashed "Ann, predicted" takes the colour of "Ann".
   const partner = (name) => solid.filter((other) => name.includes(other)).sort((a, b) => b.length - a.length)[0];
-  const traces = Object.entries(series).map(([name, values], index) => {
-    const [broken, twin] = [dashed.includes(name), partner(name)];
-    return {
-      type: "scatter",
-      mode: broken || x.length > 40 ? "lines" : "lines+markers",
-      name: clipped(name, 40),
-      legendgroup: String(twin === undefined ? name : twin),
-      showlegend: !broken || twin === undefined || solid.length <= 2,
-      x,
-      y: values,
-      hovertext: values.map(
-        (value, at) => `${plain(name)}<br>${plain(x_label)} ${plain(shown(x[at]))}: ${plain(shown(value))}`,
-      ),
-      line: {
-        color: colour(twin === undefined ? index : solid.indexOf(twin)),
-        width: broken ? 1.5 : 2,
-        dash: broken ? "dash" : "solid",
-      },
-      marker: { size: 5 },
-      cliponaxis: false,
-    };
-  });
-  const steps = x.length <= 14 && x.every(Number.isInteger) ? { tickvals: x } : {};
-  const layout = {
-    xaxis: { title: title(x_label), showgrid: false, ...steps },
-    yaxis: { title: title(y), rangemode: "tozero" },
-  };
-  return { traces, layout, height: 340, numbers: seriesTable(x_label, x, series) };
-}
-
-function circleChart({ labels, series }, theme) {
-  const angles = labels.map((_, index) => (360 * index) / labels.length);
-  const closed = (items) => [...items, items[0]];
-  const traces = Object.entries(series).map(([name, values], index) => ({
-    type: "scatterpolar",
-    mode: "lines+markers",
-    name: plain(name),
-    r: closed(values),
-    theta: closed(angles),
-    hovertext: closed(labels.map((label, at) => `${plain(label)}<br>${plain(name)}: ${plain(shown(values[at]))}`)),
-    line: { color: colour(index), width: 2 },
-    marker: { size: 5 },
+  const lines = Object.entries(series).map(([name, values], index) => ({
+    name,
+    kind: dashed.includes(name) ? "dashed" : "",
+    style: ink(partner(name) === undefined ? index : solid.indexOf(partner(name))),
+    points: x.map((each, at) => Number.isFinite(values[at]) && [along.at(each), height.at(values[at])]),
   }));
-  const all = Object.values(series).flat().filter(Number.isFinite);
-  const [low, high] = [Math.min(0, ...all), Math.max(...all)];
-  const grid = { gridcolor: theme.line, linecolor: theme.line };
-  const polar = {
-    bgcolor: "rgba(0,0,0,0)",
-    angularaxis: {
-      ...labelled(labels, 22),
-      ...grid,
-      showgrid: true,
-      tickvals: angles,
-      direction: "clockwise",
-      rotation: 90,
-    },
-    radialaxis: {
-      ...grid,
-      range: [low * 1.15, high * 1.05 || 1],
-      nticks: 4,
-      angle: 90 - 180 / labels.length,
-      tickangle: 90 - 180 / labels.length,
-      showline: false,
-      ticks: "",
-      tickfont: { size: 10, color: theme.muted },
-    },
-  };
+  const dots = ({ name, style, points }) =>
+    points.map((point, at) => point && dot(point, style, `${name}\n${shown(x[at])}: ${shown(series[name][at])}`));
+  const keys = lines.filter(({ name, kind }) => !kind || partner(name) === undefined || solid.length <= 2);
+  const parts = [
+    legend(keys.map(({ name, style, kind }) => [name, style, kind])),
+    y && element("small", {}, y),
+    plane(
+      height,
+      element("div", {}, axis(along, "left"), axisTitle(x_label)),
+      shown,
+      drawing(lines.map(({ points, style, kind }) => path(points, { style, class: kind }))),
+      x.length <= 40 && lines.filter(({ kind }) => !kind).map(dots),
+    ),
+  ];
+  return { parts, numbers: seriesTable(x_label, x, series) };
+}
+
+// One check over the releases. Each of `scores` is [score, low, high], or null where the release lacks the check.
+function historyChart({ labels, scores }) {
+  const height = scale(scores);
+  const across = (at) => (100 * at) / Math.max(labels.length - 1, 1);
+  const word = (value) => (Number.isFinite(value) ? percent(value) : null);
+  const points = scores.map((each, at) => each && [across(at), height.at(each[0])]);
+  const reaches = scores.map(
+    (each, at) =>
+      Number.isFinite(each?.[1]) &&
+      path([1, 2].map((end) => [across(at), height.at(each[end])]), { class: "reach" }),
+  );
+  const ends = element("div", { class: "ends" }, element("span", {}, labels[0]), element("span", {}, labels.at(-1)));
+  const dots = points.map((point, at) => point && dot(point, "", `${labels[at]}: ${word(scores[at][0])}`));
   return {
-    traces,
-    layout: { polar, margin: { l: 90, r: 90, t: 50, b: 30 } },
-    height: 390,
-    numbers: seriesTable("", labels, series),
+    parts: [plane(height, ends, percent, drawing([reaches, path(points, {})]), dots)],
+    numbers: [
+      ["Release", "Score", "Low", "High"],
+      labels.map((label, at) => [label, ...[0, 1, 2].map((part) => word(scores[at]?.[part]))]),
+    ],
   };
 }
 
-function matrixChart({ rows, columns, values, x_label, y }, theme, { scores = false } = {}) {
-  const all = values.flat().filter(Number.isFinite);
+function circleChart({ labels, series }) {
+  const outward = scale([0, Object.values(series)], { steps: 3 });
+  const place = (index, reach) => {
+    const angle = (2 * Math.PI * index) / labels.length;
+    return [50 + (reach * Math.sin(angle)) / 2, 50 + (reach * Math.cos(angle)) / 2];
+  };
+  const closed = (points, attributes) => path([...points, points[0]], attributes);
+  const text = ([x, y], words, kind) => element("span", { class: kind, style: `left:${x}%;bottom:${y}%` }, words);
+  const rings = outward.ticks.map((tick) =>
+    closed(labels.map((_, at) => place(at, outward.at(tick))), { class: "ring" }),
+  );
+  const shapes = Object.entries(series).map(([name, values], index) => {
+    const points = labels.map((_, at) => Number.isFinite(values[at]) && place(at, outward.at(values[at])));
+    const title = (at) => `${labels[at]}\n${name}: ${shown(values[at])}`;
+    return [closed(points, { style: ink(index) }), points.map((each, at) => each && dot(each, ink(index), title(at)))];
+  });
+  const side = (x) => (x > 55 ? "after" : x < 45 ? "before" : "");
+  const wheel = element(
+    "div",
+    { class: "wheel" },
+    drawing([rings, shapes.map(([outline]) => outline)]),
+    outward.ticks.map((tick) => text(place(0.5, outward.at(tick) * 0.95), shown(tick), "muted")),
+    shapes.map(([, dots]) => dots),
+    labels.map((label, at) => text(place(at, 112), label, side(place(at, 112)[0]))),
+  );
+  return { parts: [seriesLegend(series), wheel], numbers: seriesTable("", labels, series) };
+}
+
+function matrixChart({ rows, columns, values, x_label, y }, { scores = false } = {}) {
+  const all = numbersIn(values);
   const reach = all.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-  const signed = all.some((value) => value < 0);
-  const word = scores ? percent : (value) => shown(Math.round(value * 100) / 100);
-  const cells = (text) => values.map((row, r) => row.map((value, c) => (value === null ? "" : text(value, r, c))));
-  const trace = {
-    type: "heatmap",
-    x: places(columns),
-    y: places(rows),
-    z: values,
-    zmin: signed ? -reach : 0,
-    zmax: scores ? 1 : reach,
-    colorscale:
-      scores || signed
-        ? [
-            [0, "#c8501e"],
-            [0.5, theme.line],
-            [1, "#2673b0"],
-          ]
-        : [
-            [0, theme.sunk],
-            [1, "#2673b0"],
-          ],
-    xgap: columns.length <= 120 ? 1 : 0,
-    ygap: 1,
-    hoverongaps: false,
-    hovertext: cells((value, r, c) => `${wrapped(rows[r])}<br>${wrapped(columns[c])}: ${plain(word(value))}`),
-    colorbar: { thickness: 8, outlinewidth: 0, tickformat: scores ? ".0%" : "", nticks: 3, ypad: 0 },
+  const word = scores ? (value) => `${Math.round(value * 100)}%` : (value) => shown(Math.round(value * 100) / 100);
+  const shade = (value) => {
+    const lean = scores ? 2 * value - 1 : value / reach;
+    return `--ink:var(${lean < 0 ? "--low" : "--high"});--share:${Math.abs(lean)};`;
   };
-  if (columns.length <= (scores ? 20 : 10))
-    Object.assign(trace, {
-      text: cells((value) => plain(word(value))),
-      texttemplate: "%{text}",
-      textfont: { size: columns.length > 7 ? 10 : 12 },
-    });
-  const named = columns.length <= 64;
-  const slanted = columns.some((column) => Math.min(String(column).length, 22) * columns.length > (scores ? 140 : 55));
-  const xaxis = {
-    ...labelled(columns, 22),
-    title: title(x_label),
-    showticklabels: named,
-    tickangle: slanted ? -45 : 0,
-    tickfont: { size: 11 },
+  const [worded, named] = [columns.length <= (scores ? 20 : 12), columns.length <= 64];
+  const cell = (value, row, column) => {
+    if (!Number.isFinite(value)) return element("i", {});
+    const title = `${rows[row]}\n${columns[column]}: ${word(value)}`;
+    const attributes = { class: "cell", style: shade(value), title, "data-at": `${row} ${column}` };
+    return element("i", attributes, worded && word(value));
   };
-  const layout = { xaxis, yaxis: { ...labelled(rows, 48), title: title(y), autorange: "reversed" }, showlegend: false };
-  const height = 40 + 26 * Math.max(rows.length, 2) + (named && slanted ? 80 : 10) + (x_label ? 30 : 0);
+  const upright = columns.some((column) => String(column).length * columns.length > 60);
+  const head = (name) => element("span", { class: `head ${upright ? "upright" : ""}`, title: name }, shown(name));
+  const cellWidth = worded ? "minmax(2.2rem,7rem)" : named ? "minmax(.9rem,3rem)" : "minmax(0,1fr)";
+  const grid = element(
+    "div",
+    { class: `grid ${named ? "named" : ""}`, style: `--columns:repeat(${columns.length},${cellWidth})` },
+    rows.map((name, row) => [element("span", {}, shown(name)), columns.map((_, at) => cell(values[row][at], row, at))]),
+    named && [element("span", {}), columns.map(head)],
+  );
+  const ends = scores ? [0, 0.5, 1] : all.some((value) => value < 0) ? [-reach, 0, reach] : [0, reach];
   return {
-    traces: [trace],
-    layout,
-    height,
-    widest: 340 + 140 * columns.length,
-    numbers: [["", ...columns], rows.map((row, r) => [row, ...values[r]])],
+    parts: [
+      legend(ends.map((value) => [word(value), shade(value), "cell"])),
+      y && element("small", {}, y),
+      element("div", { class: "scroll" }, grid),
+      axisTitle(x_label),
+    ],
+    numbers: [["", ...columns], rows.map((row, at) => [row, ...values[at]])],
   };
 }
 
 // Shared, so that "sleep" has one colour in every timeline.
 const kindsSeen = [];
 
-function timelineChart({ rows }, theme) {
+function timelineChart({ rows }) {
   const clock = (hour) =>
     `${String(Math.floor(hour + 1 / 120)).padStart(2, "0")}:${String(Math.round(hour * 60) % 60).padStart(2, "0")}`;
-  const spans = rows.flatMap((row, at) => row.spans.map((span) => ({ ...span, at, label: row.label })));
-  const traces = [...new Set(spans.map((span) => span.kind))].map((kind) => {
-    const index = kindsSeen.includes(kind) ? kindsSeen.indexOf(kind) : kindsSeen.push(kind) - 1;
-    const own = spans.filter((span) => span.kind === kind);
-    return {
-      type: "bar",
-      orientation: "h",
-      name: plain(kind),
-      y: own.map((span) => span.at),
-      base: own.map((span) => span.start),
-      x: own.map((span) => span.end - span.start),
-      width: 0.7,
-      hovertext: own.map(
-        (span) => `${clock(span.start)} to ${clock(span.end)}, ${plain(kind)}<br>${wrapped(span.text)}`,
-      ),
-      marker: {
-        color: colour(index),
-        line: { color: theme.card, width: 1 },
-        pattern: { shape: index < PALETTE.length ? "" : "/" },
-      },
-    };
-  });
-  const yaxis = {
-    ...labelled(
-      rows.map((row) => row.label),
-      34,
-    ),
-    range: [rows.length - 0.5, -0.5],
+  const spans = rows.flatMap((row) => row.spans.map((span) => ({ ...span, label: row.label })));
+  const kinds = [...new Set(spans.map((span) => span.kind))];
+  kindsSeen.push(...kinds.filter((kind) => !kindsSeen.includes(kind)));
+  const look = (kind) => [ink(kindsSeen.indexOf(kind)), kindsSeen.indexOf(kind) < PALETTE.length ? "" : "striped"];
+  const along = scale(spans.map((span) => [span.start, span.end]), { whole: true, steps: 8 });
+  const block = ({ start, end, kind, text }) => {
+    const [style, pattern] = look(kind);
+    const title = `${clock(start)} to ${clock(end)}, ${kind}\n${text}`;
+    return element("i", { class: `bar ${pattern}`, style: style + between(along, start, end), title });
   };
-  const layout = { barmode: "overlay", xaxis: { title: title("hour"), nticks: 14 }, yaxis, showlegend: true };
-  const numbers = [
-    ["", "From", "To", "Kind", ""],
-    spans.map((span) => [span.label, clock(span.start), clock(span.end), span.kind, span.text]),
-  ];
-  return { traces, layout, height: 110 + 30 * rows.length, numbers };
+  const day = (at) => element("div", { class: "lane" }, rows[at].spans.map(block));
+  return {
+    parts: [legend(kinds.map((kind) => [kind, ...look(kind)])), tracks(rows.map((row) => row.label), along, "hour", day)],
+    numbers: [
+      ["", "From", "To", "Kind", ""],
+      spans.map((span) => [span.label, clock(span.start), clock(span.end), span.kind, span.text]),
+    ],
+  };
 }

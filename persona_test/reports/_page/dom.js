@@ -2,16 +2,36 @@
 
 // Everything from the record enters the page through here, as text nodes: never as markup.
 function element(tag, attributes, ...children) {
-  const node = document.createElement(tag);
+  const drawn = ["svg", "path"].includes(tag);
+  const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat()) if (child || child === 0) node.append(child);
+  for (const child of children.flat(Infinity)) if (child || child === 0) node.append(child);
   return node;
 }
 
 const byId = (id) => document.getElementById(id);
-const embedded = (id) => JSON.parse(byId(id).textContent);
 const percent = (share) => `${(share * 100).toFixed(1).replace(/\.0$/, "")}%`;
 const badge = (outcome, text) => element("span", { class: `badge ${outcome}` }, text ?? outcome.replace("_", " "));
+
+// JSON that `_packing.py` compressed into a script element.
+function unpacked(id) {
+  const text = atob(byId(id).textContent);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+function whenNearScreen(node, act) {
+  const observer = new IntersectionObserver(
+    (entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      observer.disconnect();
+      act();
+    },
+    { rootMargin: "600px" },
+  );
+  observer.observe(node);
+}
 
 function shown(value) {
   if (value === null || value === undefined) return "–";

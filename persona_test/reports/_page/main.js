@@ -1,4 +1,4 @@
-// Starts the page.
+// Starts the page. It runs before the cases, which may be megabytes, have been read.
 
 function startThemeButton() {
   const [button, prefersDark] = [byId("theme"), matchMedia("(prefers-color-scheme: dark)")];
@@ -8,17 +8,13 @@ function startThemeButton() {
   button.addEventListener("click", () => {
     document.documentElement.dataset.theme = other();
     relabel();
-    drawCharts();
   });
-  prefersDark.addEventListener("change", () => {
-    relabel();
-    drawCharts();
-  });
+  prefersDark.addEventListener("change", relabel);
   relabel();
   button.hidden = false;
 }
 
-function startLinks(browser) {
+function startLinks() {
   const openTarget = (hash) => {
     const target = byId(hash.slice(1));
     if (target?.tagName === "DETAILS") target.open = true;
@@ -27,24 +23,23 @@ function startLinks(browser) {
     const link = event.target.closest("a[href]");
     if (!link) return;
     openTarget(link.getAttribute("href"));
-    if (!link.parentElement.matches(".chips")) return;
+    if (link.dataset.check === undefined) return;
     event.preventDefault();
-    browser.show({ check: link.closest(".check").dataset.check, ...link.dataset });
+    showCases(link.dataset);
   });
   openTarget(location.hash);
 }
 
 function start() {
-  const browser = caseBrowser(embedded("case-data"));
-  const { exhibits, heatMaps } = embedded("drawings");
+  const { exhibits, heatMaps } = JSON.parse(byId("drawings").textContent);
   for (const figure of document.querySelectorAll("[data-heat-map]"))
-    addHeatMap(figure, heatMaps[figure.dataset.heatMap], browser);
-  for (const figure of document.querySelectorAll("[data-exhibit]")) {
-    addExhibit(figure, exhibits[figure.closest(".check").dataset.check][figure.dataset.exhibit]);
-  }
+    addHeatMap(figure, heatMaps[figure.dataset.heatMap]);
+  for (const figure of document.querySelectorAll("[data-exhibit]"))
+    addExhibit(figure, exhibits[figure.dataset.exhibit]);
+  if (byId("cases")) whenNearScreen(byId("cases"), startCaseBrowser);
+  byId("filters")?.addEventListener("focusin", startCaseBrowser);
   startThemeButton();
-  startLinks(browser);
-  drawCharts();
+  startLinks();
 }
 
 start();

@@ -15,7 +15,8 @@ from persona_test.core.errors import InputError
 from persona_test.files.tables import read_table
 from persona_test.files.writing import refuse_to_replace, write_csv
 from persona_test.judges import open_judge
-from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
+from persona_test.models import open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
 from persona_test.values import Study, load_world
 from persona_test.values.checks import Measured, measure, tabulate
 

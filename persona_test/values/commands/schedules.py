@@ -15,7 +15,8 @@ import yaml
 from persona_test.core import commands
 from persona_test.core.errors import InputError
 from persona_test.files.writing import write_text
-from persona_test.models.options import DEFAULT_MODEL, add_model_options, open_pool
+from persona_test.models import open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
 from persona_test.values import ValuePrompts
 from persona_test.values.town import write_schedules
 

@@ -1,0 +1,135 @@
+"""Loads weights and tokenizers without running code that came with them."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import safetensors
+import torch
+import transformers
+
+from persona_test.core.errors import FatalModelError, PersonaTestError
+from persona_test.core.extras import require
+from persona_test.models.local._files import ModelFiles, weight_files
+
+# transformers changes torch's default dtype while it loads, and its lazy imports are not safe across threads.
+_ONE_AT_A_TIME = threading.RLock()
+_SAFELY = {"trust_remote_code": False, "local_files_only": True}
+# What a tokenizer or config gives when it knows of no limit is far above this.
+_LARGEST_WINDOW = 100_000_000
+
+
+@contextlib.contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Keeps the console quiet, and turns whatever goes wrong into one message."""
+    logging = transformers.utils.logging
+    with _ONE_AT_A_TIME:
+        bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()
+        try:
+            yield
+        except PersonaTestError:
+            raise
+        except Exception as error:
+            reason = " ".join(str(error).split())[:400] or type(error).__name__
+            if "trust_remote_code" in str(error):
+                reason = "it needs code of its own, which is never run. Serve it yourself and use NAME@URL."
+            raise FatalModelError(f"Cannot load the model {name}: {reason}") from None
+        finally:
+            logging.set_verbosity(verbosity)
+            if bars:
+                logging.enable_progress_bar()
+
+
+def choose_device(wanted: str = "auto") -> torch.device:
+    if wanted != "auto":
+        return torch.device(wanted)
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def choose_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
+    if precision in ("float32", "float16", "bfloat16"):
+        return getattr(torch, precision)
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.float32
+
+
+def load_tokenizer(files: ModelFiles) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(files.tokenizer, **_SAFELY)
+
+
+def load_encoder(files: ModelFiles, device: torch.device) -> Any:
+    # A sentence is the mean of its tokens, so the pooler's weights may be absent.
+    return _load(transformers.AutoModel, files, optional="pooler.", dtype=torch.float32).to(device)
+
+
+def load_classifier(files: ModelFiles, device: torch.device) -> Any:
+    return _load(transformers.AutoModelForSequenceClassification, files, dtype=torch.float32).to(device)
+
+
+def load_language_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> Any:
+    """On a CPU the weights may still be in their stored type, mapped from the file: `choose_runner` converts them."""
+    if device.type == "cpu" and dtype == torch.float32 and files.adapter is None:
+        model = _load(transformers.AutoModelForCausalLM, files, dtype=_stored_dtype(files))
+        # A buffer that was computed in half precision has lost digits.
+        if not any(buffer.dtype in (torch.float16, torch.bfloat16) for buffer in model.buffers()):
+            return model
+    spread = device.type == "cuda" and device.index is None and _needs_several_gpus(files, dtype)
+    placement: dict[str, Any] = {} if device.type == "cpu" else {"device_map": "auto" if spread else {"": device}}
+    model = _load(transformers.AutoModelForCausalLM, files, dtype=dtype, **placement)
+    if files.adapter is None:
+        return model
+    peft = require("peft", extra="lora")
+    with warnings.catch_warnings():
+        # PEFT only warns when the adapter does not fit, and the base model would be tested in its place.
+        warnings.filterwarnings("error", message=".*missing adapter keys")
+        adapted = peft.PeftModel.from_pretrained(model, str(files.adapter), torch_device="cpu")
+    if adapted.active_peft_config.is_prompt_learning:
+        raise FatalModelError(f"{files.adapter} is a prompt-tuning adapter. Only adapters of weights, like LoRA, load.")
+    return adapted.merge_and_unload().eval()
+
+
+def window_of(model: Any, tokenizer: Any) -> int:
+    """The most tokens that the model can read."""
+    config = model.config.get_text_config()
+    limits = (getattr(config, "max_position_embeddings", None), getattr(config, "max_seq_len", None))
+    return min(next((limit for limit in limits if limit and limit > 0), tokenizer.model_max_length), _LARGEST_WINDOW)
+
+
+def _load(kind: Any, files: ModelFiles, *, optional: str | None = None, **options: Any) -> Any:
+    config = transformers.AutoConfig.from_pretrained(files.weights, **_SAFELY)
+    # A config may name an attention kernel on the hub, which transformers would fetch and run.
+    config._attn_implementation = "eager" if getattr(config, "attn_logit_softcapping", None) else None
+    model, report = kind.from_pretrained(
+        files.weights, config=config, use_safetensors=True, output_loading_info=True, **_SAFELY, **options
+    )
+    # transformers would fill them with random numbers, and only warn.
+    if missing := sorted(key for key in report["missing_keys"] if not (optional and key.startswith(optional))):
+        raise ValueError(
+            f"its files lack {len(missing)} of the weights of {type(model).__name__}, such as {missing[0]}"
+        )
+    return model.eval()
+
+
+def _stored_dtype(files: ModelFiles) -> torch.dtype:
+    """The half-precision type of all the weights, or else float32. A config's own word on this may be wrong."""
+    kinds = set()
+    for file in weight_files(files.weights):
+        with safetensors.safe_open(files.weights / file, "pt") as tensors:
+            kinds |= {tensors.get_slice(name).get_dtype() for name in tensors.keys()}  # noqa: SIM118
+    return torch.bfloat16 if kinds == {"BF16"} else torch.float16 if kinds == {"F16"} else torch.float32
+
+
+def _needs_several_gpus(files: ModelFiles, dtype: torch.dtype) -> bool:
+    """One GPU is faster than several, so a model is spread only if it would leave little room for its batches."""
+    stored = sum((files.weights / file).stat().st_size for file in weight_files(files.weights))
+    free, _ = torch.cuda.mem_get_info()
+    return stored * dtype.itemsize / _stored_dtype(files).itemsize > 0.7 * free

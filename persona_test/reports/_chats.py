@@ -1,0 +1,135 @@
+"""A case's transcript as the conversations that took place, with each message once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from persona_test.core.messages import text_of
+from persona_test.core.results import CaseResult
+from persona_test.core.transcript import Exchange, noted_entries
+
+# A message's role and text.
+_Said = tuple[str, str]
+
+_TITLES = {"judge": "The judge", "user": "The simulated user", "agent": "The agent"}
+
+
+@dataclass(slots=True)
+class Line:
+    role: str
+    text: str
+    # Who is shown as saying it.
+    who: str
+    remark: str = ""
+    broken: bool = False
+
+
+@dataclass(kw_only=True, slots=True)
+class Chat:
+    title: str
+    lines: list[Line] = field(default_factory=list)
+    # It is the agent's or its model's, and not the judge's or a simulated user's.
+    own: bool = True
+    # The case kept it as its conversation, apart from the calls that made it.
+    noted: bool = False
+
+
+def chats_of(case: CaseResult) -> list[Chat]:
+    """The chat that the case noted, if any, and then its sessions. Broken turns are marked."""
+    chats = sessions_of(case.transcript)
+    if noted := [Line(role, text, role) for role, text in _said(noted_entries(case.notes.get("chat")))]:
+        chats.insert(0, Chat(title="The conversation", lines=noted, noted=True))
+    if broken_turns := noted_entries(case.notes.get("broken_turns")):
+        last = next((chat.lines for chat in reversed(chats) if chat.own), [])
+        _mark([line for line in noted if line.role == "assistant"] or _final_replies(last), broken_turns)
+    return chats
+
+
+def sessions_of(transcript: Sequence[Exchange]) -> list[Chat]:
+    """One chat for each session of the agent, and for each run of other calls that continue one another."""
+    threads: list[_Thread] = []
+    latest: dict[tuple[str, int], _Thread] = {}
+    for exchange in transcript:
+        by, messages = exchange["by"], list(_said(exchange["messages"]))
+        session = 0 if by in ("judge", "user") else exchange.get("session", 0)
+        key = ("", session) if session else (by, 0)
+        if key not in latest or not (session or latest[key].is_continued_by(messages)):
+            title = f"Session {session}" if session else _TITLES.get(by, "The model")
+            latest[key] = _Thread(Chat(title=title, own=by not in ("judge", "user")))
+            threads.append(latest[key])
+        latest[key].add(exchange, messages)
+    return [thread.chat for thread in threads]
+
+
+class _Thread:
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
+        self._shown: Counter[_Said] = Counter()
+        self._last: Counter[_Said] = Counter()
+        self._last_by = ""
+
+    def is_continued_by(self, messages: Sequence[_Said]) -> bool:
+        return not _turns(self._last) - Counter(messages)
+
+    def add(self, exchange: Exchange, messages: Sequence[_Said]) -> None:
+        by, reply = exchange["by"], ("assistant", _reply(exchange))
+        # An agent that keeps its own history is given one message, which may equal an earlier one.
+        shown = Counter[_Said]() if len(messages) == 1 and by == self._last_by else self._shown
+        sent: Counter[_Said] = Counter()
+        for message in messages:
+            sent[message] += 1
+            if sent[message] > shown[message]:
+                self.chat.lines.append(Line(*message, who=message[0]))
+        remarks = [exchange.get("error"), "It was cut off." if exchange.get("cut_off") else None]
+        if by == self._last_by != "agent" and (forgotten := (_turns(self._last) - sent).total()):
+            remarks.append(f"This call was sent without {forgotten} of the messages above.")
+        if prompts := exchange.get("prompts"):
+            remarks.append(f"Prompts weighed: {prompts}. The first is shown.")
+        if dropped := exchange.get("dropped_settings"):
+            remarks.append(f"Settings that the model rejected: {', '.join(dropped)}.")
+        if reasoning := exchange.get("with_reasoning"):
+            self.chat.lines.append(Line("system", reasoning, "with its reasoning"))
+        self.chat.lines.append(Line(*reply, who=by, remark=" ".join(filter(None, remarks))))
+        sent[reply] += 1
+        self._shown |= sent
+        self._last, self._last_by = sent, by
+
+
+def _turns(messages: Counter[_Said]) -> Counter[_Said]:
+    """A system prompt may differ from call to call, as memories are retrieved."""
+    return Counter({message: count for message, count in messages.items() if message[0] != "system"})
+
+
+def _final_replies(lines: Sequence[Line]) -> list[Line]:
+    """Of several replies to one message, as with a tool call, the last is what the agent said."""
+    spoken = [line for line in lines if line.role in ("user", "assistant")]
+    return [list(run)[-1] for role, run in groupby(spoken, lambda line: line.role) if role == "assistant"]
+
+
+def _mark(replies: Sequence[Line], broken_turns: Iterable[Mapping[str, object]]) -> None:
+    turns = {str(number): line for number, line in enumerate(replies, 1)}
+    for entry in broken_turns:
+        if broken := turns.get(str(entry.get("turn"))):
+            quoted = f" Earlier: {entry['earlier_text']}" if entry.get("earlier_text") else ""
+            why = f"Turn {entry['turn']}: {str(entry.get('why') or 'broken').rstrip('.')}.{quoted}"
+            broken.broken, broken.remark = True, f"{broken.remark} {why}".strip()
+            if earlier := turns.get(str(entry.get("earlier"))):
+                earlier.remark = f"{earlier.remark} Compare turn {entry['turn']}.".strip()
+
+
+def _said(messages: Iterable[Mapping[str, object]]) -> Iterator[_Said]:
+    for message in messages:
+        yield str(message.get("role")), _text(message)
+
+
+def _reply(exchange: Exchange) -> str:
+    return _text({"content": exchange["reply"], "tool_calls": exchange.get("tool_calls")})
+
+
+def _text(message: Mapping[str, object]) -> str:
+    functions = noted_entries([call.get("function") for call in noted_entries(message.get("tool_calls"))])
+    calls = [f"[calls {function.get('name')}({function.get('arguments', '')})]" for function in functions]
+    return "\n".join(filter(None, [text_of(message).strip(), *calls]))

@@ -1,0 +1,86 @@
+"""The earlier releases that a run is held against, and the changes to them that somebody accepted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from persona_test.core.results import CaseResult
+from persona_test.runs._baseline import Baseline, SavedCheck, key_of, load_baseline
+from persona_test.runs._check import Check, names_check
+
+
+@dataclass(frozen=True, kw_only=True)
+class Earlier:
+    """One check in one release."""
+
+    # None if the release lacks the check.
+    saved: SavedCheck | None
+    # Among how many comparisons the false alarms are shared. Of the whole baseline, so that running fewer checks
+    # cannot change a verdict.
+    tests: int = 1
+
+    def score_of(self, case: CaseResult) -> float | None:
+        return self.saved.scores.get(key_of(case)) if self.saved else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bars:
+    """All that one check is held against."""
+
+    last: Earlier | None = None
+    pinned: Earlier | None = None
+    # What `last` replaced, in a change that was accepted earlier.
+    replaced: SavedCheck | None = None
+    # This run accepts whatever changed since the last release.
+    accepting: bool = False
+
+    @property
+    def holds_scores(self) -> bool:
+        return any(earlier and earlier.saved for earlier in (self.last, self.pinned))
+
+    def mark(self, case: CaseResult) -> None:
+        saved, key = self.last and self.last.saved, key_of(case)
+        case.before, case.before_reply = (saved.scores.get(key), saved.replies.get(key, "")) if saved else (None, "")
+
+
+NO_BARS = Bars()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Releases:
+    last: Baseline | None = None
+    pinned: Baseline | None = None
+    # A later copy of `last`. It replaces only the checks whose change it has on record as accepted.
+    accepted: Baseline | None = None
+    # Globs of the checks whose change this run accepts.
+    accepting: Sequence[str] = ()
+
+    @classmethod
+    def load(
+        cls, last: Path | None, pinned: Path | None, accepted: Path | None, accepting: Sequence[str] = ()
+    ) -> "Releases":
+        first, second, third = (load_baseline(path) if path else None for path in (last, pinned, accepted))
+        return cls(last=first, pinned=second, accepted=third, accepting=accepting)
+
+    def bars(self, check: Check, others: Sequence[Check]) -> Bars:
+        tests = sum(len(baseline.checks) for baseline in (self.last, self.pinned) if baseline)
+        saved, replaced = self.last.find(check, others) if self.last else None, None
+        newer = self.accepted and self.accepted.find(check, others)
+        if saved and newer and self.accepted and self.accepted.accepts(saved, newer):
+            saved, replaced = newer, saved
+        return Bars(
+            last=Earlier(saved=saved, tests=tests) if self.last else None,
+            pinned=Earlier(saved=self.pinned.find(check, others), tests=tests) if self.pinned else None,
+            replaced=replaced,
+            accepting=self.is_accepting(check),
+        )
+
+    def is_accepting(self, check: Check | SavedCheck) -> bool:
+        label = f"{check.name}[{check.variant}]" if check.variant else check.name
+        return any(names_check(pattern, name) for pattern in self.accepting for name in (check.name, label))
+
+    def missing_from(self, checks: Sequence[Check]) -> list[SavedCheck]:
+        return self.last.missing_from(checks) if self.last else []
+
+    def may_vanish(self, saved: SavedCheck) -> bool:
+        return self.is_accepting(saved) or bool(self.accepted and self.accepted.accepts(saved, None))

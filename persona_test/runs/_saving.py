@@ -1,0 +1,100 @@
+"""Makes a run, or some of its checks, the bar for later ones, and says what that lowers."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from persona_test.core.errors import InputError
+from persona_test.files.writing import refuse_to_replace, write_text
+from persona_test.runs._baseline import Acceptance, Baseline, SavedCheck, load_baseline
+from persona_test.runs._entry import GREEN
+from persona_test.runs._ledger import Gated, Ledger
+from persona_test.runs._releases import Releases
+
+# One pull request may accept the same check several times before it is merged.
+_ACCEPTANCES_KEPT = 5
+
+
+def refuse_other_files(path: Path) -> None:
+    refuse_to_replace(path, "baseline", lambda file: bool(load_baseline(file)))
+
+
+def save_baseline(ledger: Ledger, path: Path, *, gated_on: Path | None, is_gone: Callable[[SavedCheck], bool]) -> None:
+    """`is_gone` tells a check of the file that no longer exists from one that this run only left out."""
+    refuse_other_files(path)
+    old = load_baseline(path) if path.is_file() and path.stat().st_size else Baseline([])
+    checks = _scores_of(ledger.gated, ledger.pending)
+    if ledger.red and gated_on and path.exists() and path.samefile(gated_on):
+        raise InputError(
+            "this run is held against it and is not green, so the next would pass with the same faults. "
+            "Take in a change that you want with --persona-accept NAME"
+        )
+    ran = [gated.check for gated in ledger.gated]
+    if left_out := [saved.label for saved in old.missing_from(ran) if not is_gone(saved)]:
+        raise InputError(f"this run left out {', '.join(left_out[:5])}. Run them all, or delete the file first")
+    ledger.saved += _write(path, old, Baseline(checks, old.accepted))
+
+
+def accept_changes(ledger: Ledger, path: Path, releases: Releases, *, gone: Sequence[SavedCheck]) -> None:
+    """Replace only the checks that the user named. Their own gates must still hold."""
+    assert releases.last
+    old, ran = releases.last, [gated.check for gated in ledger.gated]
+    chosen = [gated for gated in ledger.gated if releases.is_accepting(gated.check)]
+    if red := [gated.check.name for gated in chosen if gated.entry["verdict"] not in GREEN]:
+        raise InputError(f"{', '.join(red)} fails a gate of its own, which no baseline can accept")
+    changes: list[tuple[SavedCheck | None, SavedCheck | None]] = [
+        *((old.find(gated.check, ran), _scores_of([gated])[0]) for gated in chosen),
+        *((saved, None) for saved in gone if releases.is_accepting(saved)),
+    ]
+    if not changes:
+        raise InputError(f"--persona-accept {', '.join(releases.accepting)} matches no check of this run")
+    accepted = list(old.accepted)
+    for before, after in changes:
+        new = after.version if after else ""
+        if before and before.version != new:
+            earlier = [each for each in accepted if (each.label, each.new) == (before.label, before.version)]
+            versions = [*(each.old for each in earlier), before.version][-_ACCEPTANCES_KEPT:]
+            accepted += [Acceptance(before.label, version, new) for version in versions]
+    kept = [saved for saved in old.checks if all(saved is not before for before, _ in changes)]
+    ledger.saved += _write(path, old, Baseline([*kept, *(after for _, after in changes if after)], accepted))
+
+
+def _scores_of(checks: Sequence[Gated], pending: Sequence[str] = ()) -> list[SavedCheck]:
+    refusals = [f"{check_id} did not run" for check_id in pending]
+    refusals += [f"{gated.check.name} is incomplete" for gated in checks if gated.entry["verdict"] == "incomplete"]
+    refusals += [f"{gated.check.name} stopped early" for gated in checks if gated.entry["stopped_early"]]
+    scored = [gated.saved() for gated in checks if gated.entry["trust"] != "failed"]
+    if refusals or not scored:
+        raise InputError("; ".join(refusals[:5]) or "no check has a score")
+    return scored
+
+
+def _write(path: Path, old: Baseline, new: Baseline) -> list[str]:
+    pairs = [(old.find(saved, new.checks), saved) for saved in new.checks]
+    versions = {(saved.label, saved.version) for saved in new.checks}
+    labels = {saved.label for saved in new.checks}
+    accepted = [
+        each for each in new.accepted if ((each.label, each.new) in versions if each.new else each.label not in labels)
+    ]
+    write_text(path, Baseline([_with_old_replies(*pair) for pair in pairs], accepted).to_text())
+    lowered = [line for before, after in pairs if before for line in _lowered(before, after)]
+    removed = [f"It removes {saved.label}." for saved in old.missing_from(new.checks)]
+    return [f"Saved the baseline {path.name}. Gate on it with --persona-baseline.", *lowered, *removed]
+
+
+def _with_old_replies(before: SavedCheck | None, after: SavedCheck) -> SavedCheck:
+    """A case whose score stayed keeps its line, so that sampled replies do not fill the diff."""
+    if before is None:
+        return after
+    same = {key: reply for key, reply in before.replies.items() if after.scores.get(key) == before.scores[key]}
+    return dataclasses.replace(after, replies={**after.replies, **same})
+
+
+def _lowered(before: SavedCheck, after: SavedCheck) -> Iterator[str]:
+    fallen = [key for key, score in after.scores.items() if score < before.scores.get(key, 0) - 1e-9]
+    if fallen or after.mean < before.mean - 1e-9:
+        examples = f", such as {', '.join(f'{who}/{case}' for who, case, _ in sorted(fallen)[:2])}" if fallen else ""
+        yield (
+            f"It lowers the bar for {after.label}: {before.mean:.3f} becomes {after.mean:.3f}. "
+            f"Cases that fell: {len(fallen)}{examples}."
+        )
