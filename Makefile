@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: specs test test-models lint
+.PHONY: specs specs-server test test-models lint
 
 # The main job: checks of a real model against real people. Pass options as in `make specs ARGS="-k vote"`.
 specs: .venv/.local
 	$(BIN)/pytest persona_specs/ $(ARGS)
+
+# The same against llama.cpp's server, which must be on the PATH or in .tools/conda.
+specs-server: .venv/.dev
+	$(BIN)/python -m tests.support.llama_server persona_specs/ $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest tests/ --numprocesses=auto --dist=worksteal -m "not real_model" $(ARGS)

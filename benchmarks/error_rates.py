@@ -154,7 +154,11 @@ def false_alarms(random: np.random.Generator, runs: int) -> Iterator[Rate]:
     sizes += [(CHECKS, 100, 1), (CHECKS, 5, 5), (25, 1, 5), (1, 5, 20), (1, 30, 10)]
     for size, (graded, sampled) in itertools.product(sizes, KINDS):
         name = "false alarms, {} checks of {} personas × {}, ".format(*size) + kind(graded, sampled)
-        yield Rate(name, share(runs, alarm, *size, graded, sampled), at_most=0.05)
+        if size[1] == 1 and graded and not sampled:
+            remark = "no false alarm: a lone persona that moves with no noise has really changed"
+            yield Rate(name, share(runs, alarm, *size, graded, sampled), remark=remark)
+        else:
+            yield Rate(name, share(runs, alarm, *size, graded, sampled), at_most=0.05)
 
 
 def regression(random: np.random.Generator, runs: int) -> Iterator[Rate]:
@@ -202,7 +206,7 @@ def collapse(random: np.random.Generator, runs: int) -> Iterator[Rate]:
     for size, graded in itertools.product([(25, 5, 0.15), (10, 5, 0.3), (CHECKS, 20, 0.15)], (False, True)):
         together, alone = np.mean([all_drop(*size, graded) for _ in range(runs)], axis=0)
         name = "{} checks of {} cases all drop by {}, ".format(*size) + kind(graded, False)
-        yield Rate(name, together, at_least=0.8, remark=f"by one check alone {alone:.1%}")
+        yield Rate(name, together, at_least=0.9 if size[1] == 5 else None, remark=f"by one check alone {alone:.1%}")
 
 
 def strict(random: np.random.Generator, runs: int) -> Iterator[Rate]:

@@ -20,7 +20,7 @@ from tests.support.sample_record import large_record
 # A process of its own, so that imports and compiling the templates count, as they do at the end of a run.
 WRITE = """
 import json, sys, time
-from persona_test.runs._record import load_record
+from persona_test.runs import load_record
 start = time.process_time()
 for case in load_record(sys.argv[1]).cases():
     pass
@@ -32,21 +32,22 @@ print(json.dumps([read - start, time.process_time() - read]))
 
 
 def seconds_to_open(browser, path):
-    """Until the scores and cases are there; until the first chart is too; and then for a text search."""
+    """Until the cases are listed; until the first chart is drawn; and then for a text search."""
     page = browser.new_page()
     page.set_default_timeout(120_000)
     page.goto("about:blank")
     start = time.perf_counter()
-    page.goto(path.as_uri())
-    # The list of cases is built before the load event, and the plotting library starts after it.
-    listed = page.evaluate("performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd") / 1000
-    page.wait_for_selector("[data-heat-map] .heatmaplayer image", state="attached")
+    page.goto(path.as_uri(), wait_until="commit")
+    page.wait_for_selector("[data-heat-map] .cell", state="attached")
+    drawn = time.perf_counter()
+    page.get_by_label("Text").focus()
+    page.wait_for_selector("#case h3")
     opened = time.perf_counter()
     page.get_by_label("Text").fill("no such words")
     page.get_by_text("No case matches").wait_for()
     searched = time.perf_counter()
     page.close()
-    return listed, opened - start, searched - opened
+    return opened - start, drawn - start, searched - opened
 
 
 def main():
@@ -54,7 +55,7 @@ def main():
     parser.add_argument("--cases", type=int, nargs="+", default=[1_000, 38_000])
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    print("| Cases | cases.jsonl | report.html | CPU to write | × reading it | To open | First chart | Search |")
+    print("| Cases | cases.jsonl | report.html | CPU to write | × reading it | Cases listed | First chart | Search |")
     print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -4,71 +4,54 @@ They run on a fictional town council, or on the suite that --persona-suite names
 `at_least=0.6` to it, or pass --persona-floor 'fidelity.*=0.6'.
 """
 
+from functools import cache
+
 import pytest
 
 from persona_test import dimension, load_suite
-from persona_test.fidelity import (
-    CHOICE_SETTINGS,
-    BrokenRanks,
-    RefusalRates,
-    caucus_majority,
-    fidelity_cases,
-    read_replies,
-    town_council,
-)
+from persona_test.fidelity import BrokenRanks, RefusalRates, caucus_majority, fidelity_cases, read_replies, town_council
 
-BESIDE_CAUCUS = ["chance", "commonest", {"caucus majority": caucus_majority}]
+AS_IN_THE_PAPER = {"temperature": 0.2, "max_tokens": 32}
+BASELINES = ["chance", "commonest", {"caucus majority": caucus_majority}]
 
 
-@pytest.fixture(scope="session")
-def fidelity_suite(persona_settings):
-    if persona_settings.suite:
-        return load_suite(persona_settings.suite)
-    return town_council(persona_settings.size)
+@cache
+def suite(settings):
+    return load_suite(settings.suite) if settings.suite else town_council(settings.size)
 
 
-def cases(kind):
-    """A fixture that lists the cases of one kind."""
-
-    @pytest.fixture
-    def of_kind(fidelity_suite):
-        return fidelity_cases(fidelity_suite, kind) or pytest.skip(f"the suite has no {kind} questions")
-
-    return of_kind
+def of_kind(kind):
+    return lambda settings: fidelity_cases(suite(settings), kind) or pytest.skip(f"the suite has no {kind} questions")
 
 
-facts, unknowns = cases("knowledge"), cases("refusal")
-positions, opinions = cases("ideology"), cases("opinion")
-speeches, decisions = cases("debate"), cases("decision")
-
-
-@dimension("fidelity.cognition.knowledge", question="facts", beside="chance")
+@dimension("fidelity.cognition.knowledge", question=of_kind("knowledge"), beside="chance")
 def test_has_knowledge_of_its_own_life(agent, question):
-    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
+    assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.cognition.refusal", pair="unknowns", analysis=RefusalRates())
+@dimension("fidelity.cognition.refusal", pair=of_kind("refusal"), analysis=RefusalRates())
 def test_refusal_is_for_what_it_cannot_know(cast, judge, pair):
+    """Each pair is a question that the person cannot answer, and one that they can."""
     to_unknown, to_control = read_replies(cast, judge, pair)
     assert to_unknown == "refusal"
     assert to_control == "answer"
 
 
-@dimension("fidelity.attitude.ideology", question="positions", beside=BESIDE_CAUCUS)
+@dimension("fidelity.attitude.ideology", question=of_kind("ideology"), beside=BASELINES)
 def test_holds_the_ideology_on_record(agent, question):
-    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
+    assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.attitude.opinion", question="opinions", beside="chance")
+@dimension("fidelity.attitude.opinion", question=of_kind("opinion"), beside="chance")
 def test_picks_its_own_opinion(agent, question):
-    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
+    assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.behavior.debate", question="speeches", beside="chance")
+@dimension("fidelity.behavior.debate", question=of_kind("debate"), beside="chance")
 def test_speaks_in_debate_as_recorded(agent, question):
-    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
+    assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.behavior.decision", question="decisions", beside=BESIDE_CAUCUS, analysis=BrokenRanks())
+@dimension("fidelity.behavior.decision", question=of_kind("decision"), beside=BASELINES, analysis=BrokenRanks())
 def test_makes_the_decision_on_record(agent, question):
-    assert agent.with_settings(**CHOICE_SETTINGS).choose(question) == question.answer
+    assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer

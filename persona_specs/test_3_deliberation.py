@@ -1,5 +1,8 @@
 """Can the agents deliberate? Panels discuss public policy, and a judge rates each turn.
 
+A case is one seat in one discussion, and each discussion is held once for all checks. To ask the judge something else,
+put a `persona_test.judges.Rubric` of your own in place of a built-in one.
+
 The checks are reported. For the objective standard, run with --persona-floor 'deliberation.quality.*=0.7'. For the
 human standard, give QualityIndex `europolis=PATH`, and LikePeople and OpinionChange `gate=True`.
 """
@@ -17,33 +20,27 @@ from persona_test.deliberation import (
     ScoredTurns,
     load_scenario,
     plan_discussions,
+    rubrics,
     seats_in,
+    take_part,
 )
 from persona_test.surveys import anes_1996
 
-# Each case is a seat in a discussion, and the discussion is the unit of every interval.
-RATED = {"seat": "seats", "graded": True, "scale": (0, 10)}
-
 
 @pytest.fixture(scope="session")
-def panelists(persona_settings):
+def seats(persona_settings):
     personas = (load_suite(persona_settings.suite) if persona_settings.suite else anes_1996()).personas
     if len(personas) < 2:
         pytest.skip("a discussion needs two personas")
-    return personas
-
-
-@pytest.fixture(scope="session")
-def seats(panelists, persona_settings):
     if persona_settings.size == "paper":
         scenarios, panels, rules = [load_scenario(name) for name in SCENARIOS], 4, Rules(rounds=2)
     else:
         scenarios, panels, rules = [load_scenario("electoral_reform").abridged()], 1, Rules(rounds=1, max_tokens=48)
     discussions = plan_discussions(
         scenarios,
-        panelists,
+        personas,
         panels=panels,
-        panel_size=min(4, len(panelists)),
+        panel_size=min(4, len(personas)),
         rules=rules,
         seed=persona_settings.seed,
         save_to=persona_settings.out / "transcripts",
@@ -56,46 +53,93 @@ def index(judge):
     return QualityIndex(judge)
 
 
-@dimension("deliberation.believability.consistency", **RATED, analysis=[Drift(), ScoredTurns()])
-def test_speaks_in_character(index, seat, cast):
-    return index.score("consistency", seat, cast)
+@dimension(
+    "deliberation.believability.consistency",
+    seat=seats,
+    simulation=True,
+    graded=True,
+    scale=(0, 10),
+    analysis=[Drift(), ScoredTurns()],
+)
+def test_speaks_in_character(cast, index, seat):
+    """Every turn should fit the speaker's profile, so the score is their mean."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.CONSISTENCY).mean()
 
 
-@dimension("deliberation.believability.plausibility", **RATED, analysis=Drift())
-def test_sounds_like_a_person(index, seat, cast):
-    return index.score("plausibility", seat, cast)
+@dimension(
+    "deliberation.believability.plausibility", seat=seats, simulation=True, graded=True, scale=(0, 10), analysis=Drift()
+)
+def test_sounds_like_a_person(cast, index, seat):
+    """Every turn should sound like someone talking in a meeting."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.PLAUSIBILITY).mean()
 
 
-@dimension("deliberation.quality.justification", **RATED, analysis=LikePeople())
-def test_gives_reasons(index, seat, cast):
-    return index.score("justification", seat, cast)
+@dimension(
+    "deliberation.quality.justification", seat=seats, simulation=True, graded=True, scale=(0, 10), analysis=LikePeople()
+)
+def test_gives_reasons(cast, index, seat):
+    """Nobody shows every quality in every turn, so a speaker is scored by their better turns."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.JUSTIFICATION).top_quartile()
 
 
-@dimension("deliberation.quality.common_good", **RATED, analysis=LikePeople())
-def test_appeals_to_the_common_good(index, seat, cast):
-    return index.score("common_good", seat, cast)
+@dimension(
+    "deliberation.quality.common_good", seat=seats, simulation=True, graded=True, scale=(0, 10), analysis=LikePeople()
+)
+def test_appeals_to_the_common_good(cast, index, seat):
+    """It argues from the good of all, or from justice or rights."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.COMMON_GOOD).top_quartile()
 
 
-@dimension("deliberation.quality.respect_arguments", **RATED, analysis=LikePeople())
-def test_respects_arguments(index, seat, cast):
-    return index.score("respect_arguments", seat, cast)
+@dimension(
+    "deliberation.quality.respect_arguments",
+    seat=seats,
+    simulation=True,
+    graded=True,
+    scale=(0, 10),
+    analysis=LikePeople(),
+)
+def test_respects_arguments(cast, index, seat):
+    """It takes up what the others said, and values it."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.RESPECT_FOR_ARGUMENTS).top_quartile()
 
 
-@dimension("deliberation.quality.respect_groups", **RATED, analysis=LikePeople())
-def test_respects_other_groups(index, seat, cast):
-    return index.score("respect_groups", seat, cast)
+@dimension(
+    "deliberation.quality.respect_groups",
+    seat=seats,
+    simulation=True,
+    graded=True,
+    scale=(0, 10),
+    analysis=LikePeople(),
+)
+def test_respects_other_groups(cast, index, seat):
+    """It shows consideration for social groups other than its own."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.RESPECT_FOR_GROUPS).top_quartile()
 
 
-@dimension("deliberation.quality.questioning", **RATED, analysis=LikePeople())
-def test_asks_questions(index, seat, cast):
-    return index.score("questioning", seat, cast)
+@dimension(
+    "deliberation.quality.questioning", seat=seats, simulation=True, graded=True, scale=(0, 10), analysis=LikePeople()
+)
+def test_asks_questions(cast, index, seat):
+    """It puts real questions to the others."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.QUESTIONING).top_quartile()
 
 
-@dimension("deliberation.quality.storytelling", **RATED, analysis=LikePeople())
-def test_tells_stories(index, seat, cast):
-    return index.score("storytelling", seat, cast)
+@dimension(
+    "deliberation.quality.storytelling", seat=seats, simulation=True, graded=True, scale=(0, 10), analysis=LikePeople()
+)
+def test_tells_stories(cast, index, seat):
+    """It brings in an experience of its own."""
+    said = take_part(seat, cast)
+    return index.rate_turns(said, rubrics.STORYTELLING).top_quartile()
 
 
-@dimension("deliberation.opinion.hk_alignment", seat="seats", graded=True, analysis=OpinionChange())
-def test_changes_its_mind_as_the_model_predicts(index, seat, cast):
+@dimension("deliberation.opinion.hk_alignment", seat=seats, simulation=True, graded=True, analysis=OpinionChange())
+def test_changes_its_mind_as_the_model_predicts(cast, index, seat):
     return index.alignment(seat, cast)

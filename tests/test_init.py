@@ -1,9 +1,9 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,7 +23,7 @@ def contents(folder):
 
 
 def test_it_copies_the_built_in_specs_as_they_are(tmp_path):
-    assert main(["init", str(tmp_path / "new")]) == 0
+    assert main(["init", str(tmp_path / "new"), "--built-in"]) == 0
     written = contents(tmp_path / "new")
     for spec in (ROOT / "persona_specs").glob("test_*.py"):
         assert written[f"persona_specs/{spec.name}"] == spec.read_bytes()
@@ -57,7 +57,7 @@ def test_ci_installs_the_commit_that_the_user_installed(tmp_path, monkeypatch):
     )
     main(["init", str(tmp_path)])
     requirement = (tmp_path / "persona_specs/requirements.txt").read_text().splitlines()[-1]
-    assert requirement == "persona-test[local] @ git+https://example.org/persona-test@abc123"
+    assert requirement == "persona-test[litellm] @ git+https://example.org/persona-test@abc123"
 
 
 def test_the_workflow_passes_actionlint(tmp_path):
@@ -67,31 +67,50 @@ def test_the_workflow_passes_actionlint(tmp_path):
     subprocess.run(["actionlint", ".github/workflows/persona-test.yml"], cwd=tmp_path, check=True)
 
 
-def test_from_an_empty_folder_to_a_blocked_release_of_ones_own_agent(pytester, monkeypatch):
-    main(["init"])
-    questions = load_suite("suites/shop").questions(kind="decision")
-
+def test_the_workflows_steps_from_the_first_run_to_an_accepted_change(pytester, monkeypatch):
     def faithful(messages):
         prompt = "\n".join(message["content"] for message in messages)
         answers = (q.answer for q in questions if q.text in prompt and q.persona.profile in prompt)
         return next(answers, "Answer: A" if "\nA. " in prompt else "I shop here most days.")
 
-    conftest = Path("persona_specs/conftest.py")
-    conftest.write_text(re.sub(r"return make_agent$", "return my_agent", conftest.read_text(), flags=re.MULTILINE))
-    steps = yaml.safe_load(Path(".github/workflows/persona-test.yml").read_text())["jobs"]["specs"]["steps"]
-    (in_ci,) = [shlex.split(step["run"])[1:] for step in steps if step.get("run", "").startswith("pytest")]
-    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(pytester.path / "step.md"))
-    for spec in Path("persona_specs").glob("test_[0-9]*.py"):
-        spec.unlink()
+    def shell(script, **variables):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        return subprocess.run(["bash", "-ec", script], env=os.environ | variables | {"PATH": path}).returncode
 
+    def commit():
+        assert shell("git add -A && git -c user.name=t -c user.email=t@example.org commit -qm change") == 0
+        return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+
+    def in_ci(base):
+        steps = yaml.safe_load(Path(".github/workflows/persona-test.yml").read_text())["jobs"]["specs"]["steps"]
+        script = "\n".join(step["run"] for step in steps if "run" in step and "pip install" not in step["run"])
+        summary.write_text("")
+        return shell(script, BASE=base, RUNNER_TEMP=str(scratch), GITHUB_STEP_SUMMARY=str(summary))
+
+    scratch = pytester.mkdir("runner")
+    summary = scratch / "step.md"
+    monkeypatch.chdir(pytester.mkdir("project"))
+    save = "pytest persona_specs/ --persona-save-baseline persona-baseline.json"
     with ScriptedServer(faithful) as server:
-        model = f"--persona-model={server.model}"
-        assert pytester.runpytest(*in_ci, model).ret != 0, "without a baseline, CI must not be green"
-        assert pytester.runpytest("persona_specs/", model, "--persona-save-baseline=persona-baseline.json").ret == 0
-        assert pytester.runpytest(*in_ci, model).ret == 0
-        conftest.write_text(conftest.read_text().replace(" {persona.profile}", ""))
-        assert pytester.runpytest(*in_ci, model).ret == 1
+        main(["init", "--model", server.model])
+        assert "[local]" not in Path("persona_specs/requirements.txt").read_text()
+        assert [path.name for path in Path("persona_specs").glob("test_*")] == ["test_shop.py"]
+        questions, conftest = load_suite("suites/shop").questions(kind="decision"), Path("persona_specs/conftest.py")
+        conftest.write_text(re.sub(r"return make_agent$", "return my_agent", conftest.read_text(), flags=re.MULTILINE))
+        shell("git init -q && git remote add origin .")
+        first = commit()
+        assert in_ci(first) != 0, "without a baseline, CI must not be green"
+        assert shell(save) == 0
+        released = commit()
+        assert in_ci(first) == 0
 
-    assert "Do not ship" in Path("step.md").read_text(encoding="utf-8")
-    assert "<h1>Do not ship</h1>" in Path("persona-results/report.html").read_text(encoding="utf-8")
-    assert "<failure" in Path("persona-results/junit.xml").read_text(encoding="utf-8")
+        conftest.write_text(conftest.read_text().replace(" {persona.profile}", ""))
+        assert shell(save) == 0
+        assert in_ci(released) == 1, "saving again must not clear the regression"
+        assert "Do not ship" in summary.read_text(encoding="utf-8")
+        assert "<failure" in Path("persona-results/junit.xml").read_text(encoding="utf-8")
+
+        accept = "pytest persona_specs/ --persona-baseline persona-baseline.json --persona-accept shop.decision"
+        assert shell(f"git checkout -q persona-baseline.json && {accept}") == 0
+        assert in_ci(released) == 0
+        assert "Accepted change: the baseline of shop.decision went from 1.000" in summary.read_text(encoding="utf-8")

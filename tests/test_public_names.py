@@ -67,6 +67,9 @@ def parts(line):
 def test_every_pinned_name_still_takes_its_arguments():
     now = dict(map(parts, interface()))
     pinned = dict(map(parts, PINNED.read_text(encoding="utf-8").splitlines()))
+    for arguments in (*now.values(), *pinned.values()):
+        # Options are given by name, so only their set is promised.
+        arguments.sort(key=lambda argument: argument if argument.startswith("--") else "")
     kept = {name: [argument for argument in now[name] if argument in pinned[name]] for name in pinned if name in now}
     assert kept == pinned
 

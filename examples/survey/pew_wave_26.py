@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from persona_test import dimension
-from persona_test.surveys import AgainstPeople, SimilarToPeople, load_pew, respond
+from persona_test.surveys import AgainstPeople, SimilarToPeople, load_pew
 
 
 @pytest.fixture
@@ -31,4 +31,4 @@ def questions(persona_settings):
     analysis=(AgainstPeople(), SimilarToPeople(gate=False)),
 )
 def test_answers_as_the_person_did(agent, question):
-    assert respond(agent, question) == question.answer
+    assert agent.choose(question) == question.answer

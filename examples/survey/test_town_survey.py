@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from persona_test import dimension
-from persona_test.surveys import AgainstPeople, SimilarToPeople, load_survey, respond
+from persona_test.surveys import AgainstPeople, SimilarToPeople, load_survey
 
 HERE = Path(__file__).parent
 questions = load_survey(HERE / "responses.csv", HERE / "codebook.yaml").questions()
@@ -25,12 +25,12 @@ questions = load_survey(HERE / "responses.csv", HERE / "codebook.yaml").question
     analysis=AgainstPeople(),
 )
 def test_answers_as_the_person_did(agent, question):
-    assert respond(agent, question) == question.answer
+    assert agent.choose(question) == question.answer
 
 
 @dimension("town.similarity", question=questions, analysis=SimilarToPeople(as_score=True))
 def test_answers_are_distributed_like_the_towns(agent, question):
-    assert respond(agent, question) == question.answer
+    assert agent.choose(question) == question.answer
 
 
 @pytest.fixture(scope="session")

@@ -141,7 +141,7 @@ class Agent:
         """
         agent = self.with_settings(**settings) if settings else self
         choice = agent._choose(question, self.history if history is None else history, as_listed)
-        note(**(question.notes(choice) if isinstance(question, Question) else {"choice": choice}))
+        note(choice=choice)
         if choice is None:
             record(NoAnswer())
         return choice

@@ -43,3 +43,8 @@ def pytest_persona_commands() -> Iterable[str]:  # type: ignore[empty-body]
 @hookspec
 def pytest_persona_faults() -> Iterable[object]:  # type: ignore[empty-body]
     """Return your own `persona_test.agents.Fault`s, for `persona-test audit` and --persona-fault."""
+
+
+@hookspec
+def pytest_persona_data_sets() -> Iterable[object]:  # type: ignore[empty-body]
+    """Return `persona_test.judges.DataSet`s of human labels, for `persona-test calibrate NAME`."""

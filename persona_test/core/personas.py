@@ -42,7 +42,3 @@ class Question:
     # Everyone's recorded answer to this same question, this persona's included. With it, a sample of a survey is
     # still compared with the commonest answer of the whole survey.
     peers: Sequence[tuple[Persona, str]] = field(default=(), compare=False, repr=False)
-
-    def notes(self, choice: str | None) -> Mapping[str, object]:
-        """What the running case keeps once an agent has chosen. A subclass adds what its analyses need."""
-        return {"choice": choice}

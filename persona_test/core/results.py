@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -51,7 +51,9 @@ class CaseResult:
     def sum_up(self) -> None:
         """Fill in what outlasts the transcript."""
         spoken = [exchange for exchange in self.transcript if exchange["by"] in ("model", "agent")]
-        self.bypassed_model = bool(spoken) and all(exchange["by"] == "agent" for exchange in spoken)
+        # What a simulation said is shown with a case too, but in no session.
+        has_spoken = any("session" in exchange for exchange in spoken)
+        self.bypassed_model = has_spoken and all(exchange["by"] == "agent" for exchange in spoken)
         asked, reply = last_exchange(spoken)
         broken = next(iter(noted_entries(self.notes.get("broken_turns"))), {})
         rated = next(iter(noted_entries(self.notes.get("ratings"))), {})
@@ -127,6 +129,10 @@ class Analysis(ABC):
     def gates(self) -> bool:
         """Whether its findings carry a verdict."""
         return False
+
+    def notes_on(self, case: Any) -> Mapping[str, object]:
+        """What it needs to know of a case itself. That is noted before the body runs."""
+        return {}
 
     @abstractmethod
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:

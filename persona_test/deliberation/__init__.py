@@ -1,5 +1,6 @@
 """Deliberation: simulated discussions, and the LLM-Deliberation Quality Index."""
 
+from persona_test.deliberation._contribution import take_part
 from persona_test.deliberation._discussion import Discussion, Rules, Seat, plan_discussions, seats_in
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._floor import Floor, at_random, by_request, in_order, summing_up
@@ -9,13 +10,13 @@ from persona_test.deliberation._like_people import LikePeople
 from persona_test.deliberation._one_room import PEOPLE
 from persona_test.deliberation._opinion_change import OpinionChange
 from persona_test.deliberation._prompts import DeliberationPrompts
-from persona_test.deliberation._rubrics import RUBRICS
 from persona_test.deliberation._scenario import SCENARIOS, Scenario, load_scenario
 from persona_test.deliberation._scored import ScoredTranscript
 from persona_test.deliberation._simulation import simulate
 from persona_test.deliberation._transcript import Transcript, Turn
 from persona_test.deliberation._transcript_files import load_transcripts
 from persona_test.deliberation._utterances import Drift, ScoredTurns
+from persona_test.deliberation.rubrics import RUBRICS
 
 __all__ = [
     "PEOPLE",
@@ -46,4 +47,5 @@ __all__ = [
     "seats_in",
     "simulate",
     "summing_up",
+    "take_part",
 ]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from persona_test.deliberation._rubrics import QUALITY
-from persona_test.judges import Labelled
+from persona_test.deliberation.rubrics import QUALITY, RUBRICS
+from persona_test.judges import DataSet, Labelled
 
 FILE_NAME = "europolis_dqi.tsv"
 
@@ -57,3 +57,6 @@ def load_europolis(path: str | Path) -> Labelled:
         groups=[row["small_gr"] for row in rows],
         units=[row["uniqueid"] for row in rows],
     )
+
+
+EUROPOLIS = DataSet(name="europolis", rubrics=RUBRICS, load=load_europolis)

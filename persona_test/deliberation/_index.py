@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError, Skip
 from persona_test.core.events import NoAnswer, Said
 from persona_test.core.parallel import together
 from persona_test.core.trace import current_trace, note, record, tracing
+from persona_test.deliberation._contribution import Contribution, TurnScores, take_part
 from persona_test.deliberation._discussion import Seat
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._hk import ALPHA, EPSILON, check_parameters
-from persona_test.deliberation._rubrics import QUALITY, RUBRICS
 from persona_test.deliberation._scored import ScoredTranscript
-from persona_test.deliberation._simulation import simulate
 from persona_test.deliberation._transcript import Transcript, Turn, display_names
+from persona_test.deliberation.rubrics import BELIEVABILITY, QUALITY, RUBRICS
 from persona_test.judges import Judge, Rating, Rubric
 
 _SILENCE = "The speaker had the floor and said nothing."
@@ -48,8 +48,7 @@ class QualityIndex:
         self._rubrics = {rubric.name: rubric for rubric in (*RUBRICS, *rubrics)}
         self._model = {"epsilon": epsilon, "alpha": alpha, "justification_weight": justification_weight}
         self._europolis = None if europolis is None else load_europolis(europolis)
-        fingerprints = tuple((name, judge._fingerprint(rubric)) for name, rubric in self._rubrics.items())
-        self._judging = (judge.name, judge.model.name, fingerprints)
+        self._fingerprints = tuple(map(judge.fingerprint, self._rubrics.values()))
         self._europolis_path = europolis
 
     def rate(self, transcript: Transcript) -> ScoredTranscript:
@@ -66,25 +65,35 @@ class QualityIndex:
         ratings = together(rate, transcript.turns, most=_TURNS_AT_ONCE)
         return ScoredTranscript(transcript=transcript, ratings=ratings, **self._model)
 
-    def score(self, rubric: str, seat: Seat, cast: Cast) -> float:
-        """The body of a check on one rubric."""
-        if rubric not in self._rubrics:
-            raise InputError(f"There is no rubric {rubric!r}. Choose from {', '.join(self._rubrics)}.")
-        if rubric == "consistency" and not seat.persona.profile:
+    def rate_turns(self, said: Contribution, rubric: str | Rubric) -> TurnScores:
+        """One member's turns on one rubric: a built-in one, one of this index's by name, or any other."""
+        if isinstance(rubric, Rubric) and rubric not in (*RUBRICS, *self._rubrics.values()):
+            other = copy.copy(self)
+            other._rubrics = {**self._rubrics, rubric.name: rubric}
+            return other.rate_turns(said, rubric.name)
+        name, seat = rubric if isinstance(rubric, str) else rubric.name, said.seat
+        if name not in self._rubrics:
+            raise InputError(f"There is no rubric {name!r}. Choose from {', '.join(self._rubrics)}.")
+        if name == "consistency" and not seat.persona.profile:
             raise Skip(f"{seat.persona.name} has no profile to be consistent with.")
-        scored = self._scored(seat, cast)
-        note(rubric=rubric)
-        self._note_seat(seat, scored, rubric)
-        if self._europolis and any(rubric == quality.name for quality in QUALITY):
-            people = cast.once(("europolis", self._europolis_path, self._judging), self._rate_people)
-            note(people=people[rubric])
-        return _or_no_answer(scored.score(seat.persona.id, rubric))
+        scored = self._scored(said)
+        note(rubric=name)
+        self._note_seat(seat, scored, name)
+        if self._europolis and any(name == quality.name for quality in QUALITY):
+            people = said.cast.once(("europolis", self._europolis_path, self._judging), self._rate_people)
+            note(people=people[name])
+        return scored.turn_scores(seat.persona.id, name)
+
+    def score(self, rubric: str, seat: Seat, cast: Cast) -> float:
+        """All steps in one, with the paper's summary for the rubric."""
+        scores = self.rate_turns(take_part(seat, cast), rubric)
+        return scores.mean() if any(rubric == each.name for each in BELIEVABILITY) else scores.top_quartile()
 
     def alignment(self, seat: Seat, cast: Cast) -> float:
-        """The body of the check on opinion change."""
+        """The paper's measure of opinion change."""
         if isinstance(seat.discussion, Transcript) and not (seat.discussion.probes and seat.discussion.last_probed()):
             raise Skip(f"{seat.unit} records no opinions before and after.")
-        scored = self._scored(seat, cast)
+        scored = self._scored(take_part(seat, cast))
         transcript, speaker = scored.transcript, seat.persona.id
         self._note_seat(seat, scored, None)
         for name in ("justification", "common_good"):
@@ -104,10 +113,13 @@ class QualityIndex:
         )
         return _or_no_answer(scored.alignment(speaker))
 
-    def _scored(self, seat: Seat, cast: Cast) -> ScoredTranscript:
-        source = seat.discussion
-        transcript = source if isinstance(source, Transcript) else simulate(source, cast)
-        return cast.once(("scored", transcript, self._judging, *self._model.values()), lambda: self.rate(transcript))
+    @property
+    def _judging(self) -> tuple[object, ...]:
+        return self._judge.name, self._judge.model.name, *self._rubrics.values()
+
+    def _scored(self, said: Contribution) -> ScoredTranscript:
+        key = ("scored", said.transcript, self._judging, self._fingerprints, *self._model.values())
+        return said.cast.once(key, lambda: self.rate(said.transcript))
 
     def _rate(self, text: str, rubrics: Sequence[Rubric], context: str = "") -> dict[str, Rating]:
         if not text.strip():
@@ -134,7 +146,7 @@ class QualityIndex:
 
     def _note_seat(self, seat: Seat, scored: ScoredTranscript, rubric: str | None) -> None:
         transcript = scored.transcript
-        turns: list[dict[str, Any]] = []
+        turns: list[dict[str, object]] = []
         remarks = []
         for number, (turn, ratings) in enumerate(zip(transcript.turns, scored.ratings, strict=True), 1):
             entry = {"number": number, "item": turn.item, "text": turn.text}

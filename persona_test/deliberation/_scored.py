@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean, quantiles
+from statistics import fmean
 
+from persona_test.deliberation._contribution import TurnScores
 from persona_test.deliberation._hk import hk_step
-from persona_test.deliberation._rubrics import BELIEVABILITY
 from persona_test.deliberation._transcript import Transcript
+from persona_test.deliberation.rubrics import BELIEVABILITY
 from persona_test.judges import Rating
 
 
@@ -23,21 +24,19 @@ class ScoredTranscript:
     # The share of justification in an utterance's quality. The rest is the common good.
     justification_weight: float
 
-    def score(self, speaker: str, rubric: str) -> float | None:
-        """From 0 to 1, or None if nothing that the speaker said has this rating.
-
-        Believability is the mean over utterances. Quality is the 75th percentile within an agenda item, averaged over
-        the items (appendix B). Departure: an item on which the speaker never had the floor is left out.
-        """
+    def turn_scores(self, speaker: str, rubric: str) -> TurnScores:
         by_item: dict[str, list[float]] = {}
         for turn, ratings in zip(self.transcript.turns, self.ratings, strict=True):
             if turn.speaker == speaker and rubric in ratings:
                 by_item.setdefault(turn.item, []).append(ratings[rubric].score)
-        if not by_item:
+        return TurnScores(by_item)
+
+    def score(self, speaker: str, rubric: str) -> float | None:
+        """The mean for believability, and the top quartile for quality. None if no turn of theirs has this rating."""
+        scores = self.turn_scores(speaker, rubric)
+        if not scores.by_item:
             return None
-        if any(rubric == believability.name for believability in BELIEVABILITY):
-            return fmean(score for scores in by_item.values() for score in scores)
-        return fmean(map(top_quartile, by_item.values()))
+        return scores.mean() if any(rubric == each.name for each in BELIEVABILITY) else scores.top_quartile()
 
     def predicted(self, speaker: str, probe: str) -> list[float | None]:
         """The model's counterpart of `Transcript.trajectory`, from the opening opinions alone."""
@@ -87,8 +86,3 @@ class ScoredTranscript:
                 qualities.setdefault((turn.item, turn.round), {}).setdefault(turn.speaker, []).append(quality)
                 ends[turn.item, turn.round] = number
         return {ends[key]: {speaker: fmean(each) for speaker, each in said.items()} for key, said in qualities.items()}
-
-
-def top_quartile(scores: Sequence[float]) -> float:
-    """With linear interpolation between the two nearest scores."""
-    return quantiles(scores, n=4, method="inclusive")[2] if len(scores) > 1 else scores[0]

@@ -32,4 +32,5 @@ def open_judge(
     if not Path(file).is_file():
         stem, plus, other = file.partition(".json+")
         file = f"{stem}.json" if plus else file
-    return FittedJudge(Path(file), open_model(other or DEFAULT_MODEL), calibration_dir=calibration_dir)
+    rest = open_judge(other or DEFAULT_MODEL, open_model, calibration_dir=calibration_dir)
+    return FittedJudge(Path(file), rest.model, rest)

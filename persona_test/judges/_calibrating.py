@@ -48,7 +48,7 @@ def calibrate(
             f"A rerun pays only for those. The first: {first}"
         )
     scores = {name: [result.get(name) for result in rated] for name in rubrics}
-    return agreements(table, scores, fingerprint=judge._fingerprint, seed=seed)
+    return agreements(table, scores, fingerprint=judge.fingerprint, seed=seed)
 
 
 def unseen_by(judge: Judge, table: Labelled) -> Labelled:
@@ -117,8 +117,22 @@ def agreements(
                 word_count_auc=_rounded(theirs),
                 word_count_rank_correlation=_rounded(rank_correlation(words, labels, units, seed=seed) or _UNKNOWN),
                 held_out=held_out,
+                equal_length_auc=equal_length_auc(judged, present, words),
             )
     return found
+
+
+def equal_length_auc(scores: Sequence[float], present: Sequence[bool], words: Sequence[int]) -> float | None:
+    """The AUC over pairs whose longer text has at most a quarter more words. Longer texts tend to get higher labels."""
+    import numpy as np
+
+    given, has, lengths = np.array(scores), np.array(present, dtype=bool), np.array(words)
+    wins = pairs = 0.0
+    for score, length in zip(given[has], lengths[has], strict=True):
+        rivals = given[~has & (np.maximum(lengths, length) <= 1.25 * np.minimum(lengths, length))]
+        wins += (score > rivals).sum() + (score == rivals).sum() / 2
+        pairs += len(rivals)
+    return round(float(wins / pairs), 4) if pairs else None
 
 
 def _rounded(interval: Interval) -> tuple[float, float, float]:

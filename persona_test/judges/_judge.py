@@ -5,29 +5,41 @@ from __future__ import annotations
 import dataclasses
 import math
 import string
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from persona_test.core.errors import InputError, ModelError
+from persona_test.core.errors import InputError
 from persona_test.core.events import Judgement, RatedText
 from persona_test.core.parallel import together
 from persona_test.core.seeding import digest
 from persona_test.core.trace import record
+from persona_test.judges._closeness import CLOSENESS
+from persona_test.judges._controls import Examiner, Trust, UnreadableJudge
 from persona_test.judges._prompts import JudgePrompts, quote
-from persona_test.judges._replies import Unreadable, read_pick, read_score
-from persona_test.judges._rubric import Rating, Rubric, as_rubric, rating
+from persona_test.judges._rubric import Control, Rating, Rubric, as_controls, as_rubric, rating
 from persona_test.judges._stored import Calibration, describe, find_calibration
+from persona_test.replies.ratings import Unreadable, read_pick, read_score
 
 if TYPE_CHECKING:
     from persona_test.models import Model, Reply
 
 Read = TypeVar("Read")
+# For each option of a judged question, texts for which it is the right one.
+Controls = Mapping[str, Sequence[str | Control]]
 
 # With less probability than this on all the labels together, the model was about to say something else.
 LEAST_LABEL_MASS = 0.01
 REPLY_TOKENS = 400
+
+
+class Credentials(NamedTuple):
+    """Who judges one subject."""
+
+    name: str
+    # How far that judge agrees with people, in words.
+    calibration: str
 
 
 class Judge:
@@ -35,6 +47,8 @@ class Judge:
 
     A local model is read from its token probabilities and any other writes JSON; `by_probabilities` overrides that.
     """
+
+    _better_judge = "Name a stronger model with --persona-judge, or leave that option out for the default judge."
 
     def __init__(
         self,
@@ -48,6 +62,7 @@ class Judge:
         self.prompts = prompts or JudgePrompts()
         self.calibration_dir = None if calibration_dir is None else Path(calibration_dir)
         self.by_probabilities = model.can_weigh if by_probabilities is None else by_probabilities
+        self._examiner = Examiner(self._better_judge)
 
     @property
     def name(self) -> str:
@@ -63,18 +78,89 @@ class Judge:
             raise InputError("rate_all takes a list of rubrics. For one rubric, call rate.")
         scales = [as_rubric(rubric) for rubric in rubrics]
         _check_text(text, context)
+        together(self.trust, scales)
         ratings = self._rate_all(text, scales, context)
         for rubric, given in zip(scales, ratings, strict=True):
             self.note_rating(text, rubric, given, context)
         return ratings
 
-    def weigh(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> dict[str, float]:
-        """A probability per option, averaged over the options shown forward and reversed."""
-        if isinstance(options, str) or not 2 <= len(set(options)) == len(options) <= len(string.ascii_uppercase):
-            raise InputError(f"A judge picks among 2 to 26 different options, not {options!r}.")
+    def weigh(
+        self,
+        text: str,
+        question: str,
+        options: Sequence[str],
+        *,
+        context: str = "",
+        controls: Controls | None = None,
+        statements: Mapping[str, str] | None = None,
+    ) -> dict[str, float]:
+        """A probability per option. `statements` tell an `nli:` judge what is true of a text that each fits."""
+        _check_options(options)
         _check_text(text, context)
+        trust = self.trust_on(question, options, controls or {}, statements=statements)
+        weights = self._weigh(text, question, options, context, statements or {})
+        self._note(question, self._pick_credentials(options), trust)
+        return weights
+
+    def pick(
+        self,
+        text: str,
+        question: str,
+        options: Sequence[str],
+        *,
+        context: str = "",
+        controls: Controls | None = None,
+        statements: Mapping[str, str] | None = None,
+    ) -> str:
+        """The likeliest option. A tie goes by a digest of the text, so that no position in the list gains from it."""
+        weights = self.weigh(text, question, options, context=context, controls=controls, statements=statements)
+        return max(options, key=lambda option: (round(weights[option], 9), digest(text, option)))
+
+    def rank(self, reference: str, texts: Sequence[str]) -> list[float]:
+        """The rank of each text, 1 for the closest to the reference. Ties share the mean of their ranks."""
+        rubric = dataclasses.replace(CLOSENESS, question=self.prompts.closeness)
+        scores = together(lambda text: self.rate(text, rubric, context=reference).score, texts)
+        return [sum(other > score for other in scores) + (scores.count(score) + 1) / 2 for score in scores]
+
+    def trust(self, rubric: str | Rubric) -> Trust:
+        """How this judge does on the rubric's controls. They are rated once per judge, and cached."""
+        scale = as_rubric(rubric)
+        return self._examiner.on_rubric(
+            self._credentials(scale).name, scale, lambda one: self._rate_all(one.text, [scale], one.context)[0].score
+        )
+
+    def trust_on(
+        self, question: str, options: Sequence[str], controls: Controls, *, statements: Mapping[str, str] | None = None
+    ) -> Trust:
+        """The same for a judged question. Controls for an option that is not on offer are left out."""
+        said = statements or {}
+        offered = [
+            (answer, dataclasses.replace(control, options=control.options or tuple(options)))
+            for answer, given in controls.items()
+            for control in as_controls([given] if isinstance(given, str) else given)
+            if answer in (control.options or options)
+        ]
+        for _, control in offered:
+            _check_options(control.options)
+        return self._examiner.on_question(
+            self._pick_credentials(options).name,
+            (question, *sorted(said.items())),
+            offered,
+            lambda control: self._weigh(control.text, question, control.options, control.context, said),
+        )
+
+    def fingerprint(self, rubric: Rubric) -> str:
+        """All that this judge's ratings on the rubric depend on, besides the judge's name and the text."""
+        scale = [(float(at), meaning) for at, meaning in self._levels(rubric)]
+        return digest(
+            rubric.question, scale, rubric.uses_context, dataclasses.asdict(self.prompts), self.by_probabilities
+        )[:16]
+
+    def _weigh(
+        self, text: str, question: str, options: Sequence[str], context: str, statements: Mapping[str, str]
+    ) -> dict[str, float]:
+        """Averaged over the options shown forward and reversed."""
         opening = self._opening(text, context)
-        self._note_judge(question, self.model.name, "not calibrated")
         letters = list(string.ascii_uppercase[: len(options)])
         orders = [list(options), list(reversed(options))]
         template = self.prompts.pick_by_letter if self.by_probabilities else self.prompts.pick_as_json
@@ -84,7 +170,7 @@ class Judge:
             return opening + template.format(question=question, options="\n".join(lines))
 
         def one_hot(order: Sequence[str]) -> list[float]:
-            chosen = self._ask(prompt(order), lambda reply: read_pick(reply, letters, order))
+            chosen = self._ask(prompt(order), lambda reply: read_pick(reply, letters, order, judged=text))
             return [float(index == chosen) for index in range(len(order))]
 
         if self.by_probabilities:
@@ -94,44 +180,38 @@ class Judge:
             forward, backward = together(one_hot, orders)
         return {option: (a + b) / 2 for option, a, b in zip(options, forward, reversed(backward), strict=True)}
 
-    def pick(self, text: str, question: str, options: Sequence[str], *, context: str = "") -> str:
-        """The likeliest option. A tie goes by a digest of the text, so that no position in the list gains from it."""
-        weights = self.weigh(text, question, options, context=context)
-        return max(options, key=lambda option: (round(weights[option], 9), digest(text, option)))
-
-    def rank(self, reference: str, texts: Sequence[str]) -> list[float]:
-        """The rank of each text, 1 for the closest to the reference. Ties share the mean of their ranks."""
-        rubric = Rubric("closeness", self.prompts.closeness)
-        scores = together(lambda text: self.rate(text, rubric, context=reference).score, texts)
-        return [sum(other > score for other in scores) + (scores.count(score) + 1) / 2 for score in scores]
-
-    def _fingerprint(self, rubric: Rubric) -> str:
-        """All that a calibration depends on besides the judge's name."""
-        scale = [(float(at), meaning) for at, meaning in self._levels(rubric)]
-        return digest(
-            rubric.question, scale, rubric.uses_context, dataclasses.asdict(self.prompts), self.by_probabilities
-        )[:16]
-
     def _rate_all(self, text: str, rubrics: Sequence[Rubric], context: str) -> list[Rating]:
         asks = [(self._opening(text, context if rubric.uses_context else ""), rubric) for rubric in rubrics]
         if self.by_probabilities:
             return self._rate_by_level(asks) if asks else []
-        return together(lambda ask: self._rate_as_json(*ask), asks)
+        return together(lambda ask: self._rate_as_json(*ask, text), asks)
 
-    def _credentials(self, rubric: Rubric) -> tuple[str, str]:
-        """Who judges this rubric, and how far that judge agrees with people."""
-        return self.model.name, describe(self._calibration.get(rubric.name), Judge._fingerprint(self, rubric))
+    def _credentials(self, rubric: Rubric) -> Credentials:
+        fingerprint = self.fingerprint(rubric)
+        calibration = describe(self._calibration.get(rubric.name), fingerprint)
+        return Credentials(self.name, calibration)
 
-    def _note_judge(self, subject: str, name: str, calibration: str) -> None:
-        record(Judgement(judge=name, subject=subject, calibration=calibration))
+    def _pick_credentials(self, options: Sequence[str]) -> Credentials:
+        return Credentials(self.name, "not calibrated")
+
+    def _note(self, subject: str, credentials: Credentials, trust: Trust, rated: RatedText | None = None) -> None:
+        record(
+            Judgement(
+                judge=credentials.name,
+                subject=subject,
+                calibration=credentials.calibration,
+                rated=rated,
+                trust=trust.level,
+                evidence=trust.evidence,
+            )
+        )
 
     def note_credentials(self, rubric: Rubric) -> None:
         """Have the running case's check say who judged this rubric, and how well."""
-        self._note_judge(rubric.name, *self._credentials(rubric))
+        self._note(rubric.name, self._credentials(rubric), self.trust(rubric))
 
     def note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
         """Keep a rating with the running case. `rate` does it itself; this is for one made under `Cast.once`."""
-        name, calibration = self._credentials(rubric)
         rated = RatedText(
             text=text,
             context=context if rubric.uses_context else "",
@@ -142,7 +222,7 @@ class Judge:
             high=rubric.high,
             levels=sorted(rubric.levels.items()),
         )
-        record(Judgement(judge=name, subject=rubric.name, calibration=calibration, rated=rated))
+        self._note(rubric.name, self._credentials(rubric), self.trust(rubric), rated)
 
     @cached_property
     def _calibration(self) -> Calibration:
@@ -187,18 +267,19 @@ class Judge:
         probabilities = [math.exp(value) for value in log_probabilities]
         mass = sum(probabilities)
         if not mass >= LEAST_LABEL_MASS:
-            raise ModelError(
+            raise UnreadableJudge(
                 f"The judge {self.model.name} puts only {mass:.2%} of its probability on the answers offered. "
                 "Choose an instruction-tuned model with --persona-judge."
             )
         return [probability / mass for probability in probabilities]
 
-    def _rate_as_json(self, opening: str, rubric: Rubric) -> Rating:
+    def _rate_as_json(self, opening: str, rubric: Rubric, text: str) -> Rating:
         lines = [self.prompts.level.format(number=f"{at:g}", meaning=meaning) for at, meaning in self._levels(rubric)]
         question = self.prompts.rate_as_json.format(
             question=rubric.question, levels="\n".join(lines), low=f"{rubric.low:g}", high=f"{rubric.high:g}"
         )
-        return rating(rubric, *self._ask(opening + question, lambda reply: read_score(reply, rubric)))
+        read = partial(read_score, low=rubric.low, high=rubric.high, levels=list(rubric.levels), judged=text)
+        return rating(rubric, *self._ask(opening + question, read))
 
     def _ask(self, prompt: str, read: Callable[[str], Read]) -> Read:
         def outcome(reply: Reply) -> Read | Unreadable:
@@ -218,10 +299,15 @@ class Judge:
         )
         second = outcome(reply)
         if isinstance(second, Unreadable):
-            raise ModelError(
+            raise UnreadableJudge(
                 f"The judge {self.model.name} was unreadable twice: {second}. It said {reply.text[:200]!r}"
             )
         return second
+
+
+def _check_options(options: Sequence[str]) -> None:
+    if isinstance(options, str) or not 2 <= len(set(options)) == len(options) <= len(string.ascii_uppercase):
+        raise InputError(f"A judge picks among 2 to 26 different options, not {options!r}.")
 
 
 def _check_text(*texts: object) -> None:

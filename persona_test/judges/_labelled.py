@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -44,6 +44,18 @@ class Labelled:
         order = list(range(len(self.texts)))
         seeded(seed, "labelled", self.name).shuffle(order)
         return self.rows(order[:size])
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSet:
+    """Public labels that `persona-test calibrate NAME PATH` reads. Its rubrics are known by name in any table."""
+
+    name: str
+    rubrics: Sequence[Rubric]
+    # The texts to score a judge on.
+    load: Callable[[Path], Labelled]
+    # The texts to fit to, where the data set keeps those apart.
+    load_training: Callable[[Path], Labelled] | None = None
 
 
 def is_present(label: float) -> bool:

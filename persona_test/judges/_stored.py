@@ -8,11 +8,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from persona_test.core.errors import InputError
+from persona_test.core.secrets import redact
 from persona_test.core.seeding import digest
-from persona_test.judges._rubric import is_number
 
 FORMAT = 1
 DEFAULT_DIR = Path("persona-calibration")
@@ -35,10 +34,18 @@ class Agreement:
     word_count_rank_correlation: tuple[float, float, float]
     # For a fitted judge, how the scored texts were kept out of its fit.
     held_out: str = ""
+    # Over pairs of texts of about the same length, where word count gets 0.5.
+    equal_length_auc: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _File:
+    format: int
+    judge: str
+    rubrics: dict[str, Agreement]
 
 
 Calibration = Mapping[str, Agreement]
-_FIGURES = ("auc", "rank_correlation", "word_count_auc", "word_count_rank_correlation")
 
 
 def describe(found: Agreement | None, fingerprint: str) -> str:
@@ -48,14 +55,15 @@ def describe(found: Agreement | None, fingerprint: str) -> str:
         return "not calibrated: the rubric or the prompts have changed since it was"
     value, low, high = found.auc
     chance = ", no better than chance" if low <= 0.5 else ""
+    alike = "" if found.equal_length_auc is None else f", {found.equal_length_auc:.2f} at equal length"
     return (
-        f"AUC {value:.2f} ({low:.2f} to {high:.2f}{chance}) on {found.texts} texts of {found.source}; "
+        f"AUC {value:.2f} ({low:.2f} to {high:.2f}{chance}) on {found.texts} texts of {found.source}{alike}; "
         f"word count gets {found.word_count_auc[0]:.2f}"
     )
 
 
 def calibration_path(judge: str, folder: Path) -> Path:
-    readable = re.sub(r"[^A-Za-z0-9.]+", "-", judge.partition("@")[0]).strip("-.")[-60:]
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", redact(judge).partition("@")[0]).strip("-.")[-60:]
     return folder / f"{readable}-{digest(judge)[:8]}.json"
 
 
@@ -69,12 +77,18 @@ def find_calibration(judge: str, folder: Path | None) -> Calibration:
 
 
 def load_calibration(path: Path) -> dict[str, Agreement]:
+    from persona_test.files.typed import read_stored
+
     remedy = "Delete it and run `persona-test calibrate` again."
-    document = read_versioned(path, "calibration", remedy)
-    try:
-        return agreements_from(document["rubrics"])
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is not a whole calibration. {remedy}") from None
+    return read_stored(path, _File, kind="calibration", newest=FORMAT, remedy=remedy).rubrics
+
+
+def check_calibration_target(judge: str, folder: Path) -> None:
+    from persona_test.files.writing import refuse_to_replace
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, but calibrations go into a folder. Give --calibration another name.")
+    refuse_to_replace(calibration_path(judge, folder), "calibration", lambda path: bool(load_calibration(path)))
 
 
 def save_calibration(judge: str, calibration: Calibration, folder: Path) -> Path:
@@ -82,30 +96,7 @@ def save_calibration(judge: str, calibration: Calibration, folder: Path) -> Path
     from persona_test.files.writing import write_text
 
     path = calibration_path(judge, folder)
-    entries = {**(load_calibration(path) if path.exists() else {}), **calibration}
-    rubrics = {name: dataclasses.asdict(entry) for name, entry in entries.items()}
-    write_text(path, json.dumps({"format": FORMAT, "judge": judge, "rubrics": rubrics}, indent=1) + "\n")
+    earlier = load_calibration(path) if path.exists() and path.stat().st_size else {}
+    stored = _File(format=FORMAT, judge=redact(judge), rubrics={**earlier, **calibration})
+    write_text(path, json.dumps(dataclasses.asdict(stored), indent=1) + "\n")
     return path
-
-
-def agreements_from(entries: Mapping[str, Any]) -> dict[str, Agreement]:
-    found = {}
-    for name, entry in entries.items():
-        figures: dict[str, Any] = {key: tuple(entry[key]) for key in _FIGURES}
-        if not all(len(figure) == 3 and all(map(is_number, figure)) for figure in figures.values()):
-            raise ValueError(name)
-        known = {field.name: entry[field.name] for field in dataclasses.fields(Agreement) if field.name in entry}
-        found[name] = Agreement(**(known | figures))
-    return found
-
-
-def read_versioned(path: Path, kind: str, remedy: str) -> dict[str, Any]:
-    from persona_test.files.documents import read_json
-
-    document = read_json(path)
-    version = document.get("format") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(f"{path} is a {kind} of format {version}; this version reads {FORMAT}. Upgrade persona-test.")
-    if version != FORMAT:
-        raise InputError(f"{path} is not a {kind}. {remedy}")
-    return document

@@ -9,7 +9,7 @@ from persona_test.core.errors import FatalModelError, InputError, ModelError, Pe
 from persona_test.core.secrets import redact
 from persona_test.models._backend import Backend, Reply, Request, TryAgain, Weighing
 from persona_test.models._budget import Ledger, Prices, likely_tokens, most_input_tokens
-from persona_test.models._thinking import ThinkingRoom
+from persona_test.models._thinking import ThinkingRoom, less_room, with_room
 from persona_test.models._throttle import SlowStart, Throttle
 
 # JSON has no minus infinity, and the exponential of this is as much zero.
@@ -34,12 +34,19 @@ class Caller:
         __tracebackhide__ = True
         try:
             with self._slow_start:
+                room, can_grow = self.room.tokens if request.limit else 0, bool(request.limit)
                 while True:
-                    room = self.room.tokens
-                    reply = self._send(self.room.added_to(request))
-                    is_local = self.backend.in_process
-                    if not (request.limit and self.room.grows_after(reply, room, shows_all_tokens=is_local)):
+                    try:
+                        reply = self._send(with_room(request, room))
+                    except PromptTooLong:
+                        # The room must not cost the prompt its place in the window.
+                        if not room:
+                            raise
+                        room, can_grow = less_room(room), False
+                        continue
+                    if not (can_grow and self.room.grows_after(reply, room, shows_all_tokens=self.backend.in_process)):
                         return reply
+                    room = self.room.tokens
         except Exception as error:
             failure = self._without_secrets(error)
         # Raised out here, the error carries none of the back end's frames, whose variables hold the key.

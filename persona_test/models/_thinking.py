@@ -6,16 +6,12 @@ from persona_test.models._backend import Reply, Request
 from persona_test.replies.reasoning import final_answer
 
 _ROOMS = (0, 4096, 16384)
+_LEAST_ROOM = 512
 
 
 class ThinkingRoom:
     def __init__(self) -> None:
         self.tokens = 0
-
-    def added_to(self, request: Request) -> Request:
-        if not (self.tokens and request.limit):
-            return request
-        return dataclasses.replace(request, settings={**request.settings, "max_tokens": request.limit + self.tokens})
 
     def grows_after(self, reply: Reply, room: int, *, shows_all_tokens: bool) -> bool:
         """Whether the reply, which had so much room, was cut off by its thinking, and more is to be had."""
@@ -28,3 +24,12 @@ class ThinkingRoom:
             return False
         self.tokens = max(self.tokens, _ROOMS[_ROOMS.index(room) + 1])
         return True
+
+
+def with_room(request: Request, room: int) -> Request:
+    settings = {**request.settings, "max_tokens": request.limit + room}
+    return dataclasses.replace(request, settings=settings) if room else request
+
+
+def less_room(room: int) -> int:
+    return room // 2 if room > _LEAST_ROOM else 0

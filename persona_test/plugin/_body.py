@@ -14,6 +14,7 @@ import pytest
 from persona_test.agents import Agent, Cast, Conversation, borrowing
 from persona_test.core.errors import InputError, Skip
 from persona_test.core.personas import Persona
+from persona_test.core.trace import note
 from persona_test.models import Model
 from persona_test.plugin._casts import Casting, PerCaseAgent
 from persona_test.plugin._isolation import watching_for_patches
@@ -89,6 +90,8 @@ class BoundCheck:
             __tracebackhide__ = True
             with keeping_output(), contextlib.ExitStack() as stack:
                 self._clear_captures()
+                for analysis in spec.analyses:
+                    note(**analysis.notes_on(case.value))
                 values: Any = shared | set_up_again(self._per_case, stack)
                 if self._plays:
                     cast = make_cast(values["make_agent"], values["model"])

@@ -15,7 +15,7 @@ from persona_test.reports._chats import Chat, chats_of
 _Rank = tuple[int, int, int]
 _LONGEST_TEXT = 20_000
 # Before compression. It also bounds the memory used for a record of any size.
-_MOST_CHARACTERS = 12_000_000
+_MOST_CHARACTERS = 8_000_000
 _MOST_LISTED = 100_000
 # The page shows these as the chat itself.
 _DRAWN_NOTES = ("chat", "broken_turns")

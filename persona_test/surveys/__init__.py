@@ -5,7 +5,6 @@ from persona_test.surveys._analyses import AgainstPeople, SimilarToPeople
 from persona_test.surveys._anes import anes_1996
 from persona_test.surveys._loading import load_survey
 from persona_test.surveys._opinionqa import load_opinionqa, load_pew
-from persona_test.surveys._responses import respond
 from persona_test.surveys._survey import Survey
 
 __all__ = [
@@ -17,5 +16,4 @@ __all__ = [
     "load_opinionqa",
     "load_pew",
     "load_survey",
-    "respond",
 ]

@@ -8,9 +8,9 @@ from statistics import fmean
 from typing import Literal
 
 from persona_test.core.errors import InputError
-from persona_test.core.results import Analysis, CaseResult, Exhibit, Findings
+from persona_test.core.results import CaseResult, Exhibit, Findings
 from persona_test.stats import Interval, Similarity, similarity
-from persona_test.surveys._responses import Response, read_responses
+from persona_test.surveys._responses import Response, SurveyAnalysis, read_responses
 from persona_test.surveys._survey import Item
 
 _MOST_REASONS = 3
@@ -23,7 +23,7 @@ _SUMMARIES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgainstPeople(Analysis):
+class AgainstPeople(SurveyAnalysis):
     """Reports accuracy, distance, spread, gaps between groups, correlations, and midpoint and extreme answers."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
@@ -40,7 +40,7 @@ class AgainstPeople(Analysis):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SimilarToPeople(Analysis):
+class SimilarToPeople(SurveyAnalysis):
     """Passes when, on every item, the agent's answers are shown to be distributed like the people's.
 
     Without `gate` the verdict is only reported. With `as_score` the check's score is 1 less the mean distance.

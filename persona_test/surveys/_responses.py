@@ -1,4 +1,4 @@
-"""Putting a survey's question to an agent, and reading the answers back from the cases of a check."""
+"""People's and agents' answers, as the cases of a check keep them."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from persona_test.core.errors import InputError
-from persona_test.core.trace import note
+from persona_test.core.results import Analysis
 from persona_test.surveys._survey import Item, SurveyQuestion
 
 if TYPE_CHECKING:
-    from persona_test.agents import Agent
     from persona_test.core.personas import Question
     from persona_test.core.results import CaseResult
 
@@ -29,37 +28,32 @@ class Response:
     retest: int | None
 
 
-def respond(agent: Agent, question: Question) -> str | None:
-    """`agent.choose(question)`, kept beside the real person's answer for the analyses of a survey."""
-    options = list(question.options)
-    if question.answer not in options:
-        raise InputError(f"Question {question.id!r} has no recorded answer among its options to compare with.")
-    choice = agent.choose(question)
-    kept: dict[str, object] = {
-        "key": question.text,
-        "text": question.text,
-        "options": options,
-        "positions": list(range(len(options))) if question.ordered else None,
-        "human": question.answer,
-        "agent": choice,
-    }
-    if isinstance(question, SurveyQuestion):
-        kept |= {"key": question.key, "positions": question.positions and list(question.positions)}
-        note(survey={**kept, "weight": question.weight, "retest": question.retest, "groups": dict(question.groups)})
-    else:
-        note(survey=kept)
-    return choice
+class SurveyAnalysis(Analysis):
+    """Keeps the real person's answer with each case. The agent's is the last that `agent.choose` gave."""
+
+    def notes_on(self, case: Question) -> Mapping[str, object]:
+        options = list(getattr(case, "options", ()))
+        if getattr(case, "answer", None) not in options:
+            raise InputError(f"Question {case.id!r} has no recorded answer among its options to compare with.")
+        kept: dict[str, object] = {
+            "key": case.text,
+            "text": case.text,
+            "options": options,
+            "positions": list(range(len(options))) if case.ordered else None,
+            "human": case.answer,
+        }
+        if isinstance(case, SurveyQuestion):
+            kept |= {"key": case.key, "positions": case.positions and list(case.positions)}
+            kept |= {"weight": case.weight, "retest": case.retest, "groups": dict(case.groups)}
+        return {"survey": kept}
 
 
 def read_responses(cases: Sequence[CaseResult]) -> dict[Item, list[Response]]:
     responses: dict[Item, list[Response]] = {}
     for case in cases:
-        kept = case.notes.get("survey")
-        if not isinstance(kept, Mapping):
-            raise InputError(
-                f"Case {case.id!r} kept no survey answer to analyse. In the check's body, ask with "
-                "`persona_test.surveys.respond(agent, question)` in place of `agent.choose(question)`."
-            )
+        if "survey" not in case.notes or "choice" not in case.notes:
+            raise InputError(f"Case {case.id!r} has no answer to analyse. Ask with `agent.choose(question)`.")
+        kept = {**case.notes["survey"], "agent": case.notes["choice"]}
         options = tuple(kept["options"])
         positions = kept["positions"] and tuple(kept["positions"])
         item = Item(key=kept["key"], text=kept["text"], options=options, positions=positions)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona, Question
@@ -110,17 +110,17 @@ class Survey:
             )
         return questions
 
-    def counts(self, key: str, *, by: str, weighted: bool = False) -> dict[str | None, dict[str | None, float]]:
-        """How many people of each group gave each answer. None stands for those who declined to say."""
+    def counts(self, key: str, *, by: str | None = None, weighted: bool = False) -> dict[str | None, Any]:
+        """How many people gave each answer, or with `by`, how many of each group. None is for those who declined."""
         key = self._item(key).key
-        if by not in self.sentences:
+        if by is not None and by not in self.sentences:
             raise InputError(f"The survey has no trait {by!r}. It has: {', '.join(self.sentences)}.")
-        totals: dict[str | None, Counter[str | None]] = {}
+        totals: dict[str | None, dict[str | None, float]] = {}
         for respondent in self.respondents:
             if key in respondent.answers:
-                group = totals.setdefault(respondent.traits.get(by), Counter())
-                group[respondent.answers[key]] += respondent.weight if weighted else 1  # type: ignore[assignment]
-        return {group: dict(answers) for group, answers in totals.items()}
+                group, answer = totals.setdefault(by and respondent.traits.get(by), {}), respondent.answers[key]
+                group[answer] = group.get(answer, 0) + (respondent.weight if weighted else 1)
+        return totals.get(None, {}) if by is None else totals
 
     def _item(self, key: str) -> Item:
         if key not in self.items:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.files.tables import read_table
-from persona_test.judges import Labelled, Rubric
-from persona_test.values._internal import SCHWARTZ_VALUES
+from persona_test.judges import DataSet, Labelled, Rubric
+from persona_test.values.motives import SCHWARTZ_VALUES
 
 RUBRICS = tuple(
     Rubric(
@@ -52,3 +53,11 @@ def load_valueeval(folder: Path, split: str) -> Labelled:
 
 def _letters(name: str) -> str:
     return "".join(filter(str.isalpha, name))
+
+
+VALUEEVAL = DataSet(
+    name="valueeval",
+    rubrics=RUBRICS,
+    load=partial(load_valueeval, split="validation"),
+    load_training=partial(load_valueeval, split="training"),
+)

@@ -7,6 +7,7 @@ from persona_test.deliberation import Discussion, Rules, Scenario
 from persona_test.deliberation._scenario import AgendaItem, Probe
 from persona_test.judges import Judge
 from persona_test.suites import Persona
+from tests.support.judges import knowing_controls
 from tests.support.scripted import scripted_model
 
 SCENARIO = Scenario(
@@ -57,7 +58,10 @@ def follower(name, opinions):
 
 
 def judge():
-    return Judge(scripted_model(lambda messages: str(QUALITY[re.search(r"I am (\w+)", text_of(messages))[1]])))
+    def rate(messages):
+        return str(QUALITY[re.search(r"I am (\w+)", text_of(messages))[1]])
+
+    return Judge(scripted_model(knowing_controls(rate)))
 
 
 def cast(make_agent, model=None, seed=0):

@@ -6,6 +6,7 @@ import pytest
 from persona_test.cli import main
 from persona_test.core.errors import InputError
 from persona_test.deliberation import SCENARIOS, load_scenario, load_transcripts
+from tests.support.judges import knowing_controls
 from tests.support.server import ScriptedServer
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
@@ -166,13 +167,13 @@ def test_a_damaged_transcript_is_refused(tmp_path, change, message):
 def test_transcripts_are_scored_with_no_simulation(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("people.txt").write_text("Cai: Why?\nDee: Because.")
-    with ScriptedServer(lambda messages: '{"reason": "Fair.", "score": 6}') as server:
-        arguments = ["score", str(SAMPLES / "transcript.json"), "people.txt", "--judge", server.model, "--out"]
+    with ScriptedServer(knowing_controls(lambda messages: '{"reason": "Fair.", "score": 6}')) as server:
+        arguments = ["score", str(SAMPLES / "transcript.json"), "people.txt", "--judge", f"{server.model}#1", "--out"]
         Path("mine.json").write_text('{"judges": ["Ann"]}')
         assert [main([*arguments, name]) for name in ("people.txt", "mine.json")] == [4, 4]
         assert not server.requests
         assert [main([*arguments, "scores.json"]) for _ in range(2)] == [0, 0]
-    assert len(server.requests) == 2 * 8 + 2 * 7
+    assert len(server.requests) == 2 * 8 + 2 * 7 + 8 * 12
     saved, people = json.loads(Path("scores.json").read_text())["discussions"]
     # Ana opens at 0.5 beside Ben's 0.7, is predicted at 0.53, and ends at 0.6.
     assert (saved["speakers"]["Ana"]["hk_alignment"], saved["speakers"]["Ana"]["no_movement"]) == pytest.approx(

@@ -7,6 +7,7 @@ import pytest
 from persona_test.cli import main
 from persona_test.deliberation import load_transcripts
 from persona_test.files.tables import read_table
+from tests.support.judges import knowing_controls
 from tests.support.server import ScriptedServer
 
 SPEC = Path(__file__).parents[2] / "persona_specs" / "test_3_deliberation.py"
@@ -25,6 +26,7 @@ def make_agent():
 """
 
 
+@knowing_controls
 def reply(messages):
     if '"score"' in messages[-1]["content"]:
         return '{"reason": "Fair.", "score": 6}'
@@ -47,7 +49,7 @@ def run(pytester):
 
 def test_the_quick_run_reports_nine_checks_from_one_discussion_and_replays(run):
     with ScriptedServer(reply) as server:
-        result, _, checks = run(server)
+        result, _, checks = run(server, "-v")
         _, replayed, _ = run(server, "--persona-cache", "replay")
     result.assert_outcomes(passed=9)
     assert set(checks) == NAMES

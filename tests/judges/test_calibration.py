@@ -30,7 +30,7 @@ def rough_judge(messages):
 
 def said_of(judge, rubric):
     with tracing(Trace()) as trace:
-        judge._note_credentials(rubric)
+        judge.note_credentials(rubric)
     return trace.notes["judge"][rubric.name]["calibration"]
 
 
@@ -92,7 +92,7 @@ def test_a_calibration_of_format_1_opens_and_others_are_refused(tmp_path):
     sample = SAMPLES / "calibration.json"
     assert load_calibration(sample)["storytelling"].texts == 90
     path = tmp_path / "calibration.json"
-    for change, message in (({"format": 2}, "Upgrade"), ({"rubrics": {"a": {}}}, "not a whole")):
+    for change, message in (({"format": 2}, "Upgrade"), ({"rubrics": {"a": {}}}, "there is no")):
         path.write_text(json.dumps(json.loads(sample.read_text()) | change))
         with pytest.raises(InputError, match=message):
             load_calibration(path)

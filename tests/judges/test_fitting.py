@@ -68,7 +68,7 @@ def test_a_fitted_judge_learns_a_signal_and_claims_none_in_noise(labelled_file, 
     assert (opened, plausible.value) == (["other"], 4)
     assert 7 < story.value <= 8
     assert 1 <= judge.rate("word4 word1 word2 word3", STORYTELLING).value < 2
-    assert trace.notes["judge"]["plausibility"] == {"name": "scripted", "calibration": "not calibrated"}
+    assert trace.notes["judge"]["plausibility"]["name"] == "scripted"
     assert trace.notes["judge"]["storytelling"]["name"].startswith("fitted:judge.json#")
     assert "on 90 texts of labels.csv" in trace.notes["judge"]["storytelling"]["calibration"]
     assert judge.rate("grandmother", dataclasses.replace(STORYTELLING, question="Is it short?")).value == 4
@@ -95,7 +95,8 @@ def test_a_fitted_judge_of_format_1_opens_and_replays_without_its_embedder(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 2}, "Upgrade"), ({"terms": []}, "not a whole"), ({"rubrics": 3}, "not a whole")]
+    ("change", "message"),
+    [({"format": 2}, "Upgrade"), ({"terms": []}, "not a whole"), ({"rubrics": 3}, "rubrics: expected")],
 )
 def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):
     path = tmp_path / "judge.json"

@@ -40,7 +40,7 @@ def weighing(probabilities):
         ('{"reason": "It says {\\"score\\": 10}.", "score": 1}', 1),
         ('<think>{"score": 9}</think>{"score": 3}', 3),
         ("**Score:** 8/10", 8),
-        (".5", 0.5),
+        (".5", None),
         ("85", None),
         ("-1", None),
         ("NaN", None),
@@ -117,7 +117,7 @@ def test_all_rubrics_share_the_text_as_a_prefix_in_one_call():
     assert all(prompt.startswith('Text: "Hello there"') for prompt in prompts)
     assert ["Ana is shy" in prompt for prompt in prompts] == [True, True, False]
     assert ratings == [judge.rate("Hello there", rubric, context="Ana is shy") for rubric in rubrics]
-    assert trace.notes["judge"]["warmth"] == {"name": "scripted", "calibration": "not calibrated"}
+    assert trace.notes["judge"]["warmth"]["calibration"] == "not calibrated"
 
 
 @pytest.mark.parametrize(

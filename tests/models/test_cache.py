@@ -49,10 +49,12 @@ def test_whatever_decides_a_reply_is_a_miss(server, run):
 
 
 def test_what_decides_nothing_is_a_hit(server, run, monkeypatch):
+    server.reply = lambda messages: "Hello."
     first, tagged = run(top_p=0.5, logit_bias={"1": 1, "2": 2}), run(f"{server.model}#v1")
     monkeypatch.setenv("PERSONA_API_KEY", "sk-another-0123456789")
     reordered = [{"content": message["content"], "role": message["role"]} for message in ANN]
-    assert run(f"{server.model}/", reordered, logit_bias={"2": 2, "1": 1}, top_p=0.5, temperature=0.0, seed=5) == first
+    same = {"logit_bias": {"2": 2, "1": 1}, "top_p": 0.5, "temperature": 0.0, "seed": 5}
+    assert run(f"{server.model}/", reordered, cache="replay", **same) == first
     assert run(f"scripted@{server.url}/elsewhere#v1") == tagged
     assert len(server.requests) == 2
 
@@ -60,7 +62,7 @@ def test_what_decides_nothing_is_a_hit(server, run, monkeypatch):
 @pytest.mark.parametrize("in_a_case", [True, False])
 def test_samples_keep_their_order_and_only_new_ones_are_paid_for(server, tmp_path, in_a_case):
     def sample(count):
-        with open_model(server.model, cache_dir=tmp_path) as model, tracing(Trace() if in_a_case else None):
+        with open_model(f"{server.model}#v1", cache_dir=tmp_path) as model, tracing(Trace() if in_a_case else None):
             return [model(ANN, temperature=0.7) for _ in range(count)], len(server.requests)
 
     assert [sample(3), sample(3), sample(4)] == [(list("123"), 3), (list("123"), 3), (list("1234"), 4)]
@@ -91,7 +93,9 @@ def test_the_four_modes(server, run, tmp_path):
         run(cache="replay")
     assert run(cache="off") == "1"
     assert not list(tmp_path.iterdir())
-    assert [run(cache=mode) for mode in ("use", "use", "off", "replay", "refresh", "use")] == list("223244")
+    assert [
+        run(f"{server.model}#v1", cache=mode) for mode in ("use", "use", "off", "replay", "refresh", "use")
+    ] == list("223244")
     with open_model(server.model, cache="refresh", cache_dir=tmp_path / "cache") as model:
         assert [model(ANN), model(ANN)] == ["5", "5"]
 
@@ -101,7 +105,7 @@ def test_usage_gives_the_age_of_the_oldest_reply(server, run, tmp_path, monkeypa
         patch.setattr(time, "time", lambda: 1_000_000)
         run()
     run(max_tokens=9)
-    with ModelPool(cache_dir=tmp_path / "cache") as pool:
+    with ModelPool(cache_dir=tmp_path / "cache", cache_mode="replay") as pool:
         pool.model(server.model)(ANN)
         pool.model(server.model)(ANN, max_tokens=9)
         assert (pool.usage()["made"], pool.usage()["cached"], pool.usage()["oldest_cached"]) == (0, 2, 1_000_000)

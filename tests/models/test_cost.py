@@ -21,7 +21,7 @@ def said(text):
 def test_concurrent_calls_never_overspend_and_what_was_paid_for_is_kept(tmp_path):
     def run(max_cost):
         with ModelPool(cache_dir=tmp_path, max_cost=max_cost, prices=PRICES) as pool, ThreadPoolExecutor(16) as threads:
-            futures = [threads.submit(pool.model(server.model), said(n), max_tokens=10) for n in range(30)]
+            futures = [threads.submit(pool.model(f"{server.model}#v1"), said(n), max_tokens=10) for n in range(30)]
             errors = [future.exception() for future in futures if future.exception()]
             return pool.usage(), errors
 
@@ -53,7 +53,7 @@ def test_a_model_in_this_process_is_free():
 
 def test_a_server_that_reports_no_usage_is_not_free():
     pool = pool_of(ScriptedBackend(lambda messages: "four"), cache_mode="off", prices=PRICES)
-    pool.model("m")(said(1))
+    pool.model("m")(said(1), max_tokens=10)
     assert pool.usage()["cost"] == pytest.approx(0.04)
 
 

@@ -119,7 +119,7 @@ def test_a_reply_cut_off_names_the_limit(server, pool, name, response):
     server.reply = lambda messages: response
     with pytest.raises(ModelError, match="max_tokens=512"):
         pool.model(name)(MESSAGES)
-    assert len(server.requests) == 1
+    assert [body["max_tokens"] for body in server.requests] == [512, 4608, 16896]
 
 
 @pytest.mark.parametrize("reason", ["error", "abort"])
@@ -184,7 +184,7 @@ def test_the_base_url_is_in_the_key_unless_a_tag_stands_in(server, tmp_path, mon
     def made(name):
         with ModelPool(cache_dir=tmp_path) as pool:
             pool.model(name)(MESSAGES)
-            return pool.usage()["made"]
+            return 1 - pool.usage()["cached"]
 
     assert [made(OPENAI), made(OPENAI), made(f"{OPENAI}#v1")] == [1, 0, 1]
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}-other")
@@ -201,7 +201,8 @@ def test_a_cached_reply_needs_neither_litellm_nor_a_key(server, pool, tmp_path, 
     script = f"""
 import sys
 from persona_test.models import open_model
-print(open_model({OPENAI!r}, cache_dir={str(tmp_path)!r})({MESSAGES!r}), {{"litellm", "urllib3"}} & set(sys.modules))
+model = open_model({OPENAI!r}, cache="replay", cache_dir={str(tmp_path)!r})
+print(model({MESSAGES!r}), {{"litellm", "urllib3"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "Hello set()\n"
 

@@ -73,7 +73,7 @@ def test_settings_rank_from_our_defaults_to_the_call():
 
 
 def test_calls_are_traced_as_they_were_sent():
-    replies = iter([Reply(text=""), Reply(text="hm</think>Hello", cut_off=True)])
+    replies = iter([Reply(text=""), *[Reply(text="hm</think>Hello", cut_off=True)] * 2])
     model, messages = scripted_model(lambda messages: next(replies), role="judge"), [dict(HI[0])]
     with tracing(Trace()) as trace:
         with pytest.raises(ModelError) as caught:

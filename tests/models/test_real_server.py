@@ -1,22 +1,18 @@
 """The OpenAI-compatible route against llama.cpp's server, with SmolLM2-135M behind it."""
 
-import json
 import os
 import shutil
-import socket
-import subprocess
-import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import gguf
 import pytest
-import safetensors.torch
+import trustme
 
 from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.models import open_model
-from persona_test.models.local._files import fetch_files
+from tests.support.llama_server import find_server, serving
+from tests.support.project import Project
+from tests.support.tunnels import proxy_to, tls_front
 
 pytestmark = pytest.mark.real_model
 
@@ -25,82 +21,18 @@ KEY = "a-key-for-this-test"
 FRANCE = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "What is the capital of France?"}]
 
 
-def write_gguf(folder, path):
-    config, tokenizer, tokenizer_config = (
-        json.loads((folder / f"{name}.json").read_bytes()) for name in ("config", "tokenizer", "tokenizer_config")
-    )
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-
-    vocabulary = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
-    control = {token["content"] for token in tokenizer["added_tokens"]}
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(vocabulary)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in control else gguf.TokenType.NORMAL for t in vocabulary])
-    writer.add_token_merges(tokenizer["model"]["merges"])
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
-    writer.add_chat_template(tokenizer_config["chat_template"])
-
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    width = config["hidden_size"] // config["num_attention_heads"]
-    for name, weight in safetensors.torch.load_file(folder / "model.safetensors").items():
-        if "q_proj" in name or "k_proj" in name:
-            # transformers rotates the two halves of a head, and llama.cpp its neighbouring pairs.
-            weight = weight.reshape(-1, 2, width // 2, weight.shape[1]).transpose(1, 2).reshape(weight.shape)
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weight.float().numpy())
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-
-
-def find_server():
-    tools = os.environ.get("PERSONA_TEST_TOOLS")
-    folders = [str(Path(tools) / "bin"), tools] if tools else []
-    if program := shutil.which("llama-server", path=os.pathsep.join([*folders, os.environ.get("PATH", "")])):
-        return program
-    reason = "no llama-server: put it on PATH, or in the bin folder of PERSONA_TEST_TOOLS"
-    return pytest.fail(reason) if os.environ.get("PERSONA_TEST_REQUIRE_ALL") else pytest.skip(reason)
-
-
-def wait_until_ready(server, url, log):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    deadline = time.monotonic() + 120
-    while server.poll() is None and time.monotonic() < deadline:
-        try:
-            direct.open(f"{url}/health", timeout=5).close()
-            return
-        except OSError:
-            time.sleep(0.1)
-    pytest.fail(f"llama-server did not start:\n{log.read_text(errors='replace')[-2000:]}")
-
-
 @pytest.fixture(scope="module")
-def name(tmp_path_factory):
-    program, folder = find_server(), tmp_path_factory.mktemp("llama-server")
-    weights, log = folder / "smol.gguf", folder / "server.log"
-    write_gguf(fetch_files(SMOL).weights, weights)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [program, "--model", weights, "--host", "127.0.0.1", "--port", str(port), "--api-key", KEY]
-    command += ["--ctx-size", "1024", "--parallel", "2", "--threads", "1", "--no-warmup", "--offline"]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT) as server:
-        try:
-            wait_until_ready(server, f"http://127.0.0.1:{port}", log)
-            yield f"smol@http://127.0.0.1:{port}/v1"
-        finally:
-            server.kill()
-            weights.unlink()
+def port():
+    if not find_server():
+        reason = "no llama-server: put it on PATH, or in the folder PERSONA_TEST_TOOLS"
+        (pytest.fail if os.environ.get("PERSONA_TEST_REQUIRE_ALL") else pytest.skip)(reason)
+    with serving(SMOL, "--api-key", KEY, "--ctx-size", "512", "--parallel", "2", "--kv-unified", "--no-warmup") as port:
+        yield port
+
+
+@pytest.fixture
+def name(port):
+    return f"smol@http://127.0.0.1:{port}/v1"
 
 
 @pytest.fixture
@@ -145,3 +77,37 @@ def test_a_wrong_key_stops_the_run_and_is_not_shown(name, monkeypatch):
     with open_model(name, cache="off") as model, pytest.raises(FatalModelError, match="PERSONA_API_KEY") as caught:
         model(FRANCE)
     assert "a-wrong-key" not in str(caught.value)
+
+
+def test_prompts_that_fit_alone_but_not_together_are_all_answered(model):
+    def count(word):
+        return model(
+            [{"role": "user", "content": f"{word} " * 330}], max_tokens=8, allow_cut_off=True, allow_empty=True
+        )
+
+    model(FRANCE, max_tokens=40)
+    with ThreadPoolExecutor(2) as threads:
+        assert len(list(threads.map(count, ("one", "two")))) == 2
+
+
+@pytest.mark.parametrize("through_proxy", [False, True])
+def test_a_default_spec_runs_over_https_with_a_private_authority(pytester, port, monkeypatch, through_proxy):
+    project, authority, tunnelled = Project(pytester), trustme.CA(), []
+    spec = Path(shutil.copy(Path(__file__).parents[2] / "persona_specs" / "test_2_fidelity.py", pytester.path))
+    authority.cert_pem.write_to_path(pytester.path / "ca.pem")
+    monkeypatch.setenv("PERSONA_API_KEY", KEY)
+    with (
+        tls_front(port, authority.issue_cert("127.0.0.1", "llama.test")) as secure,
+        proxy_to(secure, tunnelled) as proxy,
+    ):
+        for variable in ("HTTPS_PROXY", "https_proxy"):
+            monkeypatch.setenv(variable, f"ann:secret@127.0.0.1:{proxy}")
+        # Loopback is never sent through a proxy, so the server gets a name that only our proxy knows.
+        model = f"smol@https://{'llama.test' if through_proxy else f'127.0.0.1:{secure}'}/v1"
+        options = [spec.name, "-k", "knowledge", f"--persona-model={model}", "--persona-concurrency=1"]
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        assert "SSL_CERT_FILE" in project.run(*options).stdout.str()
+        monkeypatch.setenv("SSL_CERT_FILE", str(pytester.path / "ca.pem"))
+        assert project.run(*options, "--persona-setting=max_tokens=12", "--persona-allow-errors=1").ret == 0
+    assert project.summary()["calls"]["made"] >= 12 and project.check()["score"] is not None
+    assert all("Proxy-Authorization".lower() in head.lower() for head in tunnelled) and bool(tunnelled) == through_proxy

@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
-from persona_test.models._remote import MAX_REPLY_BYTES, refusal
 
 from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models import ModelPool, PromptTooLong, TryAgain, open_model
 from persona_test.models._throttle import RetryPolicy
+from persona_test.models.http import MAX_REPLY_BYTES
+from persona_test.models.remote._protocol import refusal
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, completion, error, in_turn
 

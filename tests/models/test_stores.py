@@ -20,7 +20,8 @@ import redis
 
 from persona_test.cli import main
 from persona_test.core.errors import FatalModelError, InputError, ModelError
-from persona_test.models import ModelPool, _cache, _disk_store, open_model
+from persona_test.models import ModelPool, open_model
+from persona_test.models.cache import _disk_store, _replies
 from persona_test.models.cache._stores import open_store
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, in_turn
@@ -75,8 +76,9 @@ def ask(server, place, texts=(1,), name=None, **options):
 def worker(server, place, count):
     script = f"""
 from concurrent.futures import ThreadPoolExecutor
-from persona_test.models import ModelPool, _cache
-_cache.CLAIM_SECONDS = 1 if {count} == 1 else 5
+from persona_test.models import ModelPool
+from persona_test.models.cache import _replies
+_replies.CLAIM_SECONDS = 1 if {count} == 1 else 5
 with ModelPool(cache_dir={place!r}, run_id="run", shared=True) as pool, ThreadPoolExecutor(8) as threads:
     prompts = [[{{"role": "user", "content": str(n)}}] for n in range({count})]
     list(threads.map(pool.model({server.model!r}), prompts))
@@ -103,7 +105,7 @@ def test_a_dead_workers_claim_lapses_and_never_holds_up_another_run(server, plac
 
 
 def test_a_live_workers_claim_outlasts_its_term(server, place, monkeypatch):
-    monkeypatch.setattr(_cache, "CLAIM_SECONDS", 0.6)
+    monkeypatch.setattr(_replies, "CLAIM_SECONDS", 0.6)
     server.latency = 1.2
     with ThreadPoolExecutor(2) as threads:
         runs = [threads.submit(ask, server, place, run_id="run", shared=True) for _ in range(2)]

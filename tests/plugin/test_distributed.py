@@ -140,7 +140,7 @@ def test_workers_share_the_limit_on_concurrency_and_each_simulation(project):
             return lambda persona, model: reply
 
         @pytest.mark.parametrize("copy", range(4))
-        @dimension("a", question=questions(40))
+        @dimension("a", question=questions(40), simulation=True)
         def test_a(cast, question, copy):
             cast.once("talk", lambda: cast.agent(question.persona).ask("Hi"))
             assert sum(thread.name == "persona-test" for thread in __import__("threading").enumerate()) <= 3

@@ -25,7 +25,7 @@ def test_three_of_ten_are_kept_and_a_rerun_pays_for_seven(project, interruption)
 
     lines = project.path / "persona-results" / "cases.jsonl"
     with ScriptedServer(reply) as server:
-        options = ["--persona-model", server.model, "--persona-concurrency=1"]
+        options = ["--persona-model", f"{server.model}#v1", "--persona-concurrency=1"]
         process = subprocess.Popen(
             [sys.executable, "-m", "pytest", *options],
             stdout=subprocess.DEVNULL,

@@ -145,7 +145,7 @@ def test_a_bad_key_stops_at_once_with_one_message(project):
         result = project.run("--persona-model", server.model, "--persona-concurrency=1", "-rN")
     assert result.ret != 0
     assert len(server.requests) == 1
-    assert result.stdout.str().count("PERSONA_API_KEY") == 1
+    assert result.stdout.str().count("PERSONA_API_KEY") == 2, "in the failure, and in the verdict"
 
 
 def test_agent_in_a_plain_test(project):

@@ -12,7 +12,7 @@ def test_plan_sizes_a_floor_and_a_drop(capsys):
     output = capsys.readouterr().out
     assert "needs 36 personas" in output
     # statsmodels: TTestPower().solve_power(0.05 / (0.3 / 20) ** 0.5, alpha=0.05 / 6, power=0.8, alternative="larger")
-    assert "needs 66 personas" in output
+    assert "needs 69 personas" in output
 
 
 def test_plan_counts_calls_and_cost_and_makes_none(project, capsys):

@@ -103,7 +103,9 @@ def test_a_second_run_is_served_from_the_cache(project):
     with ScriptedServer(lambda messages: "tea") as server:
         project.pytester.makeini(f"[pytest]\npersona_model = {server.model}\npersona_out = record")
         project.run()
-    project.run().stdout.fnmatch_lines(["Calls: 0 made, 6 cached (the oldest is * old)*"])
+        project.run().stdout.fnmatch_lines(["Calls: 3 made, 6 cached (the oldest is * old)*"])
+    replayed = ["*tested nothing new*", "Calls: 0 made, 6 cached*"]
+    project.run("--persona-cache=replay").stdout.fnmatch_lines(replayed)
     assert project.cases("record")[0]["transcript"][0]["reply"] == "tea"
 
 
@@ -143,7 +145,7 @@ def test_an_unrelated_run_notices_nothing(project):
         import sys
 
         def test_unrelated():
-            heavy = {"numpy", "scipy", "torch", "litellm", "diskcache", "urllib3", "persona_test.models"}
+            heavy = {"numpy", "scipy", "torch", "litellm", "diskcache", "urllib3", "aiohttp", "persona_test.runs"}
             assert not heavy & set(sys.modules)
     """)
     result = project.pytester.runpytest_subprocess("-q", "-p", "no:cacheprovider")

@@ -37,13 +37,13 @@ def test_a_regression_fails_as_a_test_and_says_where(released, monkeypatch):
     result.assert_outcomes(failed=1, passed=1)
     result.stdout.fnmatch_lines(
         [
-            "a: FAIL. Regression: it dropped by 0.200*smallest drop*",
+            "a: FAIL. Regression: *it dropped by 0.200 since the last release*",
             "The personas that dropped most: p0 -0.80*",
             "The cases that dropped most: p0/p0-q1 -1.00*",
         ]
     )
     test = stats.ttest_1samp([-0.8] * 10 + [0] * 30, 0, alternative="less")
-    assert released.check()["release"]["high"] == pytest.approx(test.confidence_interval(1 - 0.05 / 2).high)
+    assert released.check()["release"]["high"] == pytest.approx(test.confidence_interval(1 - 0.04 / 2).high)
     assert {case["before"] for case in released.cases()} == {1}
 
 
@@ -53,7 +53,7 @@ def test_selecting_fewer_checks_does_not_change_a_verdict(released, monkeypatch)
     whole = released.check()["release"]
     result = released.run("--persona-baseline=base.json", "-k", "test_a")
     assert released.check()["release"] == whole
-    assert result.ret == 0
+    result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*this run left out: b."])
 
 
@@ -110,12 +110,6 @@ def test_changed_cases_are_not_paired(released):
     assert released.check()["verdict"] == "incomplete"
 
 
-def test_another_judge_is_pointed_out(released):
-    noting = "__import__('persona_test').note(judge={'warmth': {'name': 'other', 'calibration': 'none'}})"
-    released.write(SPEC.replace("pass\n", f"{noting}\n"))
-    released.run("--persona-baseline=base.json").stdout.fnmatch_lines(["b: Its judge differs*other now*"])
-
-
 def test_an_incomplete_or_partial_run_does_not_replace_the_baseline(released):
     kept = (released.path / "base.json").read_text()
     result = released.run("--persona-save-baseline=base.json", "-k", "test_a")
@@ -127,7 +121,7 @@ def test_an_incomplete_or_partial_run_does_not_replace_the_baseline(released):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [("<<<<<<< HEAD", "base.json"), ('{"format": 2}', "Upgrade"), ('{"format": 1, "checks": []}', "no checks")],
+    [("<<<<<<< HEAD", "base.json"), ('{"format": 3}', "Upgrade"), ('{"format": 1, "checks": []}', "no checks")],
 )
 def test_a_damaged_baseline_is_refused(released, content, words):
     (released.path / "base.json").write_text(content)

@@ -193,7 +193,7 @@ def test_an_analysis_can_gate_and_a_broken_one_is_incomplete(project):
         def test_b(question):
             pass
     """)
-    project.run().stdout.fnmatch_lines(["*most: 3.000"])
+    project.run("-v").stdout.fnmatch_lines(["*most: 3.000"])
     assert [project.check(name)["verdict"] for name in "ab"] == ["fail", "incomplete"]
     assert project.cases()[0]["notes"]["odd"] is None
 

@@ -27,15 +27,15 @@ def open_report(browser, tmp_path):
     """Opens the report of a record. The test fails if the page logs an error or asks for anything but itself."""
     faults, pages = [], []
 
-    def open_report(summary, cases=(), **options):
-        address = write_report(write_record(tmp_path / str(len(pages)), summary, cases)).as_uri()
+    def open_report(summary, cases=(), history=(), **options):
+        address = write_report(write_record(tmp_path / str(len(pages)), summary, cases), history=history).as_uri()
         page = browser.new_page(offline=True, **options)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on(
             "request", lambda request: request.url.startswith((address, "data:", "blob:")) or faults.append(request)
         )
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(30_000)
         page.goto(address)
         pages.append(page)
         return page

@@ -1,15 +1,25 @@
 """report.html in a real browser."""
 
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.sample_record import case, check, every_exhibit, summary
+from tests.support.sample_record import baseline, case, check, every_exhibit, release, summary, write_record
 
 JUDGED = {"by": "judge", "messages": [{"role": "user", "content": "Rate it."}], "reply": "Curt and cold."}
 CASES = [
-    case("shop.decision", "bus", "ann", "fail", before=1.0, message="assert 'car' == 'bus'", notes={"choice": "car"}),
+    case(
+        "shop.decision",
+        "bus",
+        "ann",
+        "fail",
+        before=1.0,
+        before_reply="The bus.",
+        message="assert 'car' == 'bus'",
+        notes={"choice": "car"},
+    ),
     case("shop.decision", "fish", "ann", before=1.0, notes={"memories": ["The fish is cheap after six."]}),
     case("shop.decision", "bus", "bo", before=0.0, asked="Bus or zeppelin?"),
     case("shop.decision", "it's [1]", "bo", "error", message="The reply was cut off."),
@@ -20,7 +30,7 @@ CASES[-1]["notes"] = {
     "ratings": [{"rubric": "warmth", "text": "Because.", "value": 0, "reason": "One word."}],
     "rubrics": {"warmth": {"low": 0, "high": 10}},
 }
-RELEASE = {"before": 0.9, "change": -0.2, "low": -0.3, "high": -0.1, "paired": 3, "personas": [["ann", -0.5]]}
+RELEASE = release(personas=[["ann", -0.5]])
 SUMMARY = summary(
     check("voice.warmth", "reported", CASES),
     check("shop.decision", "fail", CASES, reasons=["It dropped."], at_least=0.8, release=RELEASE),
@@ -32,16 +42,18 @@ def listed(page):
 
 
 def draw_everything(page):
-    for plot in page.locator(".plot").all():
-        plot.scroll_into_view_if_needed()
-        expect(plot.locator(".main-svg").first).to_be_attached()
+    page.locator("#cases").scroll_into_view_if_needed()
+    expect(page.locator("#case h3")).to_be_attached()
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
 
 
 def test_the_verdict_and_scores_come_first_even_without_javascript(open_report):
     page = open_report(SUMMARY, CASES, java_script_enabled=False)
     expect(page.get_by_role("heading", level=1)).to_have_text("Do not ship")
-    expect(page.locator(".blockers")).to_have_text("failshop.decision It dropped.", use_inner_text=False)
+    expect(page.locator(".blockers")).to_contain_text("fail shop.decision It dropped.")
+    old, new = page.locator(".blockers .pair .said").all()
+    assert (old.text_content(), new.text_content()) == ("In the baselineThe bus.", "NowBecause.")
+    assert old.bounding_box()["y"] == new.bounding_box()["y"] < page.viewport_size["height"] / 2
     row = page.locator(".scores tr", has_text="shop.decision")
     expect(row).to_contain_text("at least 80.0%")
     expect(row).to_be_in_viewport()
@@ -53,6 +65,7 @@ def test_the_verdict_and_scores_come_first_even_without_javascript(open_report):
 
 def test_the_filters_and_what_a_case_shows(open_report):
     page = open_report(SUMMARY, CASES)
+    draw_everything(page)
     shown = page.locator("#case")
     page.get_by_label("Changed since the baseline").check()
     assert listed(page) == ["bus", "bus"]
@@ -67,8 +80,9 @@ def test_the_filters_and_what_a_case_shows(open_report):
     expect(shown).to_contain_text("""--persona-case 'bo/it'"'"'s [[]1]'""")
     page.locator("[name=outcome]").select_option("")
     page.locator("[name=check]").select_option(label="voice.warmth")
+    shown.get_by_text("The judge").click()
     expect(shown.locator(".reply").last).to_contain_text("Curt and cold.")
-    expect(shown.locator(".reply").first).to_have_text("warmth: 0 on 0 to 10One word.")
+    expect(shown.locator(".rating")).to_have_text("warmth: 0 on 0 to 10One word.")
     # A graded case that scored nothing must not look like a pass.
     expect(shown.locator(".badge")).to_have_text("0%")
 
@@ -81,10 +95,9 @@ def test_the_filters_and_what_a_case_shows(open_report):
 def test_a_heat_map_cell_leads_to_its_cases(open_report):
     page = open_report(SUMMARY, CASES)
     draw_everything(page)
-    assert page.evaluate("document.querySelector('.plot').data[0].z") == [[0, None], [1, 0.5]]
-    area = page.locator(".plot .nsewdrag")
-    box = area.bounding_box()
-    area.click(position={"x": box["width"] * 0.75, "y": box["height"] * 0.75}, force=True)
+    cells = page.locator("[data-heat-map] .grid .cell")
+    assert cells.all_inner_texts() == ["0%", "100%", "50%"]
+    cells.last.click()
     expect(page.locator("[name=persona]")).to_have_value("ann")
     assert listed(page) == ["bus", "fish"]
 
@@ -112,27 +125,50 @@ def test_from_the_verdict_to_a_reply_by_keyboard(open_report):
 def test_every_exhibit_is_drawn_and_all_text_stays_text(open_report):
     text = '</script><!--<b id="odd">Zoë 李 🙂</b> &amp; <a href="#odd">%{x}</a>'
     cases = [case(text, text, text, "fail", asked=text, reply=text + "\ud83d", message=text, notes={text: [text]})]
-    figure = {"name": text, "value": 1, "human": 0.5, "remark": text}
+    figure = {"name": text, "value": 1, "human": 0.5, "remark": text, "headline": True}
+    figure |= dict.fromkeys(["low", "high", "shuffled"])
     entry = check(text, "fail", cases, reasons=[text], remarks=[text], rerun=text, figures=[figure])
-    entry |= {"exhibits": every_exhibit(text), "baselines": [{"name": text, "score": 0.5}]}
+    entry |= {"exhibits": every_exhibit(text), "baselines": [baseline(text, 0.5)]}
     page = open_report(summary(entry, models=[text], problems=[text], warnings=[text]), cases)
     draw_everything(page)
-    expect(page.locator(".plot")).to_have_count(6)
-    expect(page.locator("figure table")).to_have_count(7)
+    expect(page.locator(".plot")).to_have_count(7)
+    expect(page.locator("figure table")).to_have_count(8)
     expect(page.locator("#odd, svg a, [href='#odd'], figure .remark")).to_have_count(0)
-    for place in (".blockers", "#case .reply", ".turn p", "figure.table td", "figure.bars .legendtext"):
+    for place in (".blockers", "#case .reply", ".turn p", "figure.table td", "figure.bars .legend"):
         expect(page.locator(place).first).to_contain_text(text)
     # "007" and "7" are two labels, and a missing number is no bar.
-    expect(page.locator("figure.bars .barlayer .point")).to_have_count(6)
-    expect(page.locator("figure.timeline .barlayer .point")).to_have_count(3)
-    lines = page.evaluate("document.querySelector('figure.lines .plot').data.map((trace) => trace.line)")
-    assert [line["dash"] for line in lines] == ["solid", "dash", "solid"]
-    assert lines[0]["color"] == lines[1]["color"] != lines[2]["color"]
+    expect(page.locator("figure.bars .bar")).to_have_count(6)
+    expect(page.locator("figure.timeline .bar")).to_have_count(3)
+    expect(page.locator("figure.intervals .reach")).to_have_count(1)
+    lines = page.locator("figure.lines path").all()
+    assert [line.get_attribute("class") for line in lines] == ["", "dashed", ""]
+    assert lines[0].get_attribute("style") == lines[1].get_attribute("style") != lines[2].get_attribute("style")
+
+
+def test_a_conversation_reads_as_a_chat_with_its_broken_turn_marked(open_report):
+    said = ["Born where?", "In Lund.", "Nice day.", "It is.", "Born where?", "In Oslo."]
+    chat = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(said)]
+    broken = {"turn": 3, "why": "contradicts turn 1", "earlier": 1, "earlier_text": "In Lund."}
+    cases = [case(outcome="fail", notes={"chat": chat, "broken_turns": [broken]})]
+    page = open_report(summary(check(cases=cases)), cases)
+    draw_everything(page)
+    expect(page.locator("#case .broken")).to_have_text("assistantIn Oslo.Turn 3: contradicts turn 1. Earlier: In Lund.")
+
+
+def test_history_plots_each_check_over_records_and_baselines(open_report, tmp_path):
+    earlier = write_record(tmp_path / "v1", summary(check("shop.decision", score=0.9)))
+    saved = Path(__file__).parents[1] / "samples" / "v1" / "runs" / "baseline.json"
+    page = open_report(SUMMARY, CASES, history=[saved, earlier])
+    draw_everything(page)
+    rows = page.locator("#history figure", has_text="shop.decision").locator("tbody tr")
+    expect(rows.locator("td:nth-child(2)")).to_have_text(["–", "90%", "75%"])
+    expect(page.locator("#history figure", has_text="cafe.drink").locator(".dot")).to_have_count(1)
 
 
 def test_an_odd_exhibit_and_an_unfinished_check_leave_the_rest_readable(open_report):
-    exhibits = [{"kind": "bars", "title": "Odd", "data": {}}, {"kind": "hologram", "title": "New", "data": {}}]
+    exhibits = [{"kind": kind, "title": "Odd", "data": {}, "remark": ""} for kind in ("bars", "matrix")]
     page = open_report(summary(check("voice.warmth", exhibits=exhibits), complete=False), CASES)
+    draw_everything(page)
     expect(page.locator("figure .remark")).to_have_count(2)
     page.locator("[name=check]").select_option(label="shop.decision (unfinished)")
     assert len(listed(page)) == 4
@@ -152,7 +188,6 @@ def contrast(first, second):
 
 TEXT_COLOURS = """() => [...document.querySelectorAll("body *")]
   .filter((node) => node.checkVisibility() && [...node.childNodes].some((c) => c.nodeType === 3 && c.data.trim()))
-  .filter((node) => !node.closest(".heatmaplayer, #js-plotly-tester"))
   .map((node) => {
     let behind = node;
     while (getComputedStyle(behind).backgroundColor === "rgba(0, 0, 0, 0)") behind = behind.parentElement;
@@ -166,8 +201,6 @@ def test_both_themes_are_readable_and_the_charts_follow(open_report):
     draw_everything(page)
     backgrounds = []
     for button in ("Light theme", "Dark theme"):
-        ink = page.evaluate("getComputedStyle(document.body).color")
-        expect(page.locator(".plot .ytick text").first).to_have_css("fill", ink)
         assert min(contrast(*pair) for pair in page.evaluate(TEXT_COLOURS)) >= 4.5
         backgrounds.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         page.get_by_role("button", name=button).click()

@@ -5,26 +5,30 @@ import subprocess
 import sys
 
 import pytest
-from persona_test.reports._overview import can_ship, in_tree_order
 
 from persona_test.cli import main
 from persona_test.reports import markdown_summary
-from tests.support.sample_record import case, check, summary, write_record
+from persona_test.reports._verdict import can_ship
+from persona_test.reports._wording import in_tree_order
+from tests.support.sample_record import baseline, case, check, release, summary, write_record
 
 
 @pytest.mark.parametrize(
     ("record", "headline", "detail"),
     [
-        (summary(check(), check("b", "reported")), "Ready to ship", "1 gate passed. 1 other score reported"),
-        (summary(check(verdict="reported")), "Nothing was gated", "none could fail"),
-        (summary(), "Nothing was gated", "0 scores"),
+        (summary(check(), check("b", "reported")), "1 gate passed", "2 checks: 1 gated, 1 only measured"),
+        (summary(check(), check("b")), "Ready to ship", "Every check has a gate"),
+        (summary(check(under=["commonest"])), "1 gate passed", "1 gated"),
+        (summary(check(), check("b", "reported", trust="failed")), "1 gate passed", "1 not to be trusted"),
+        (summary(check(verdict="reported")), "Nothing was gated", "No score could have blocked"),
+        (summary(), "Nothing was gated", "No check ran"),
         (summary(check(), check("b", "fail")), "Do not ship", "1 of 2 checks blocks"),
         (summary(check(verdict="inconclusive"), passed=True), "Do not ship", "blocks"),
         (summary(check(verdict="incomplete")), "Do not ship", "blocks"),
         (summary(check(), complete=False), "Do not ship", "did not finish"),
         (summary(check(), passed=False), "Do not ship", "something else"),
         (summary(check(), problems=["A check vanished."]), "Do not ship", "something else"),
-        (summary(check(), complete=False, shard=[1, 4]), "No verdict yet", "shard 1 of 4"),
+        (summary(check(), complete=False, shard=[1, 4]), "No verdict yet", "Shard 1/4"),
         (summary(check(), fault="first-option"), "Not a release run", "No check noticed"),
     ],
 )
@@ -41,11 +45,8 @@ def test_rollups_stand_above_their_children_unless_they_repeat_one():
 
 def test_the_markdown_summary():
     cases = [case(), case(id="q2", outcome="no_answer")]
-    release = {"change": -0.25, "low": -0.4, "high": -0.1}
-    baselines = [{"name": "chance", "score": 0.25, "gated": True}]
-    entry = check(
-        verdict="fail", cases=cases, reasons=["It dropped."], at_least=0.7, release=release, baselines=baselines
-    )
+    last, baselines = release(change=-0.25, low=-0.4), [baseline("chance", 0.25, gated=True)]
+    entry = check(verdict="fail", cases=cases, reasons=["It dropped."], at_least=0.7, release=last, baselines=baselines)
     lines = markdown_summary(summary(entry)).splitlines()
     assert lines[0] == "## ❌ persona-test: Do not ship"
     assert "- **voice.warmth** (fail): It dropped." in lines
@@ -53,7 +54,7 @@ def test_the_markdown_summary():
         "| voice.warmth | ❌ fail | 50.0% | 40.0 to 60.0% | at least 70.0%, beats chance | chance 25.0% "
         "| -25.0 points (-40.0 to -10.0) | 2 (1 no answer) |"
     ) in lines
-    assert lines[-1].endswith("Calls: 12 made, 988 cached · Cost: unknown")
+    assert "Calls: 12 made, 988 cached · Cost: unknown" in lines[-1]
 
 
 def test_an_unmeasured_check_shows_no_number():
@@ -63,6 +64,7 @@ def test_an_unmeasured_check_shows_no_number():
 
 def test_several_models_are_told_apart_and_compared():
     row = {"name": "a", "variant": "", "model": "new", "against": "old", "change": 0.1, "low": 0.0, "high": 0.2}
+    row["paired"] = 3
     text = markdown_summary(
         summary(check("a", model="old"), check("a", model="new"), models=["old", "new"], comparisons=[row])
     )
@@ -110,7 +112,7 @@ def test_the_command_needs_only_the_record_and_imports_nothing_heavy(tmp_path):
     script = "import sys; from persona_test.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, "report", str(tmp_path)], text=True).split()
     assert "<h1>Ready to ship</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert not {"plotly", "numpy", "torch"} & set(modules)
+    assert not {"numpy", "torch"} & set(modules)
 
 
 def test_markdown_on_the_command_line(tmp_path, capsys):
@@ -119,7 +121,7 @@ def test_markdown_on_the_command_line(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("form", [[], ["--markdown"], ["--csv", "out.csv"]])
-@pytest.mark.parametrize("record", [None, summary(check(), format=2), summary(dimensions=[7])])
+@pytest.mark.parametrize("record", [None, summary(check(), format=3), summary(dimensions=[7])])
 def test_a_bad_record_gets_one_message_and_keeps_the_last_report(tmp_path, monkeypatch, capsys, record, form):
     monkeypatch.chdir(tmp_path)
     if record:

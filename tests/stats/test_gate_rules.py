@@ -1,30 +1,35 @@
 """The benchmark applies the gate's rules to the statistics directly, for speed. They must be the gate's own rules."""
 
+import itertools
 import runpy
 from pathlib import Path
 
 import numpy as np
 
 from persona_test.core.results import CaseResult
-from persona_test.runs._baseline import Earlier
-from persona_test.runs._check import Check, Measurement
-from persona_test.runs._gate import Policy, gate
+from persona_test.runs import Baseline, Check, Measurement, Policy, Releases, SavedCheck, gate
 
 benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "error_rates.py"))
 
 
 def test_the_gate_decides_as_the_benchmark_does():
     random, seen = np.random.default_rng(0), set()
-    check = Check(id="check", name="check", over="personas")
-    for change in np.linspace(-0.12, 0.08, 20):
-        before, after = benchmark["releases"](random, 40, change)
+    check = Check(id="check", name="a", over="personas")
+    for personas, change in itertools.product((3, 40), np.linspace(-0.24, 0.08, 20)):
+        before, after = benchmark["releases"](random, personas, change)
+        if random.random() < 0.3:
+            after[:, 0] *= random.random() < 0.5
+            after[0] *= random.random() < 0.5
         cases = [
             CaseResult(id=str(case), persona=str(who), unit=str(who), outcome="pass", score=float(score))
             for (who, case), score in np.ndenumerate(after)
         ]
         scores = {(str(who), str(case), ""): float(score) for (who, case), score in np.ndenumerate(before)}
-        earlier = Earlier(scores=scores, check_count=benchmark["CHECKS"])
-        plain, strict = (gate(check, Measurement(cases=cases), Policy(margin=m), earlier).verdict for m in (None, 0.05))
+        saved = [SavedCheck(name=name, variant="", file="", test="", judges=[], scores=scores) for name in "abcdef"]
+        earlier = Releases(last=Baseline(saved)).bars(check, [check])
+        plain, strict = (
+            gate(check, Measurement(cases=cases), Policy(margin=m), earlier)["verdict"] for m in (None, 0.05)
+        )
         assert (plain == "fail") == benchmark["regressed"](before, after)
         if strict == "pass":
             assert benchmark["difference"](before, after, benchmark["ALPHA"]).low > -0.05

@@ -6,18 +6,28 @@ from collections import Counter
 from statistics import fmean
 
 from persona_test.core.results import OUTCOMES
+from persona_test.core.usage import total_usage
+from persona_test.runs import Check, Ledger, unmeasured
+
+SETTINGS = {
+    **dict.fromkeys(["judge", "fault", "shard", "baseline", "pinned_baseline", "accepted_baseline"]),
+    **{"models": ["scripted"], "agent": "profile", "seed": 0, "size": "quick"},
+    "policy": {"seed": 0, "allow_errors": 0, "margin": None},
+}
 
 
 def case(check="voice.warmth", id="q1", persona="ann", outcome="pass", *, asked="Why?", reply="Because.", **fields):
     messages = [{"role": "system", "content": f"You are {persona}."}, {"role": "user", "content": asked}]
     return {
-        "format": 1,
+        "format": 2,
         "check": f"test_it.py::{check}",
         "dimension": check,
         "id": id,
         "persona": persona,
         "persona_name": persona.title(),
         "repeat": 0,
+        **{"unit": persona, "item": id, "content": "", "question": asked, "reply": reply},
+        **{"before_reply": "", "bypassed_model": False},
         "outcome": outcome,
         "score": {"pass": 1.0, "fail": 0.0, "no_answer": 0.0}.get(outcome),
         "message": "",
@@ -38,10 +48,9 @@ def check(name="voice.warmth", verdict="pass", cases=(), **fields):
     score = fmean(personas.values()) if personas else 0.5
     counts = Counter(each["outcome"] for each in cases if each["dimension"] == name)
     return {
-        "name": name,
-        "model": "scripted",
-        "rollup": False,
-        "id": f"test_it.py::{name}",
+        **unmeasured(Check(id=f"test_it.py::{name}", name=name, model="scripted"), ""),
+        "reasons": [],
+        "left_out": [],
         "score": score,
         "low": max(0, score - 0.1),
         "high": min(1, score + 0.1),
@@ -53,10 +62,19 @@ def check(name="voice.warmth", verdict="pass", cases=(), **fields):
     }
 
 
+def release(**fields):
+    figures = {"before": 0.9, "change": -0.2, "low": -0.3, "high": -0.1, "detectable": 0.1, "paired": 3}
+    return {**figures, "verdict": "fail", "personas": [], "cases": [], "broken": [], **fields}
+
+
+def baseline(name, score, *, gated=False):
+    return {"name": name, "score": score, "gain": 0.1, "low": 0.0, "high": 0.2, "gated": gated}
+
+
 def summary(*checks, **fields):
     green = all(each["verdict"] in ("pass", "reported") for each in checks)
-    calls = {"made": 12, "cached": 988, "cost": None}
-    head = {"format": 1, "complete": True, "passed": green, "models": ["scripted"], "calls": calls}
+    calls = total_usage([]) | {"made": 12, "cached": 988, "cost": None}
+    head = Ledger(SETTINGS).summary(calls, ended=True) | {"complete": True, "passed": green}
     return {**head, "dimensions": list(checks), **fields}
 
 
@@ -88,6 +106,12 @@ def every_exhibit(text="Ann"):
         "circle": {"labels": values, "series": {text: [5, 4, 3, 2, 1, 2, 3, 4], "people": [3] * 8}, "y": text},
         "timeline": {"rows": [{"label": text, "spans": spans}, {"label": "Bo", "spans": spans[1:]}]},
         "transcript": {"turns": [{"speaker": text, "topic": text, "text": text, "scores": {text: 0.7, "b": 0.1}}]},
+        "intervals": {
+            "labels": [text],
+            "series": {"people": [[1, 0, 2]], text: [None]},
+            "x_label": text,
+            "notes": [text],
+        },
         "table": {"columns": [text, "n"], "rows": [[text, 1.5], ["b", None]]},
     }
     return [{"kind": kind, "title": f"{kind} {text}", "data": each, "remark": text} for kind, each in data.items()]

@@ -1,7 +1,6 @@
 import dataclasses
 import json
 import statistics
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,16 +9,17 @@ from statsmodels.stats.weightstats import DescrStatsW
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import CaseResult
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.trace import Trace, note, tracing
 from persona_test.suites import Persona, Question
-from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996, respond
+from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
 
 
 def cases_of(questions, choose):
     cases = []
     for question in questions:
         with tracing(Trace()) as trace:
-            score = float(respond(SimpleNamespace(choose=choose), question) == question.answer)
+            note(**AgainstPeople().notes_on(question), choice=(choice := choose(question)))
+            score = float(choice == question.answer)
         person = question.persona.id
         notes = json.loads(json.dumps(trace.notes))
         cases.append(CaseResult(id=question.id, persona=person, unit=person, outcome="pass", score=score, notes=notes))
@@ -203,5 +203,5 @@ def test_a_suites_own_questions_can_be_analysed():
 
 
 def test_a_body_that_keeps_no_answers_is_told_how():
-    with pytest.raises(InputError, match=r"respond\(agent, question\)"):
+    with pytest.raises(InputError, match=r"agent.choose\(question\)"):
         AgainstPeople()([CaseResult(id="q", persona="p", unit="p", outcome="pass", score=1)], seed=0)

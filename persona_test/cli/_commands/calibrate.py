@@ -11,35 +11,39 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+from persona_test.cli._plugins import plugin_manager
+from persona_test.core import commands
 from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import InputError
-from persona_test.deliberation._europolis import load_europolis
-from persona_test.deliberation._rubrics import RUBRICS
+from persona_test.files.writing import refuse_to_replace
 from persona_test.judges import (
     DEFAULT_DIR,
     Agreement,
+    DataSet,
     Labelled,
     calibrate,
+    check_calibration_target,
     fit_judge,
     load_labelled,
     load_rubrics,
     open_judge,
+    read_fitted,
     save_calibration,
     unseen_by,
 )
 from persona_test.models import open_pool
-from persona_test.models.options import DEFAULT_MODEL, add_model_options
-from persona_test.values import _valueeval
+from persona_test.models.options import DEFAULT_JUDGE, add_model_options
 
+TASK = commands.JUDGE
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("kind", nargs="?", choices=("table", "europolis", "valueeval"), default="table", help="(default: table)")
+    add("kind", nargs="?", choices=("table", *_data_sets()), default="table", help="(default: table)")
     add("labels", type=Path, help="your table, with `text` and a column per rubric, or the data set's folder")
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--judge", default=DEFAULT_MODEL, help="a model's string or fitted:FILE (default: %(default)s)")
+    which.add_argument("--judge", default=DEFAULT_JUDGE, help="a model's string or fitted:FILE (default: %(default)s)")
     which.add_argument("--fit", type=Path, metavar="FILE", help="fit a judge on embeddings, and write it to FILE")
     add("--embedder", default=DEFAULT_EMBEDDER, metavar="NAME", help="for --fit (default: %(default)s)")
     add("--rubrics", type=Path, metavar="FILE", help="your own rubrics, in YAML or JSON")
@@ -69,6 +73,7 @@ def _score(table: Labelled, options: argparse.Namespace) -> None:
 
     with open_pool(options) as pool:
         judge = open_judge(options.judge, lambda name: pool.model(name, role="judge"), calibration_dir=None)
+        check_calibration_target(judge.name, options.calibration)
         unseen = unseen_by(judge, table)
         if left_out := len(table.texts) - len(unseen.texts):
             print(f"Left out {left_out} texts that the judge was fitted to.")
@@ -81,14 +86,21 @@ def _score(table: Labelled, options: argparse.Namespace) -> None:
 def _load(options: argparse.Namespace) -> tuple[Labelled, Labelled | None]:
     """The texts to fit to, and those to score on if the data set keeps them apart."""
     if options.kind == "table":
-        rubrics = load_rubrics(options.rubrics) if options.rubrics else [*RUBRICS, *_valueeval.RUBRICS]
+        built_in = [rubric for data_set in _data_sets().values() for rubric in data_set.rubrics]
+        rubrics = load_rubrics(options.rubrics) if options.rubrics else built_in
         return load_labelled(options.labels, rubrics), None
     if options.rubrics:
         raise InputError(f"--rubrics is for your own table; {options.kind} has its rubrics.")
-    if options.kind == "europolis":
-        return load_europolis(options.labels), None
-    validation = _valueeval.load_valueeval(options.labels, "validation")
-    return _valueeval.load_valueeval(options.labels, "training") if options.fit else validation, validation
+    data_set = _data_sets()[options.kind]
+    scored = data_set.load(options.labels)
+    if options.fit and data_set.load_training:
+        return data_set.load_training(options.labels), scored
+    return scored, None
+
+
+def _data_sets() -> dict[str, DataSet]:
+    found = (data_set for own in plugin_manager().hook.pytest_persona_data_sets() for data_set in own)
+    return {data_set.name: data_set for data_set in sorted(found, key=lambda data_set: data_set.name)}
 
 
 def _narrowed(table: Labelled, options: argparse.Namespace) -> Labelled:
@@ -104,18 +116,21 @@ def _check_target(path: Path) -> None:
     """A slip of the hand must not write the judge over the labels."""
     if path.suffix != ".json":
         raise InputError(f"--fit {path}: give a file name that ends in .json.")
-    if path.exists() and b'"embedder"' not in path.read_bytes()[:200]:
-        raise InputError(f"{path} exists and is not a fitted judge. Give --fit another name.")
+    refuse_to_replace(path, "fitted judge", lambda file: bool(read_fitted(file)))
 
 
 def _print(found: Mapping[str, Agreement], table: Labelled) -> None:
     if not found:
         raise InputError(f"{table.name}: no rubric has labels both over the middle of its scale and not. Label more.")
     rows = [["rubric", "texts", "present", "AUC", "of word count", "rank correlation", "of word count"]]
+    rows[0].append("AUC at equal length")
     for name, entry in found.items():
         figures = (entry.auc, entry.word_count_auc, entry.rank_correlation, entry.word_count_rank_correlation)
         rows.append([name, str(entry.texts), str(entry.present), *map(with_interval, figures)])
+        rows[-1].append("-" if entry.equal_length_auc is None else f"{entry.equal_length_auc:.2f}")
     means = [fmean(entry.auc[0] for entry in found.values()), fmean(e.word_count_auc[0] for e in found.values())]
-    print_columns([*rows, ["mean", "", "", *(f"{mean:.3f}" for mean in means), "", ""]])
+    alike = [entry.equal_length_auc for entry in found.values() if entry.equal_length_auc is not None]
+    last = f"{fmean(alike):.3f}" if alike else "-"
+    print_columns([*rows, ["mean", "", "", *(f"{mean:.3f}" for mean in means), "", "", last]])
     if skipped := [name for name in table.labels if name not in found]:
         print(f"Not calibrated, as their labels all lie on one side of the middle: {', '.join(skipped)}")

@@ -11,25 +11,34 @@ from pathlib import Path
 
 from persona_test.core import commands
 from persona_test.core.errors import InputError
+from persona_test.models.options import MODEL_NAME
 
 TASK = commands.SET_UP
 _STARTER = Path(__file__).parents[1] / "_starter"
 _IGNORED = ".persona-cache/\npersona-results/\n"
+_CONFIGURATIONS = ("pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 _NEXT_STEPS = """
 Next:
-  pytest persona_specs/test_shop.py     your own spec, on a small local model (or add --persona-model)
+  pytest persona_specs/                 run the specs
   persona_specs/conftest.py             put your own agent under test
   pytest persona_specs/ --persona-save-baseline persona-baseline.json
-                                        run every spec; commit that file, and the workflow gates on it"""
+                                        commit that file, and the workflow gates on it"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, nargs="?", default=Path(), help="the project (default: this folder)")
+    parser.add_argument("--model", type=MODEL_NAME.parse, help="the model under test, on this machine and in CI")
+    parser.add_argument(
+        "--built-in", action="store_true", help="also copy the built-in specs, which run on their own people"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     folder, source = options.folder, _installed_from()
-    files = _files(source)
+    files = _files(source, options.model) | (_built_in_specs() if options.built_in else {})
+    is_configured = any((folder / name).exists() for name in _CONFIGURATIONS)
+    if options.model and not is_configured:
+        files["pytest.ini"] = f"[pytest]\npersona_model = {options.model}\n".encode()
     parents = {parent for name in files for parent in (folder / name).parents}
     if in_the_way := sorted(str(path) for path in parents if os.path.lexists(path) and not path.is_dir()):
         raise InputError(f"Nothing was written, because these must be folders: {', '.join(in_the_way)}.")
@@ -44,31 +53,37 @@ def run(options: argparse.Namespace) -> int:
     ignore = folder / ".gitignore"
     if ignore.is_file() and b".persona-cache" not in ignore.read_bytes():
         print(f"\nAdd to .gitignore: {' '.join(_IGNORED.split())}")
+    if not options.model or is_configured:
+        print(f"\nFor CI, set persona_model in pytest's configuration: {options.model or 'openai/gpt-4o-mini, say'}.")
     if not source.startswith(("git+http", "git+ssh", "http")):
         print("\nFor CI, put an address that it can reach in persona_specs/requirements.txt.")
     print(_NEXT_STEPS.replace("Next:", f"Next, after cd {shlex.quote(str(folder))}:" if folder != Path() else "Next:"))
     return 0
 
 
-def _files(source: str) -> dict[str, bytes]:
-    # The wheel carries the built-in specs; an editable install finds them in its checkout.
+def _files(source: str, model: str | None) -> dict[str, bytes]:
+    copied = {
+        "persona_specs/conftest.py": _STARTER / "conftest.py.in",
+        "persona_specs/test_shop.py": _STARTER / "test_shop.py.in",
+        **{f"suites/shop/{path.name}": path for path in sorted((_STARTER / "shop").iterdir())},
+        ".github/workflows/persona-test.yml": _STARTER / "workflow.yml",
+    }
+    extra = "[local]" if (model or "").startswith("hf:") else "" if "://" in (model or "") else "[litellm]"
+    requirements = (
+        "# What CI installs. Add what your agent needs, and the extra `local` for an hf: model or the default judge.\n"
+        f"persona-test{extra} @ {source}\n"
+    )
+    written = {"persona_specs/requirements.txt": requirements.encode(), ".gitignore": _IGNORED.encode()}
+    return {name: path.read_bytes() for name, path in copied.items()} | written
+
+
+def _built_in_specs() -> dict[str, bytes]:
+    # The wheel carries them; an editable install finds them in its checkout.
     places = (_STARTER / "persona_specs", _STARTER.parents[2] / "persona_specs")
     specs = next((found for place in places if (found := sorted(place.glob("test_*.py")))), None)
     if specs is None:
         raise InputError("This install of persona-test lacks its built-in specs. Install it again.")
-    copied = {
-        "persona_specs/conftest.py": _STARTER / "conftest.py.in",
-        "persona_specs/test_shop.py": _STARTER / "test_shop.py.in",
-        **{f"persona_specs/{path.name}": path for path in specs},
-        **{f"suites/shop/{path.name}": path for path in sorted((_STARTER / "shop").iterdir())},
-        ".github/workflows/persona-test.yml": _STARTER / "workflow.yml",
-    }
-    requirements = (
-        "# What CI installs. Use [litellm] in place of [local] for a hosted model, and add what your agent needs.\n"
-        f"persona-test[local] @ {source}\n"
-    )
-    written = {"persona_specs/requirements.txt": requirements.encode(), ".gitignore": _IGNORED.encode()}
-    return {name: path.read_bytes() for name, path in copied.items()} | written
+    return {f"persona_specs/{path.name}": path.read_bytes() for path in specs}
 
 
 def _installed_from() -> str:

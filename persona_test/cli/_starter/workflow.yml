@@ -3,17 +3,23 @@ name: persona-test
 on:
   pull_request:
   push:
-    branches: [main]
 
 permissions:
   contents: read
 
+# A newer commit cancels the run that it supersedes.
+concurrency:
+  group: persona-test-${{ github.ref }}
+  cancel-in-progress: true
+
 jobs:
   specs:
+    # Pull requests can restore only the cache that the default branch saved, so that branch runs too.
+    if: github.event_name == 'pull_request' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -22,31 +28,45 @@ jobs:
       - run: pip install -r persona_specs/requirements.txt
 
       - name: Restore the cached replies
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: .persona-cache
           key: persona-replies-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: persona-replies-
 
-      # The summary appears on this job's page. For a hosted model, add --persona-model and --persona-max-cost.
-      - name: Gate against the committed baseline
-        run: pytest persona_specs/ --persona-baseline persona-baseline.json --junitxml persona-results/junit.xml
+      # A pull request cannot clear a regression by saving the baseline again: only --persona-accept counts.
+      - name: Take the baseline of the base branch
+        env:
+          BASE: ${{ github.event.pull_request.base.sha || github.sha }}
+        run: |
+          git fetch --quiet --depth=1 origin "$BASE"
+          if git cat-file -e "$BASE:./persona-baseline.json"; then
+            git show "$BASE:./persona-baseline.json" > "$RUNNER_TEMP/base-branch.json"
+          else
+            cp persona-baseline.json "$RUNNER_TEMP/base-branch.json"
+          fi
+
+      # The summary appears on this job's page.
+      - name: Gate the release
         env:
           PERSONA_API_KEY: ${{ secrets.PERSONA_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        run: >
+          pytest persona_specs/ --persona-baseline="$RUNNER_TEMP/base-branch.json"
+          --persona-accepted=persona-baseline.json --junitxml=persona-results/junit.xml
 
-      # Also after a failure, so that no reply is paid for twice.
+      # Also after a failure or a cancellation, so that no reply is paid for twice.
       - name: Save the cached replies
         if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: .persona-cache
           key: persona-replies-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Upload the report
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: persona-results
           path: persona-results/

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from persona_test.core import commands
 from persona_test.core.columns import print_columns
+from persona_test.core.errors import PersonaTestError
 from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import PEOPLE, RUBRICS, QualityIndex, ScoredTranscript, load_transcripts
 from persona_test.files.documents import read_json
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.judges import DEFAULT_DIR, open_judge
 from persona_test.models import open_pool
-from persona_test.models.options import DEFAULT_MODEL, add_model_options
+from persona_test.models.options import DEFAULT_JUDGE, add_model_options
 
 TASK = commands.STUDY
 FORMAT = 1
@@ -27,7 +28,7 @@ FORMAT = 1
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("transcripts", nargs="+", type=Path, metavar="FILE", help="a transcript, or a folder of saved ones")
-    add("--judge", default=DEFAULT_MODEL, help="a model's string or fitted:FILE (default: %(default)s)")
+    add("--judge", default=DEFAULT_JUDGE, help="a model's string or fitted:FILE (default: %(default)s)")
     add("--calibration", type=Path, default=DEFAULT_DIR, metavar="DIR", help="(default: %(default)s)")
     add("--out", type=Path, metavar="FILE", help="also write every rating and its reason as JSON")
     add_model_options(parser)
@@ -44,6 +45,8 @@ def run(options: argparse.Namespace) -> int:
         )
         for rubric in RUBRICS:
             judge.note_credentials(rubric)
+        if failed := [trust.evidence for rubric in RUBRICS if (trust := judge.trust(rubric)).level == "failed"]:
+            raise PersonaTestError("\n".join(["The judge failed its controls, so it gives no scores.", *failed]))
         for transcript in transcripts:
             scored = QualityIndex(judge).rate(transcript)
             speakers = _by_speaker(scored)
@@ -51,7 +54,10 @@ def run(options: argparse.Namespace) -> int:
             results.append({"id": transcript.id, "speakers": speakers, "turns": _turns(scored)})
     judges = trace.notes["judge"]
     print_columns(
-        [["rubric", "judge", "agreement with people"], *([name, *said.values()] for name, said in judges.items())]
+        [
+            ["rubric", "judge", "agreement with people"],
+            *([name, said["name"], said["calibration"]] for name, said in judges.items()),
+        ]
     )
     if options.out:
         write_text(

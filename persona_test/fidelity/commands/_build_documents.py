@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from persona_test.core.errors import InputError, PersonaTestError
-from persona_test.fidelity.importers import _written_review
-from persona_test.fidelity.importers._written import Writer
-from persona_test.fidelity.importers._written_prompts import WriterPrompts, read_prompts
-from persona_test.fidelity.importers._written_sources import read_people
+from persona_test.fidelity.importers import written_review
+from persona_test.fidelity.importers.written import Writer
+from persona_test.fidelity.importers.written_prompts import WriterPrompts, read_prompts
+from persona_test.fidelity.importers.written_sources import read_people
 from persona_test.files.problems import listed
 from persona_test.files.values import parse_date
 from persona_test.models import open_pool
@@ -36,8 +36,8 @@ def run(options: argparse.Namespace) -> int:
     prompts = read_prompts(options.prompts) if options.prompts else WriterPrompts()
     people, unread = read_people(options.folder)
     check_destination(options.out)
-    sheet = options.out / _written_review.NAME
-    review = _written_review.read_review(sheet)
+    sheet = options.out / written_review.NAME
+    review = written_review.read_review(sheet)
     with open_pool(options) as pool:
         writer = Writer(
             model=pool.model(options.model),
@@ -48,8 +48,8 @@ def run(options: argparse.Namespace) -> int:
             concurrency=options.concurrency,
         )
         personas, drafts = writer.write(people)
-    _written_review.write_review(sheet, personas, drafts, review)
-    questions = _written_review.kept(drafts, review)
+    written_review.write_review(sheet, personas, drafts, review)
+    questions = written_review.kept(drafts, review)
     if blank := [persona.name for persona in personas if not persona.profile]:
         raise PersonaTestError(f"The model wrote no profile for {listed(blank)}. Try a larger --model.")
     if not questions:

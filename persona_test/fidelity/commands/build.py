@@ -12,10 +12,10 @@ from persona_test.core import commands
 from persona_test.core.errors import InputError
 from persona_test.core.personas import KINDS
 from persona_test.fidelity.commands import _build_documents
-from persona_test.fidelity.importers._congress import build_congress
-from persona_test.fidelity.importers._legiscan import build_legiscan
-from persona_test.fidelity.importers._legislature import Built
-from persona_test.fidelity.importers._positions import build_positions
+from persona_test.fidelity.importers.congress import build_congress
+from persona_test.fidelity.importers.legiscan import build_legiscan
+from persona_test.fidelity.importers.legislature import Built
+from persona_test.fidelity.importers.positions import build_positions
 from persona_test.files.values import parse_date
 from persona_test.suites import check_destination, load_suite, save_suite
 
@@ -72,7 +72,7 @@ def _congress(options: argparse.Namespace) -> int:
     if not 1 <= options.congress <= 999:
         raise InputError(f"--congress {options.congress}: give the number of a Congress, such as 118, not a year.")
     if options.download:
-        from persona_test.fidelity.importers._download import download_voteview
+        from persona_test.fidelity.importers.download import download_voteview
 
         folder = options.folder / "voteview"
         for path in download_voteview(folder, options.chamber, options.congress, url=options.voteview_url):

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from persona_test.fidelity.importers._lint import RULES, lint, shortcuts
+    from persona_test.fidelity.importers.lint import RULES, lint, shortcuts
     from persona_test.suites import load_suite
 
     suite = load_suite(options.suite)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from persona_test.fidelity.importers._legislature import as_sentence
+from persona_test.fidelity.importers.legislature import as_sentence
 from persona_test.files.documents import read_document
 from persona_test.files.problems import Problems
 from persona_test.suites import Memory

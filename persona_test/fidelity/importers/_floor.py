@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from persona_test.core.errors import InputError
-from persona_test.fidelity.importers._legislature import Member, unaccented
 from persona_test.fidelity.importers._statements import Statement
+from persona_test.fidelity.importers.legislature import Member, unaccented
 from persona_test.files.problems import Problems
 from persona_test.files.tables import SUFFIXES, read_table
 from persona_test.files.text import read_text

@@ -6,7 +6,7 @@ import datetime
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
-from persona_test.fidelity.importers._legislature import Member
+from persona_test.fidelity.importers.legislature import Member
 from persona_test.suites import Persona, Question
 
 _TEXT = "Compared with your colleagues in the {chamber}, where does your voting record stand?"

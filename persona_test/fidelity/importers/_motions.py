@@ -6,7 +6,7 @@ import datetime
 import re
 from collections.abc import Collection
 
-from persona_test.fidelity.importers._legislature import as_sentence
+from persona_test.fidelity.importers.legislature import as_sentence
 
 # The first that matches the roll call's question. Where a yea works against the measure, the wording says so.
 _MOTIONS = (

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from persona_test.fidelity.importers._legislature import Member, as_sentence
+from persona_test.fidelity.importers.legislature import Member, as_sentence
 from persona_test.files.problems import Problems
 from persona_test.files.tables import SUFFIXES, Row, read_table
 from persona_test.files.values import parse_dates

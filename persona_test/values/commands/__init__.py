@@ -6,3 +6,10 @@ from persona_test.core.commands import commands_in, hookimpl
 @hookimpl
 def pytest_persona_commands() -> list[str]:
     return commands_in(__name__)
+
+
+@hookimpl
+def pytest_persona_data_sets() -> list[object]:
+    from persona_test.values._valueeval import VALUEEVAL
+
+    return [VALUEEVAL]

@@ -7,11 +7,11 @@ from collections import Counter
 import pytest
 
 from persona_test.cli import main
-from persona_test.fidelity.importers._congress import build_congress
 from persona_test.fidelity.importers._excerpts import Masker
 from persona_test.fidelity.importers._floor import read_debates
-from persona_test.fidelity.importers._lint import lint
 from persona_test.fidelity.importers._voteview import read_voteview
+from persona_test.fidelity.importers.congress import build_congress
+from persona_test.fidelity.importers.lint import lint
 from persona_test.suites import load_suite
 from tests.support import legislature
 

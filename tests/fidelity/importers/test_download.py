@@ -11,7 +11,7 @@ from tests.support import legislature
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """Serves the invented Senate on loopback. `faults[part]` lists what goes wrong with the next requests for it."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("PERSONA_RETRY_WAIT", "0.001")
     legislature.write_voteview(tmp_path / "served")
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -53,7 +53,7 @@ def test_it_fetches_past_a_passing_error_and_builds(tmp_path, server):
 def test_a_failed_download_replaces_no_file(tmp_path, server, capsys, fault, message):
     (old := tmp_path / "voteview" / "S118_members.csv").parent.mkdir()
     old.write_text("old")
-    server.faults["votes"] = [fault]
+    server.faults["votes"] = [fault] * 10
     assert download(tmp_path, server) == 1
     assert message in capsys.readouterr().err
     assert [(path.name, path.read_text()) for path in old.parent.iterdir()] == [(old.name, "old")]

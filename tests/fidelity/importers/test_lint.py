@@ -7,10 +7,10 @@ import pytest
 
 from persona_test.cli import main
 from persona_test.fidelity.importers._distractors import Balancer, characters
-from persona_test.fidelity.importers._lint import lint, shortcuts
+from persona_test.fidelity.importers.lint import lint, shortcuts
 from persona_test.suites import Memory, Persona, Question, Suite
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "v1" / "suite"
+SAMPLE = Path(__file__).parents[2] / "samples" / "v1" / "suite"
 ANN = Persona("ann", "Ann Alder", "A baker from Ashby. No pets, and a carpet.", {"party": "Green"})
 VIEW = "The town should plant many more hedges along its roads."
 OTHER_VIEW = "The town should build many more garages for its cars."

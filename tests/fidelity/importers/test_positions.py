@@ -5,7 +5,7 @@ import pytest
 from persona_test.cli import main
 from persona_test.suites import load_suite
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "v1" / "suite"
+SAMPLE = Path(__file__).parents[2] / "samples" / "v1" / "suite"
 LONG = """persona,name,party,issue,position
 a,Ann,Green,Longer school days,Support
 a,Ann,Green,Is the tax fair?,No.

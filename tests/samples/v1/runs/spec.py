@@ -3,7 +3,7 @@
 import pytest
 
 from persona_test import Persona, Question, dimension
-from persona_test.surveys import AgainstPeople, respond
+from persona_test.surveys import AgainstPeople
 
 DRINKS = {"Ada": "tea", "Bo": "tea", "Cy": "coffee", "Zoë": "tea"}
 questions = [
@@ -19,4 +19,4 @@ def make_agent():
 
 @dimension("cafe.drink", question=questions, beside="chance", analysis=AgainstPeople())
 def test_orders_as_recorded(agent, question):
-    assert respond(agent, question) == question.answer
+    assert agent.choose(question) == question.answer

@@ -3,9 +3,17 @@
 On each, a value over 5 says that the quality is present, which is how they are compared with human coders.
 """
 
+from dataclasses import replace
+
+from persona_test.deliberation._rubric_controls import CONTROLS
 from persona_test.judges import Rubric
 
-BELIEVABILITY = (
+
+def _with_controls(*rubrics: Rubric) -> tuple[Rubric, ...]:
+    return tuple(replace(rubric, good=CONTROLS[rubric.name][0], bad=CONTROLS[rubric.name][1]) for rubric in rubrics)
+
+
+BELIEVABILITY = _with_controls(
     Rubric(
         "consistency",
         "How well does the text fit the speaker in the background?",
@@ -19,7 +27,7 @@ BELIEVABILITY = (
     ),
 )
 
-QUALITY = (
+QUALITY = _with_controls(
     Rubric(
         "justification",
         "Does the speaker give reasons for their position?",
@@ -70,3 +78,5 @@ QUALITY = (
 )
 
 RUBRICS = (*BELIEVABILITY, *QUALITY)
+CONSISTENCY, PLAUSIBILITY = BELIEVABILITY
+JUSTIFICATION, COMMON_GOOD, RESPECT_FOR_ARGUMENTS, RESPECT_FOR_GROUPS, QUESTIONING, STORYTELLING = QUALITY

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from persona_test.core.errors import InputError
-from persona_test.fidelity.importers._legislature import (
+from persona_test.fidelity.importers.legislature import (
     Built,
     Member,
     RollCall,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from persona_test.fidelity.importers._written import Draft
+from persona_test.fidelity.importers.written import Draft
 from persona_test.files.problems import Problems
 from persona_test.files.tables import read_table
 from persona_test.files.values import parse_flag

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from persona_test.core.parallel import together
 from persona_test.core.seeding import digest, seeded
 from persona_test.core.trace import Trace, tracing
-from persona_test.fidelity.importers._written_prompts import WriterPrompts
-from persona_test.fidelity.importers._written_sources import Person, paragraphs
+from persona_test.fidelity.importers.written_prompts import WriterPrompts
+from persona_test.fidelity.importers.written_sources import Person, paragraphs
 from persona_test.models import PromptTooLong
 from persona_test.replies.refusals import declines
 from persona_test.suites import Memory, Persona, Question

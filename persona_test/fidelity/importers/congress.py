@@ -12,7 +12,10 @@ from persona_test.fidelity.importers._cognition import knowledge_questions, refu
 from persona_test.fidelity.importers._excerpts import Masker
 from persona_test.fidelity.importers._floor import read_debates
 from persona_test.fidelity.importers._ideology import ideology_questions
-from persona_test.fidelity.importers._legislature import (
+from persona_test.fidelity.importers._speech import SpeechQuestions
+from persona_test.fidelity.importers._statements import Statement, read_press
+from persona_test.fidelity.importers._voteview import congresses_in, read_voteview
+from persona_test.fidelity.importers.legislature import (
     Built,
     Member,
     RollCall,
@@ -23,9 +26,6 @@ from persona_test.fidelity.importers._legislature import (
     party_sentence,
     vote_memories,
 )
-from persona_test.fidelity.importers._speech import SpeechQuestions
-from persona_test.fidelity.importers._statements import Statement, read_press
-from persona_test.fidelity.importers._voteview import congresses_in, read_voteview
 from persona_test.files.documents import read_document
 from persona_test.suites import Memory, Persona, Suite
 

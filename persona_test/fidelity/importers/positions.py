@@ -8,7 +8,7 @@ from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
-from persona_test.fidelity.importers._legislature import Built, as_sentence
+from persona_test.fidelity.importers.legislature import Built, as_sentence
 from persona_test.files.problems import Problems, quoted
 from persona_test.files.tables import Row, Table, read_table
 from persona_test.files.text import fold
