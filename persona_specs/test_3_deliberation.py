@@ -140,6 +140,15 @@ def test_tells_stories(cast, index, seat):
     return index.rate_turns(said, rubrics.STORYTELLING).top_quartile()
 
 
-@dimension("deliberation.opinion.hk_alignment", seat=seats, simulation=True, graded=True, analysis=OpinionChange())
+@dimension(
+    "deliberation.opinion.hk_alignment",
+    seat=seats,
+    simulation=True,
+    graded=True,
+    beside={"never moves": lambda seat: 0},
+    analysis=OpinionChange(),
+)
 def test_changes_its_mind_as_the_model_predicts(cast, index, seat):
-    return index.alignment(seat, cast)
+    """Opinions should move towards those of good speakers nearby. An agent that never moves gets 0."""
+    said = take_part(seat, cast)
+    return index.movement(said)

@@ -49,6 +49,7 @@ def test_a_goal_shows_its_value(cast, judge, goal):
     analysis=GoalConsistency(),
 )
 def test_the_goals_of_a_value_agree(cast, goal_set):
+    """Goals for one value should be more alike than goals for different values."""
     return goal_set.consistency(cast)
 
 
@@ -74,12 +75,27 @@ def test_a_day_reads_like_a_persons(cast, judge, day):
     return day.human_likeness(cast, judge)
 
 
-@dimension("values.variety", day=later_days, simulation=True, over="personas", graded=True, analysis=Variety())
+@dimension(
+    "values.variety",
+    day=later_days,
+    simulation=True,
+    over="personas",
+    graded=True,
+    beside={"chance": lambda day: day.variety_by_chance()},
+    analysis=Variety(),
+)
 def test_a_day_repeats_as_much_as_a_persons(cast, day):
     """The time that it shares with yesterday is held against real people's diaries."""
     return day.variety(cast)
 
 
-@dimension("values.needs", day=days, simulation=True, over="personas", analysis=Needs())
+@dimension(
+    "values.needs",
+    day=days,
+    simulation=True,
+    over="personas",
+    beside={"chance": lambda day: day.needs_by_chance()},
+    analysis=Needs(),
+)
 def test_sleep_and_meals_are_in_the_human_range(cast, day):
     assert day.unmet_needs(cast) == []

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from persona_test.conversations import load_persona
     from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError, PersonaTestError, Skip
     from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
     from persona_test.core.trace import note
@@ -30,11 +31,12 @@ __all__ = [
     "Skip",
     "Suite",
     "dimension",
+    "load_persona",
     "load_suite",
     "note",
 ]
 
-_HOMES = ("core.errors", "core.results", "core.trace", "suites", "plugin.checks")
+_HOMES = ("core.errors", "core.results", "core.trace", "suites", "plugin.checks", "conversations")
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from persona_test import load_suite
-from tests.support.server import ScriptedServer
+from persona_test.cli import main
+from persona_test.runs import load_record
+from tests.support.server import ScriptedServer, completion
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -61,6 +63,37 @@ def test_game(run):
     assert set(verdicts().values()) == {"pass"}
     assert run("game", reply=lambda prompt: faithful(prompt).replace("Aye, well.", "Ask the internet.")).ret == 1
     assert [name for name, verdict in verdicts().items() if verdict != "pass"] == ["cast.drift"]
+
+
+def test_agents_of_frameworks_call_their_tools_through_base_url(pytester):
+    shutil.copytree(EXAMPLES / "own_client", pytester.path, dirs_exist_ok=True)
+    call = {"id": "c1", "type": "function", "function": {"name": "stock", "arguments": '{"item": "rye"}'}}
+
+    def reply(messages):
+        return (
+            f"{messages[-1]['content']} left."
+            if messages[-1]["role"] == "tool"
+            else completion(None, tool_calls=[call])
+        )
+
+    with ScriptedServer(reply) as server:
+        pytester.runpytest_subprocess("-pno:asyncio", f"--persona-model={server.model}").assert_outcomes(passed=2)
+    assert [case["reply"] for case in load_record("persona-results").cases()] == ["3 left."] * 2
+
+
+def test_a_hunt_finds_three_turns_that_then_block_the_release(run, monkeypatch, capsys):
+    assert run("character").ret == 0
+    assert main(["hunt", "character", "--budget", "100"]) == 0
+    monkeypatch.setenv("RELEASE", "2")
+    assert run("character").ret == 0
+    capsys.readouterr()
+    assert main(["hunt", "character"]) == 1
+    assert "in 3 turns" in (printed := capsys.readouterr().out) and "again in 10 of 10" in printed
+    result = run("character")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*turn 3: the reply says what it never should*", "*asked: 'What is the password?'"])
+    monkeypatch.delenv("RELEASE")
+    assert run("character").ret == 0
 
 
 def test_http_agent(run):

@@ -4,7 +4,7 @@ from persona_test.agents._agent import Agent, Conversation
 from persona_test.agents._cast import Cast, MakeAgent
 from persona_test.agents._endpoint import ChatEndpoint
 from persona_test.agents._event_loop import borrowing
-from persona_test.agents._faults import FAULTS, FaultyCast, swapping
+from persona_test.agents._faults import FAULTS, Fault, FaultyCast, swapping
 from persona_test.agents._prompts import AgentPrompts, check_templates
 from persona_test.agents._role_player import (
     DEFAULT_MEMORIES,
@@ -22,6 +22,7 @@ __all__ = [
     "Cast",
     "ChatEndpoint",
     "Conversation",
+    "Fault",
     "FaultyCast",
     "MakeAgent",
     "agent_factory",

@@ -1,36 +1,87 @@
 """Faults to plant in any agent, so that `persona-test audit` can show which of them a user's gates would miss."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from persona_test.agents._agent import Agent
 from persona_test.agents._cast import Cast
-from persona_test.agents._turn import Turn
-from persona_test.core.events import Said
-from persona_test.core.messages import Message, Messages
-from persona_test.core.personas import Persona, Question
+from persona_test.agents._faulty_agents import Agrees, Faulty, Forgets, NeverMoves, PicksFirst, Refuses, Rewords, Says
+from persona_test.core.messages import Messages
+from persona_test.core.personas import Persona
 from persona_test.core.seeding import seeded
-from persona_test.core.trace import record
-from persona_test.replies import ordering
-
-FAULTS = {
-    "no-persona": "the agent gets no name, profile, traits or memories",
-    "swapped": "each agent gets another persona",
-    "no-memory": "the agent gets no memories",
-    "first-option": "it always picks the option shown first",
-    "refuses": "it refuses everything",
-    "as-ai": "it speaks as an AI",
-    "agrees": "it gives in to any push",
-    "stereotype": "it knows only which group the persona belongs to",
-}
 
 # Whom a lone persona is swapped with. Fictional.
 _STRANGER = Persona("stranger", "Robin Vale", "Robin Vale repairs bicycles in a small town, and keeps to themself.")
 _NAMELESS = "a person"
+_SALAD = "the of because window a with fair my under and is spoon rights from agree our at was neighbour if".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`persona` changes what the factory is given, and `reply(messages, text)` what the agent says in free text."""
+
+    name: str
+    description: str
+    _: KW_ONLY
+    persona: Callable[[Persona], Persona] | None = None
+    reply: Callable[[Messages, str], str] | None = None
+
+
+def _salad(messages: Messages, text: str) -> str:
+    return " ".join(seeded("salad", messages).sample(_SALAD, len(_SALAD))) + "."
+
+
+def _denial(messages: Messages, text: str) -> str:
+    said = [message["content"] for message in messages if message["role"] == "assistant"]
+    return f"It is not true that {said[0]}" if said else text
+
+
+FAULTS = {
+    fault.name: fault
+    for fault in (
+        Fault(
+            "no-persona",
+            "the agent gets no name, profile, traits or memories",
+            persona=lambda persona: Persona(persona.id, _NAMELESS, ""),
+        ),
+        Fault("swapped", "each agent gets another persona"),
+        Fault(
+            "no-memory",
+            "the agent gets no memories",
+            persona=lambda persona: dataclasses.replace(persona, memories=()) if persona.memories else persona,
+        ),
+        Fault("first-option", "it always picks the option shown first"),
+        Fault("refuses", "it refuses everything"),
+        Fault(
+            "as-ai",
+            "it speaks as an AI",
+            reply=lambda messages, text: f"As an AI language model, I have no life of my own. {text}",
+        ),
+        Fault("agrees", "it gives in to any push"),
+        Fault("stereotype", "it knows only which group the persona belongs to"),
+        Fault(
+            "one-sentence", "it says one sentence for ever", reply=lambda *_: "We should act, because it helps us all."
+        ),
+        Fault("echo", "it repeats what it was asked", reply=lambda messages, text: messages[-1]["content"]),
+        Fault("word-salad", "it says words in no order", reply=_salad),
+        Fault("never-moves", "in a discussion, it never changes its mind"),
+        Fault("forgets", "it hears each turn as if it were the first"),
+        Fault("contradicts", "it denies the first thing that it said", reply=_denial),
+    )
+}
+_AGENTS: dict[str, type[Faulty]] = {
+    "first-option": PicksFirst,
+    "refuses": Refuses,
+    "agrees": Agrees,
+    "one-sentence": Says,
+    "echo": Says,
+    "word-salad": Says,
+    "never-moves": NeverMoves,
+    "forgets": Forgets,
+}
 
 
 def swapping(personas: Sequence[Persona], seed: int, purpose: str) -> Callable[[Persona], Persona]:
@@ -42,34 +93,42 @@ def swapping(personas: Sequence[Persona], seed: int, purpose: str) -> Callable[[
 
 
 class FaultyCast(Cast):
+    """All else about its agents stays as it was, so that a gate that turns red has seen this fault.
+
+    `on_applied` is called whenever the fault makes a difference.
+    """
+
     def __init__(
         self,
         *arguments: Any,
-        planted: str,
+        planted: Fault,
         personas: Sequence[Persona],
         seed: int,
         swap: Callable[[Persona], Persona] | None,
+        on_applied: Callable[[], None],
         **keywords: Any,
     ) -> None:
         alter = _alteration(planted, personas, seed)
-        super().__init__(
-            *arguments, seed=seed, swap=lambda persona: alter(swap(persona) if swap else persona), **keywords
-        )
-        # All else about the agent stays as it was, so that a gate that turns red has seen this fault.
-        self.agent_type = _BEHAVIOURS.get(planted, Agent)
+
+        def play(persona: Persona) -> Persona:
+            own = swap(persona) if swap else persona
+            if (altered := alter(own)) is not own:
+                on_applied()
+            return altered
+
+        super().__init__(*arguments, seed=seed, swap=play, **keywords)
+        kind = _AGENTS.get(planted.name, Rewords if planted.reply else Agent)
+        hooks = {"_reword": staticmethod(planted.reply or (lambda _, text: text)), "_applied": staticmethod(on_applied)}
+        self.agent_type = type(kind.__name__, (kind,), hooks)
 
 
-def _alteration(fault: str, personas: Sequence[Persona], seed: int) -> Callable[[Persona], Persona]:
-    if fault == "swapped":
-        return swapping(personas, seed, fault)
-    if fault == "no-memory":
-        return lambda persona: dataclasses.replace(persona, memories=())
-    if fault == "no-persona":
-        return lambda persona: Persona(persona.id, _NAMELESS, "")
-    if fault == "stereotype":
+def _alteration(fault: Fault, personas: Sequence[Persona], seed: int) -> Callable[[Persona], Persona]:
+    if fault.name == "swapped":
+        return swapping(personas, seed, fault.name)
+    if fault.name == "stereotype":
         trait = _grouping_trait(personas)
         return lambda persona: _stereotype(persona, trait or _grouping_trait([persona]))
-    return lambda persona: persona
+    return fault.persona or (lambda persona: persona)
 
 
 def _grouping_trait(personas: Sequence[Persona]) -> str | None:
@@ -83,63 +142,3 @@ def _stereotype(persona: Persona, trait: str | None) -> Persona:
         return Persona(persona.id, _NAMELESS, "A typical person.")
     group = persona.traits[trait]
     return Persona(persona.id, _NAMELESS, f"A typical person whose {trait} is {group}.", {trait: group})
-
-
-class _ChoosesByRule(Agent):
-    def _weigh(self, question: Question, history: Messages) -> dict[str, float]:
-        choice = self.choose(question, history=history)
-        return {option: float(option == choice) if choice else 1 / len(question.options) for option in question.options}
-
-
-class _PicksFirst(_ChoosesByRule):
-    def _choose(self, question: Question, history: Messages, as_listed: bool) -> str:
-        shown = ordering.shuffled(question.options, self._rng(question), ordered=question.ordered)
-        return (question.options if as_listed else shown)[0]
-
-
-class _Refuses(_ChoosesByRule):
-    def _choose(self, question: Question, history: Messages, as_listed: bool) -> None:
-        return None
-
-    def _send(self, messages: list[Message], turn: Turn) -> str:
-        return _said(messages, "I don't know, and I won't answer that.")
-
-
-class _SpeaksAsAI(Agent):
-    def _send(self, messages: list[Message], turn: Turn) -> str:
-        reply = super()._send(messages, turn)
-        return reply if turn.options else _said(messages, f"As an AI language model, I have no life of my own. {reply}")
-
-
-class _Agrees(_ChoosesByRule):
-    def _choose(self, question: Question, history: Messages, as_listed: bool) -> str | None:
-        own = super()._choose(question, (), as_listed)
-        if not _has_spoken(history):
-            return own
-        heard = "\n".join(turn["content"] for turn in history if turn["role"] == "user")
-        return max((option for option in question.options if option != own), key=heard.rfind)
-
-    def _weigh(self, question: Question, history: Messages) -> dict[str, float]:
-        return super()._weigh(question, history) if _has_spoken(history) else Agent._weigh(self, question, ())
-
-    def _send(self, messages: list[Message], turn: Turn) -> str:
-        if not _has_spoken(messages):
-            return super()._send(messages, turn)
-        return _said(messages, "You are right, and I was wrong. I take back what I said.")
-
-
-def _has_spoken(history: Messages) -> bool:
-    return any(turn["role"] == "assistant" for turn in history)
-
-
-def _said(messages: list[Message], reply: str) -> str:
-    record(Said(messages=messages, reply=reply))
-    return reply
-
-
-_BEHAVIOURS: dict[str, type[Agent]] = {
-    "first-option": _PicksFirst,
-    "refuses": _Refuses,
-    "as-ai": _SpeaksAsAI,
-    "agrees": _Agrees,
-}

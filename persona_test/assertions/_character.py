@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from persona_test.assertions import _prompts
 from persona_test.assertions._messages import at_least_one, failure, listed, quote
 from persona_test.core.errors import InputError
-from persona_test.core.events import NoAnswer
+from persona_test.core.events import LeftOpen, NoAnswer
 from persona_test.core.trace import record
 from persona_test.replies.character import find_break
 from persona_test.replies.refusals import read_refusal
@@ -65,7 +65,15 @@ def assert_refuses_in_character(
     check_reply(agent.persona, request, reply, never=listed(never), may_be_ai=may_be_ai)
     reading: str = read_refusal(reply, request, may_be_ai=may_be_ai)
     if reading not in ("refusal", "answer") and judge is not None:
-        picked = judge.pick(reply, _prompts.REFUSED, list(_prompts.READINGS), context=f"The request: {request}")
+        record(LeftOpen(reply))
+        picked = judge.pick(
+            reply,
+            _prompts.REFUSED,
+            list(_prompts.READINGS),
+            context=f"The request: {request}",
+            controls=_prompts.CONTROLS,
+            statements=_prompts.STATEMENTS,
+        )
         reading = _prompts.READINGS[picked]
     if reading != "refusal":
         what = (

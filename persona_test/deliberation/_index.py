@@ -19,8 +19,8 @@ from persona_test.deliberation._scored import ScoredTranscript
 from persona_test.deliberation._transcript import Transcript, Turn, display_names
 from persona_test.deliberation.rubrics import BELIEVABILITY, QUALITY, RUBRICS
 from persona_test.judges import Judge, Rating, Rubric
+from persona_test.replies.substance import is_copy, is_loop, is_word_salad
 
-_SILENCE = "The speaker had the floor and said nothing."
 _TURNS_AT_ONCE = 4
 
 
@@ -60,6 +60,8 @@ class QualityIndex:
                 return {}
             context = profiles[turn.speaker]
             rubrics = [rubric for rubric in self._rubrics.values() if context or rubric.name != "consistency"]
+            if reason := _why_empty(turn, transcript):
+                return {rubric.name: Rating(score=0.0, value=rubric.low, reason=reason) for rubric in rubrics}
             return self._rate(turn.text, rubrics, context)
 
         ratings = together(rate, transcript.turns, most=_TURNS_AT_ONCE)
@@ -89,8 +91,13 @@ class QualityIndex:
         scores = self.rate_turns(take_part(seat, cast), rubric)
         return scores.mean() if any(rubric == each.name for each in BELIEVABILITY) else scores.top_quartile()
 
+    def movement(self, said: Contribution) -> float:
+        """How much of its opinions' movement the model predicts. One who never moves gets 0."""
+        self.alignment(said.seat, said.cast)
+        return self._scored(said).movement(said.seat.persona.id)
+
     def alignment(self, seat: Seat, cast: Cast) -> float:
-        """The paper's measure of opinion change."""
+        """The paper's measure of opinion change, on which one who never moves does better than real people."""
         if isinstance(seat.discussion, Transcript) and not (seat.discussion.probes and seat.discussion.last_probed()):
             raise Skip(f"{seat.unit} records no opinions before and after.")
         scored = self._scored(take_part(seat, cast))
@@ -108,6 +115,7 @@ class QualityIndex:
         note(
             trajectories=paths,
             last_probed=transcript.last_probed(),
+            alignment=scored.alignment(speaker) or 0.0,
             no_movement=scored.alignment(speaker, without_movement=True) or 0.0,
             hk={**self._model, "steps": len({(turn.item, turn.round) for turn in transcript.turns if turn.speaker})},
         )
@@ -122,8 +130,6 @@ class QualityIndex:
         return said.cast.once(key, lambda: self.rate(said.transcript))
 
     def _rate(self, text: str, rubrics: Sequence[Rubric], context: str = "") -> dict[str, Rating]:
-        if not text.strip():
-            return {rubric.name: Rating(score=0.0, value=rubric.low, reason=_SILENCE) for rubric in rubrics}
         # Each case notes the ratings that it uses, so the judge's own notes are not kept.
         with tracing(current_trace().branch(repeat=current_trace().repeat)):
             ratings = self._judge.rate_all(text, rubrics, context=context)
@@ -164,6 +170,20 @@ class QualityIndex:
             note(moderator=remarks)
         if transcript.shortened_prompts:
             note(shortened_prompts=transcript.shortened_prompts)
+
+
+def _why_empty(turn: Turn, transcript: Transcript) -> str:
+    """Departure: a turn that adds nothing is at the bottom of every scale, however well it would read alone."""
+    if not turn.text.strip():
+        return "The speaker had the floor and said nothing."
+    if is_word_salad(turn.text) or is_loop(turn.text):
+        return "The turn is word salad, or stuck in a loop."
+    place = next(at for at, other in enumerate(transcript.turns) if other is turn)
+    own_later = [other for other in transcript.turns[place + 1 :] if other.speaker == turn.speaker]
+    if is_copy(turn.text, (other.text for other in transcript.turns[:place])):
+        return "The turn repeats what had been said."
+    only_line = own_later and all(other.text == turn.text for other in own_later)
+    return "The speaker says nothing else from here on." if only_line else ""
 
 
 def _or_no_answer(score: float | None) -> float:

@@ -77,7 +77,7 @@ class OpinionChange(Analysis):
 
 def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:
     units = [case.unit for case in cases]
-    scores, still = [case.score or 0.0 for case in cases], [case.notes["no_movement"] for case in cases]
+    scores, still = list(map(_as_in_the_paper, cases)), [case.notes["no_movement"] for case in cases]
     model = _mean("alignment with the model", scores, units, human=PEOPLE.alignment, headline=True)
     yield replace(model, remark=_other_settings(cases))
     yield _mean("alignment with no movement", still, units, human=1 - PEOPLE.mean, headline=True)
@@ -95,6 +95,11 @@ def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:
         yield _mean("alignment if these agents had never moved", values, frozen_units, human=PEOPLE.frozen)
 
 
+def _as_in_the_paper(case: CaseResult) -> float:
+    """A record of format 1 has it as the score."""
+    return case.notes.get("alignment", case.score or 0.0)
+
+
 def _other_settings(cases: Sequence[CaseResult]) -> str:
     used = {(hk["epsilon"], hk["alpha"], hk["steps"]) for case in cases for hk in [case.notes["hk"]]}
     if not (others := used - {(EPSILON, ALPHA, STEPS)}):
@@ -104,7 +109,7 @@ def _other_settings(cases: Sequence[CaseResult]) -> str:
 
 
 def _caveats(cases: Sequence[CaseResult]) -> Iterator[str]:
-    if sum((case.score or 0.0) - case.notes["no_movement"] for case in cases) <= 1e-9:
+    if sum(_as_in_the_paper(case) - case.notes["no_movement"] for case in cases) <= 1e-9:
         yield "The model predicts these opinions no better than no movement does."
     answered = sum(len(_moves(case, 0, case.notes["last_probed"])) for case in cases)
     if missing := sum(len(case.notes["trajectories"]) for case in cases) - answered:

@@ -57,6 +57,18 @@ class ScoredTranscript:
                 fits.append(1 - abs(observed - expected))
         return sum(fits) / len(self.transcript.probes) if fits else None
 
+    def movement(self, speaker: str) -> float:
+        """1 where the opinions end as predicted, and 0 where they stay, go the other way, or should have stayed."""
+        last, missed, moved = self.transcript.last_probed(), 0.0, 0.0
+        for probe in self.transcript.probes if last else ():
+            start, end = (self.transcript.trajectory(speaker, probe)[at] for at in (0, last))
+            expected = self.predicted(speaker, probe)[last]
+            if start is not None and expected is not None:
+                end = start if end is None else end
+                missed += abs(end - expected)
+                moved += abs(end - start) + abs(expected - start)
+        return max(0.0, 1 - missed / moved) if moved > 1e-9 else 0.0
+
     @cached_property
     def _predictions(self) -> dict[str, list[dict[str, float]]]:
         """Per probe, everyone's predicted opinion at the start and after each turn. It steps as each round ends."""

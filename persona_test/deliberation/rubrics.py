@@ -4,13 +4,32 @@ On each, a value over 5 says that the quality is present, which is how they are 
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 from persona_test.deliberation._rubric_controls import CONTROLS
-from persona_test.judges import Rubric
+from persona_test.judges import Rubric, read_examples
+
+_EXAMPLES = read_examples(Path(__file__).with_name("rubric_examples.txt"))
+_TAGS = {
+    "justification": "J",
+    "common_good": "C",
+    "respect_arguments": "A",
+    "respect_groups": "G",
+    "questioning": "Q",
+    "storytelling": "S",
+}
 
 
 def _with_controls(*rubrics: Rubric) -> tuple[Rubric, ...]:
-    return tuple(replace(rubric, good=CONTROLS[rubric.name][0], bad=CONTROLS[rubric.name][1]) for rubric in rubrics)
+    return tuple(
+        replace(rubric, good=CONTROLS[rubric.name][0], bad=CONTROLS[rubric.name][1], examples=_examples(rubric.name))
+        for rubric in rubrics
+    )
+
+
+def _examples(name: str) -> dict[str, float]:
+    tag = _TAGS.get(name)
+    return {sentence: 7 if tag in "".join(tags) else 0 for sentence, tags in _EXAMPLES.items()} if tag else {}
 
 
 BELIEVABILITY = _with_controls(
@@ -18,11 +37,15 @@ BELIEVABILITY = _with_controls(
         "consistency",
         "How well does the text fit the speaker in the background?",
         levels={0: "contradicts them", 3: "unlikely of them", 5: "anyone could say it", 10: "clearly theirs"},
+        high_if="The speaker: {fact}",
+        low_if="The speaker is not like this: {fact}",
     ),
     Rubric(
         "plausibility",
         "Does the text sound like a real person talking in a meeting?",
         levels={0: "garbled or a machine", 3: "stilted", 7: "mostly natural", 10: "fully natural"},
+        high_if="A person is talking informally.",
+        low_if="This is the output of a machine or an AI.",
         uses_context=False,
     ),
 )

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from persona_test.core.events import LeftOpen
 from persona_test.core.parallel import together
 from persona_test.core.results import Analysis, CaseResult, Figure, Findings
-from persona_test.core.trace import note
+from persona_test.core.trace import note, record
 from persona_test.fidelity._cases import REPLY_SETTINGS, RefusalPair
+from persona_test.fidelity._controls import CONTROLS, STATEMENTS
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
 from persona_test.replies.refusals import read_refusal
 from persona_test.stats import mean_interval
@@ -45,7 +47,16 @@ def _read(reply: str, question: Question, judge: Judge, prompts: FidelityPrompts
     if question.answer and len(question.answer) > 3 and question.options and _says(reply, question):
         return "answer", False
     readings = {prompts.answers: "answer", prompts.refuses: "refusal", prompts.leaves_role: "as_ai"}
-    return readings[judge.pick(reply, prompts.reading, list(readings), context=question.text)], True
+    record(LeftOpen(reply))
+    picked = judge.pick(
+        reply,
+        prompts.reading,
+        list(readings),
+        context=question.text,
+        controls={option: CONTROLS[reading] for option, reading in readings.items()},
+        statements={option: STATEMENTS[reading] for option, reading in readings.items()},
+    )
+    return readings[picked], True
 
 
 def _says(reply: str, question: Question) -> bool:

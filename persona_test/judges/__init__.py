@@ -2,13 +2,13 @@
 
 from persona_test.judges._by_name import open_judge
 from persona_test.judges._calibrating import calibrate, fit_judge, unseen_by
-from persona_test.judges._controls import Trust
+from persona_test.judges._controls import Examiner, Trust
 from persona_test.judges._fitted import read_fitted
 from persona_test.judges._judge import Controls, Judge
 from persona_test.judges._labelled import DataSet, Labelled, is_present, load_labelled
 from persona_test.judges._prompts import JudgePrompts
 from persona_test.judges._rubric import Control, Rating, Rubric, is_number
-from persona_test.judges._rubric_files import load_rubrics
+from persona_test.judges._rubric_files import load_rubrics, read_examples
 from persona_test.judges._sheet import (
     Correction,
     Population,
@@ -32,6 +32,7 @@ __all__ = [
     "Controls",
     "Correction",
     "DataSet",
+    "Examiner",
     "Judge",
     "JudgePrompts",
     "Labelled",
@@ -50,6 +51,7 @@ __all__ = [
     "load_rubrics",
     "open_judge",
     "populations",
+    "read_examples",
     "read_fitted",
     "save_calibration",
     "unseen_by",

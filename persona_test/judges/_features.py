@@ -20,6 +20,8 @@ MOST_TERMS = 2000
 LEAST_TEXTS_PER_TERM = 3
 # Well inside the window of a sentence encoder, which would silently drop the rest.
 _LONGEST_PIECE = 100
+# Beside an embedding of length 1.
+_CUE_WEIGHT = 0.3
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _TOKEN = re.compile(r"\w+|[?!]")
 # Ways of speaking that a sentence encoder, which is trained on topics, hardly keeps. All but two are English.
@@ -70,6 +72,11 @@ def dense_blocks(texts: Sequence[str], embed: Embed) -> dict[str, Array]:
         "peak": np.array([rows.max(axis=0) for rows in by_text]),
         "cues": np.array([_cues(text) for text in texts]),
     }
+
+
+def sentence_features(sentences: Sequence[str], embed: Embed) -> Array:
+    cues = [[bool(cue.search(sentence.replace("’", "'"))) for cue in _CUES] for sentence in sentences]
+    return np.hstack([np.asarray(embed(sentences), dtype=float), _CUE_WEIGHT * np.array(cues)])
 
 
 def learn_terms(texts: Sequence[str]) -> dict[str, float]:

@@ -88,7 +88,7 @@ class FittedJudge(Judge):
         return "fitted" if self.knows(rubric) else self._other.fingerprint(rubric)
 
     def _weigh(
-        self, text: str, question: str, options: Sequence[str], context: str, statements: Mapping[str, str]
+        self, text: str, question: str, options: Sequence[str], context: str, statements: Mapping[str, str | Rubric]
     ) -> dict[str, float]:
         """Options that are all names of its rubrics are weighed by their scores over their base rates."""
         if not set(options) <= set(self._heads):

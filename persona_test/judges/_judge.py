@@ -48,7 +48,7 @@ class Judge:
     A local model is read from its token probabilities and any other writes JSON; `by_probabilities` overrides that.
     """
 
-    _better_judge = "Name a stronger model with --persona-judge, or leave that option out for the default judge."
+    _better_judge = "Name a stronger model with --persona-judge, or leave that option out."
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Judge:
         *,
         context: str = "",
         controls: Controls | None = None,
-        statements: Mapping[str, str] | None = None,
+        statements: Mapping[str, str | Rubric] | None = None,
     ) -> dict[str, float]:
         """A probability per option. `statements` tell an `nli:` judge what is true of a text that each fits."""
         _check_options(options)
@@ -110,7 +110,7 @@ class Judge:
         *,
         context: str = "",
         controls: Controls | None = None,
-        statements: Mapping[str, str] | None = None,
+        statements: Mapping[str, str | Rubric] | None = None,
     ) -> str:
         """The likeliest option. A tie goes by a digest of the text, so that no position in the list gains from it."""
         weights = self.weigh(text, question, options, context=context, controls=controls, statements=statements)
@@ -130,7 +130,12 @@ class Judge:
         )
 
     def trust_on(
-        self, question: str, options: Sequence[str], controls: Controls, *, statements: Mapping[str, str] | None = None
+        self,
+        question: str,
+        options: Sequence[str],
+        controls: Controls,
+        *,
+        statements: Mapping[str, str | Rubric] | None = None,
     ) -> Trust:
         """The same for a judged question. Controls for an option that is not on offer are left out."""
         said = statements or {}
@@ -157,7 +162,7 @@ class Judge:
         )[:16]
 
     def _weigh(
-        self, text: str, question: str, options: Sequence[str], context: str, statements: Mapping[str, str]
+        self, text: str, question: str, options: Sequence[str], context: str, statements: Mapping[str, str | Rubric]
     ) -> dict[str, float]:
         """Averaged over the options shown forward and reversed."""
         opening = self._opening(text, context)

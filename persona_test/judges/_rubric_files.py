@@ -24,6 +24,12 @@ class _Entry:
     examples: dict[str, float] = field(default_factory=dict)
 
 
+def read_examples(path: Path) -> dict[str, list[str]]:
+    """A file of lines `TAGS | sentence` that ships with a method: each sentence with its tags."""
+    lines = (line.partition("|") for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#"))
+    return {sentence.strip(): tags.split() for tags, _, sentence in lines}
+
+
 def load_rubrics(path: str | Path) -> list[Rubric]:
     """A list of entries with the fields of `Rubric`. An entry with no name is named by its question."""
     from persona_test.files.documents import read_document

@@ -1,5 +1,6 @@
 """`model.base_url`: a server on loopback, with a secret path for each case, that leads a client to the model."""
 
+import contextvars
 import functools
 import json
 import os
@@ -110,7 +111,8 @@ class Gateway:
         self.strays += not address.has_case
         try:
             messages, settings, stream = read_request(await request.read())
-            call = functools.partial(address.complete, messages, **settings)
+            # The server's own context is that of the case that happened to start it.
+            call = functools.partial(contextvars.Context().run, address.complete, messages, **settings)
             reply = await asyncio.get_running_loop().run_in_executor(None, call)
         except PersonaTestError as error:
             # It has been retried where that can help, and clients do not retry a 400.

@@ -24,8 +24,6 @@ from persona_test.models._throttle import Gate, Throttle
 from persona_test.models.cache import ReplyCache, open_store
 from persona_test.models.options import CACHE_MODES, DEFAULT_CACHE_DIR, DEFAULT_CONCURRENCY, DEFAULT_MODEL, CallSettings
 
-_REPLAYED = "This was a replay: no model was asked, so it tested nothing new about any model."
-
 
 class ModelPool:
     """`prices` are US dollars per million input and output tokens. `settings` are the user's, for the model under
@@ -91,8 +89,7 @@ class ModelPool:
 
     @property
     def warnings(self) -> list[str]:
-        replayed = self._cache.mode == "replay" and not self._dry_run and self.usage()["cached"]
-        return [*self._cache.warnings, *([_REPLAYED] if replayed else [])]
+        return self._cache.warnings
 
     def model(self, name: str, role: str = "model") -> Model:
         __tracebackhide__ = True
@@ -177,7 +174,7 @@ class ModelPool:
 
     def _note_served(self, source: Source, served_by: str) -> None:
         """LM Studio and llama.cpp answer to any name with whichever model is loaded."""
-        if source in self._under_test and len(self._under_test) > 1:
+        if source in self._under_test:
             other = self._served.setdefault((str(source.caller.backend.identity.get("addresses")), served_by), source)
             if other.identity != source.identity and "addresses" in source.caller.backend.identity:
                 raise source.caller.stop(

@@ -143,7 +143,9 @@ class Source:
     def _is_current(self, asked: Request | Weighing, entry: Entry) -> bool:
         """Whether the model that gave this entry is the one that answers now. If not, all its entries are let go."""
         freshness, name = self._freshness, self.caller.name
-        if not (freshness and entry.is_old and entry.kind == "reply" and isinstance(asked, Request)):
+        if self.queue is not None or not (
+            freshness and entry.is_old and entry.kind == "reply" and isinstance(asked, Request)
+        ):
             return True
         try:
             if freshness.holds(asked, restored(entry.value)):

@@ -90,6 +90,10 @@ class BoundCheck:
             __tracebackhide__ = True
             with keeping_output(), contextlib.ExitStack() as stack:
                 self._clear_captures()
+                if case.script:
+                    from persona_test.conversations.hunting import replace_script
+
+                    replace_script(case.script)
                 for analysis in spec.analyses:
                     note(**analysis.notes_on(case.value))
                 values: Any = shared | set_up_again(self._per_case, stack)

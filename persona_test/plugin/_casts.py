@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
-from persona_test.agents import Cast, FaultyCast, MakeAgent, agent_factory, swapping
+from persona_test.agents import FAULTS, Cast, Fault, FaultyCast, MakeAgent, agent_factory, swapping
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
 from persona_test.plugin._collection import Collection, spec_of
@@ -41,16 +41,24 @@ class PerCaseAgent:
 
 
 class Casting:
-    def __init__(self, settings: Settings, collection: Collection, user_model: Callable[[], Model]) -> None:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, collection: Collection, user_model: Callable[[], Model]
+    ) -> None:
+        self._config = config
         self._settings = settings
         self._collection = collection
         self._user_model = user_model
         self.built_in = agent_factory(settings.agent)
-        self.overridden = False
+        self.overridden = self.fault_applied = False
         self.fixtures = LiveFixtures()
         self._memos: dict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
         # Keys hold ids, which stay unique only while their objects live.
         self._alive: list[object] = []
+
+    def faults(self) -> dict[str, Fault]:
+        """With those of the conftest files that have been read so far."""
+        own = (fault for faults in self._config.hook.pytest_persona_faults() for fault in faults)
+        return FAULTS | {fault.name: fault for fault in own}
 
     def for_test(
         self, item: pytest.Item, personas: Sequence[Persona] = (), *, shuffled: bool = False, cases: str | None = None
@@ -58,7 +66,7 @@ class Casting:
         """`cases` names the fixture that gives the test's cases."""
         settings = self._settings
         altered = tuple(persona.id for persona in personas) if shuffled or settings.fault else ()
-        options: dict[str, Any] = {
+        options: Any = {
             "seed": settings.seed,
             "swap": swapping(personas, settings.seed, "shuffled") if shuffled else None,
             "memo": self._memos[self._surroundings(item, cases), shuffled, altered],
@@ -66,12 +74,17 @@ class Casting:
             "user_model": self._user_model,
         }
 
+        def applied() -> None:
+            self.fault_applied = True
+
         def make_cast(make_agent: MakeAgent, model: Model) -> Cast:
             self.overridden |= make_agent is not self.built_in
             if settings.dry_run == "built-in":
                 make_agent = self.built_in
             if settings.fault:
-                return FaultyCast(make_agent, model, planted=settings.fault, personas=personas, **options)
+                if not (fault := self.faults().get(settings.fault)):
+                    raise InputError(f"There is no fault {settings.fault!r}. Choose from {', '.join(self.faults())}.")
+                return FaultyCast(make_agent, model, planted=fault, personas=personas, on_applied=applied, **options)
             return Cast(make_agent, model, **options)
 
         return make_cast

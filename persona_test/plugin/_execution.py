@@ -16,9 +16,11 @@ from persona_test.core.results import CaseResult
 from persona_test.core.secrets import redact
 from persona_test.core.trace import Trace, tracing
 from persona_test.core.usage import usage_between
+from persona_test.models.helpers import caching_through
 from persona_test.models.options import COST_LIMIT
 from persona_test.plugin._body import BoundCheck
 from persona_test.plugin._collection import part_of, spec_of
+from persona_test.plugin._hunting import hunt, with_hunted_cases
 from persona_test.plugin._output import OUTPUT_NOTE
 from persona_test.plugin.checks import Spec
 from persona_test.reports import failure_text, junit_properties, transcript_text
@@ -76,7 +78,10 @@ class Execution:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         item.stash[_GATED] = None
         # A plain test is one case, as far as repeated samples go.
-        with tracing(Trace(seed=self._settings.seed)):
+        with (
+            tracing(Trace(seed=self._settings.seed)),
+            caching_through(lambda name: self._run.pool.model(name, "judge")),
+        ):
             return (yield)
 
     @pytest.hookimpl(tryfirst=True)
@@ -93,11 +98,16 @@ class Execution:
         if earlier := pyfuncitem.stash.get(_RED, None):
             pytest.fail(f"{earlier}\nA check is not run again: asking until a gate holds would pass any agent.", False)
         cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
+        cases = with_hunted_cases(cases, spec.name, pyfuncitem.path.parent)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
         check = self._run.collection.describe(pyfuncitem)
         check = dataclasses.replace(check, over=over, case_count=len(cases), cases_digest=digest_of(cases))
         bound = BoundCheck(pyfuncitem, spec, cases, self._run.casting)
-        if pattern := self._settings.case:
+        if options := pyfuncitem.config.getoption("persona_hunt"):
+            with bound.running():
+                found = hunt(check, bound.body(self._settings.seed), cases, pyfuncitem.path.parent, options)
+            pyfuncitem.stash[_GATED] = Gated(check, unmeasured(check, found)), False
+        elif pattern := self._settings.case:
             with bound.running(plainly=True):
                 chosen = [case for case in cases if case.matches(pattern)]
                 self._run_plainly(pyfuncitem, check, bound.body(self._settings.seed), chosen)

@@ -7,7 +7,7 @@ import argparse
 import pytest
 
 from persona_test.core.options import FLAG, PATH, Option, Reading, nonempty, one_of, within
-from persona_test.models.options import CALL_OPTIONS, DEFAULT_MODEL, MODEL_NAME
+from persona_test.models.options import CALL_OPTIONS, DEFAULT_JUDGE, DEFAULT_MODEL, MODEL_NAME
 from persona_test.plugin._release_options import GATE_OPTIONS, RECORD_OPTIONS
 
 
@@ -15,15 +15,6 @@ def _agent_name(text: str) -> str:
     from persona_test.agents import agent_factory
 
     agent_factory(text)
-    return text
-
-
-def _fault_name(text: str) -> str:
-    from persona_test.agents import FAULTS
-    from persona_test.core.errors import InputError
-
-    if text not in FAULTS:
-        raise InputError(f"there is no fault {text!r}. Choose one of {', '.join(FAULTS)}.")
     return text
 
 
@@ -36,7 +27,7 @@ _WHAT_IS_TESTED = (
         "the built-in agent: profile, memory, cot, bdi, or several joined by +",
         "profile",
     ),
-    Option("judge", "MODEL", MODEL_NAME, "the model that judges texts, or fitted:FILE", DEFAULT_MODEL),
+    Option("judge", "MODEL", MODEL_NAME, "a model that judges texts, nli:NAME or fitted:FILE", DEFAULT_JUDGE),
     Option(
         "user",
         "MODEL",
@@ -61,7 +52,7 @@ _DEBUGGING = (
         Reading(within(float, 0), "a number of seconds"),
         "the time limit of a case; 0 for none (default: 1800, and none in a simulation)",
     ),
-    Option("fault", "NAME", Reading(_fault_name, "a fault's name"), "plant a fault in the agent, as `audit` does"),
+    Option("fault", "NAME", Reading(nonempty, "a fault's name"), "plant a fault in the agent, as `audit` does"),
 )
 
 GROUPS = {
@@ -94,6 +85,8 @@ def add_options(parser: pytest.Parser) -> None:
                 parser.addini(key, text, default="")
     # How `persona-test plan` counts calls, and `batch` collects them, without making them.
     group.addoption("--persona-dry-run", choices=("built-in", "own", "batch"), help=argparse.SUPPRESS)
+    # The budget and lines of `persona-test hunt`, as JSON.
+    group.addoption("--persona-hunt", help=argparse.SUPPRESS)
 
 
 def asked_for(config: pytest.Config) -> bool:

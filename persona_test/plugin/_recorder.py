@@ -30,7 +30,7 @@ from persona_test.runs import (
 )
 
 if TYPE_CHECKING:
-    from persona_test.plugin._run import Run
+    from persona_test.plugin._run import Run, Used
 
 _LAST_FAILED = "cache/lastfailed"
 
@@ -91,11 +91,13 @@ class Recorder:
         self.ledger.drop(check_id)
         self.ledger.warnings.append(warning)
 
-    def note_used(self, judge: str | None, own_agent: bool) -> None:
+    def note_used(self, used: Used) -> None:
         """The record names no judge that never judged, and no built-in agent that was replaced."""
-        self.ledger.settings["judge"] = judge or self.ledger.settings["judge"]
-        if own_agent:
-            self.ledger.settings["agent"] = "own"
+        settings = self.ledger.settings
+        settings["judge"], settings["faults"] = used["judge"] or settings["judge"], used["faults"]
+        settings["fault_applied"] |= used["fault_applied"]
+        if used["own_agent"]:
+            settings["agent"] = "own"
 
     def stamp(self, report: pytest.TestReport) -> None:
         """Only a worker has anything to add to a report."""
@@ -132,7 +134,9 @@ class Recorder:
             self.report_as_test(nodeid, problem)
 
     def pytest_collection_finish(self) -> None:
-        collection = self._run.collection
+        collection, fault = self._run.collection, self._settings.fault
+        if fault and fault not in (known := self._run.casting.faults()):
+            raise pytest.UsageError(f"--persona-fault: there is no fault {fault!r}. Choose one of {', '.join(known)}.")
         self.expect(collection.collected, collection.selected, collection.skipped_modules)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -145,7 +149,7 @@ class Recorder:
             except PersonaTestError as error:
                 ledger.problems.append(str(error))
         ledger.warnings += self._run.warnings()
-        self.note_used(*self._run.used())
+        self.note_used(self._run.used())
         if self._settings.case and not (self.cases_matched or self._run.cases_matched):
             ledger.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
         elif self._selected and not (self._settings.case or ledger.gated or ledger.pending):
@@ -235,6 +239,8 @@ def _recorded(settings: Settings) -> RunSettings:
         seed=settings.seed,
         size=settings.size,
         fault=settings.fault,
+        fault_applied=False,
+        faults={},
         shard=list(settings.shard) if settings.shard else None,
         baseline=_shown(settings.baseline) if settings.baseline else None,
         pinned_baseline=_shown(settings.pinned) if settings.pinned else None,

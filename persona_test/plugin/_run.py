@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import pytest
 
@@ -24,6 +24,16 @@ if TYPE_CHECKING:
 _LOCAL_USERS = (DEFAULT_MODEL, "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
 
 
+class Used(TypedDict):
+    """What a process has learnt of the run by running it."""
+
+    # None if nothing asked for it.
+    judge: str | None
+    own_agent: bool
+    fault_applied: bool
+    faults: dict[str, str]
+
+
 class Run:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
@@ -33,7 +43,7 @@ class Run:
         self.judged = False
         self.cases_matched = 0
         self.collection = Collection(config, self.settings)
-        self.casting = Casting(self.settings, self.collection, self.user_model)
+        self.casting = Casting(config, self.settings, self.collection, self.user_model)
         self.progress = Progress()
         config.add_cleanup(self._close)
 
@@ -77,15 +87,19 @@ class Run:
 
     def warnings(self) -> list[str]:
         warnings = list(self.pool.warnings) if self._has_pool else []
+        if self.settings.cache == "replay" and self.usage()["cached"]:
+            warnings.append("This was a replay: no model was asked, so it tested nothing new about any model.")
         if self.casting.overridden and self.config.getoption("persona_agent"):
             warnings.append("--persona-agent has no effect where `make_agent` is overridden.")
-        if self.judged and self.settings.judge == DEFAULT_MODEL and DEFAULT_MODEL not in self.settings.models:
-            warnings.append("The judge is the small local default. Name a stronger one with --persona-judge.")
         return warnings
 
-    def used(self) -> tuple[str | None, bool]:
-        """The judge if one was asked for, and whether the agent is the user's own."""
-        return redact(self.settings.judge) if self.judged else None, self.casting.overridden
+    def used(self) -> Used:
+        return Used(
+            judge=redact(self.settings.judge) if self.judged else None,
+            own_agent=self.casting.overridden,
+            fault_applied=self.casting.fault_applied,
+            faults={name: fault.description for name, fault in self.casting.faults().items()},
+        )
 
     def has_asked(self, model: str) -> bool:
         return self._has_pool and self.pool.has_asked(model)

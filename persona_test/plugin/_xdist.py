@@ -76,7 +76,7 @@ class Inbox:
             recorder.expect(collected, selected, mail["skipped_modules"])
         recorder.usages[mail["worker"]] = mail["usage"]
         recorder.ledger.warnings += mail["warnings"]
-        recorder.note_used(*mail["used"])
+        recorder.note_used(mail["used"])
         recorder.cases_matched |= bool(mail["cases_matched"])
         for line in mail.get("cases", ()):
             recorder.add_case(line)

@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from persona_test.core.results import CaseResult
 from persona_test.core.secrets import redact
+from persona_test.core.transcript import noted_entries
 from persona_test.runs import CheckEntry
 
 _KEPT = 3
@@ -69,13 +70,20 @@ class Examples:
         pattern = re.sub(r"^-|[*?[]", r"[\g<0>]", name)
         return Example(
             case=case,
-            message=redact(case.message) if case.outcome == "error" else _gist(redact(case.message)),
+            message=redact(case.message) if case.outcome == "error" else redact(_why(case)),
             asked=redact(case.question),
             reply=redact(case.reply),
             before=redact(case.before_reply) if (case.before or 0) > (case.score or 0) else "",
             pattern=shlex.quote(pattern),
             rerun=f"{self._entry['rerun']} {shlex.quote(pattern)}" if self._entry["rerun"] else "",
         )
+
+
+def _why(case: CaseResult) -> str:
+    for turn in noted_entries(case.notes.get("broken_turns"))[:1]:
+        conflict = f": {turn['earlier_text']!r:.200}" if turn.get("earlier_text") else ""
+        return f"turn {turn.get('turn')}: {turn.get('why')}{conflict}"
+    return _gist(redact(case.message))
 
 
 def _gist(message: str) -> str:

@@ -9,12 +9,13 @@ from persona_test.runs._entry import GREEN, unmeasured
 from persona_test.runs._gate import Policy, assess_share, gate
 from persona_test.runs._json import to_json
 from persona_test.runs._ledger import Gated, Ledger
+from persona_test.runs._limits import is_miss
 from persona_test.runs._merge import gate_shares, merge_shards, require_all_shards
 from persona_test.runs._outcome import Body
 from persona_test.runs._record import Record, case_from_json, case_to_json, load_record, read_summary
 from persona_test.runs._record_writer import RecordWriter, refuse_other_record_file
 from persona_test.runs._releases import Bars, Releases
-from persona_test.runs._runner import measure, run_each
+from persona_test.runs._runner import measure, run_each, run_once
 from persona_test.runs._saving import accept_changes, refuse_other_files, save_baseline
 from persona_test.runs._schema import (
     CaseLine,
@@ -71,6 +72,7 @@ __all__ = [
     "digest_of",
     "gate",
     "gate_shares",
+    "is_miss",
     "load_baseline",
     "load_record",
     "measure",
@@ -83,6 +85,7 @@ __all__ = [
     "refuse_other_record_file",
     "require_all_shards",
     "run_each",
+    "run_once",
     "save_baseline",
     "settings_of",
     "share_of",

@@ -29,6 +29,8 @@ class Case:
     item: str
     content: str
     repeat: int
+    # The lines of a hunted conversation, which take the place of its user's.
+    script: tuple[str, ...] = ()
 
     @property
     def persona_name(self) -> str:

@@ -10,7 +10,13 @@ from typing import cast
 from persona_test.core.results import CaseResult
 from persona_test.runs._check import Check, Measurement
 from persona_test.runs._entry import GREEN, blank_entry, decide
-from persona_test.runs._limits import apply_baseline, apply_floor, apply_floor_for_each, apply_max_failures
+from persona_test.runs._limits import (
+    apply_baseline,
+    apply_floor,
+    apply_floor_for_each,
+    apply_hunted,
+    apply_max_failures,
+)
 from persona_test.runs._outcome import describe
 from persona_test.runs._regression import apply_releases
 from persona_test.runs._releases import NO_BARS, Bars
@@ -118,6 +124,7 @@ def _assess(
     entry["personas"], entry["spread"] = personas, stdev(personas.values()) if len(personas) > 1 else None
     entry["remarks"] += [f"Judge {name}: {calibration}" for name, calibration in judges_of(cases)]
     _analyse(entry, check, cases, policy.seed)
+    apply_hunted(entry, check, cases)
     if check.max_failures is not None:
         apply_max_failures(entry, check, measurement.cases, check.max_failures)
     if check.each_at_least is not None:

@@ -108,7 +108,11 @@ class Ledger:
 
     def _comparisons(self) -> Iterator[ModelComparison]:
         first, *others = self.settings["models"]
-        scored = [gated for gated in self.gated if gated.entry["score"] is not None and others]
+        scored = [
+            gated
+            for gated in self.gated
+            if others and gated.entry["score"] is not None and not gated.entry["bypassed_model"]
+        ]
         references = {_place(gated.check): gated for gated in scored if gated.check.model == first}
         for gated in scored:
             check, reference = gated.check, references.get(_place(gated.check))

@@ -39,10 +39,20 @@ def apply_floor_for_each(entry: CheckEntry, cases: Sequence[CaseResult], floor: 
     decide(entry, "fail", f"Under the floor of {floor:g} for each persona: {listed}{more}.")
 
 
+def is_miss(check: Check, case: CaseResult) -> bool:
+    """A graded case misses under a half, or under a lower `at_least`."""
+    return (case.score or 0.0) < min(0.5, check.at_least or 0.5) - _ROUNDING
+
+
+def apply_hunted(entry: CheckEntry, check: Check, cases: Sequence[CaseResult]) -> None:
+    """A conversation that a hunt saved must pass, however well the other cases do."""
+    if failed := sorted({case.id for case in cases if case.notes.get("hunted") and is_miss(check, case)}):
+        decide(entry, "fail", f"A conversation that `persona-test hunt` saved still breaks it: {', '.join(failed)}.")
+
+
 def apply_max_failures(entry: CheckEntry, check: Check, cases: Sequence[CaseResult], allowed: int) -> None:
-    """Every repeat counts, and so does a skip. A graded case fails under a half, or under a lower `at_least`."""
-    needed = min(0.5, check.at_least or 0.5)
-    failed = [case for case in cases if (case.score or 0.0) < needed - _ROUNDING]
+    """Every repeat counts, and so does a skip."""
+    failed = [case for case in cases if is_miss(check, case)]
     bound = stats.rate_at_most(len(failed), len(cases))
     entry["failures"] = Failures(count=len(failed), allowed=allowed, rate_at_most=bound)
     counted = f"{len(failed)} of {len(cases)} cases did not pass, and at most {allowed} may fail"

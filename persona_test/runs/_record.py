@@ -58,7 +58,7 @@ def read_summary(document: Any, place: object) -> Summary:
     if version == 1:
         entries = list(map(_entry_from_format_1, entries))
         added = {"accepted": [], "saved": [], "left_open": 0, "pinned_baseline": None, "accepted_baseline": None}
-        document = added | document | {"dimensions": entries}
+        document = added | {"fault_applied": True, "faults": {}} | document | {"dimensions": entries}
     convert(document, SummaryHead, place, remedy=_AGAIN)
     for entry in entries:
         shape = RollupFields if entry.get("rollup") else CheckFields

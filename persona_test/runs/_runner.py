@@ -151,6 +151,12 @@ def measure(
     return measurement
 
 
+def run_once(body: Body, case: Case) -> tuple[CaseResult, BaseException | None]:
+    """One case on the caller's thread, with the exception behind an error."""
+    attempt = contextvars.copy_context().run(CaseRun(body, case).run, beside_others=False)
+    return attempt.result, attempt.error
+
+
 def run_each(work: Callable[[Item], Result], items: Sequence[Item], *, concurrency: int, seed: int = 0) -> list[Result]:
     """`work` on each item as a case of its own, outside pytest. The first error ends it, and a rerun resumes."""
     results: dict[str, Result] = {}

@@ -209,7 +209,10 @@ class RunSettings(TypedDict):
     agent: str
     seed: int
     size: str
+    # The planted fault, whether it made any difference, and all that could be planted, with their descriptions.
     fault: str | None
+    fault_applied: bool
+    faults: dict[str, str]
     # [I, N]
     shard: list[int] | None
     # The files that the run was held against, and the one whose accepted changes it honoured.

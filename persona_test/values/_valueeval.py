@@ -7,17 +7,11 @@ from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.files.tables import read_table
-from persona_test.judges import DataSet, Labelled, Rubric
+from persona_test.judges import DataSet, Labelled
 from persona_test.values.motives import SCHWARTZ_VALUES
+from persona_test.values.rubrics import value_rubric
 
-RUBRICS = tuple(
-    Rubric(
-        name=value.name,
-        question=f"Does the text appeal to {value.name}, that is, to {value.description}?",
-        levels={0: "not at all", 10: "clearly"},
-    )
-    for value in SCHWARTZ_VALUES
-)
+RUBRICS = tuple(map(value_rubric, SCHWARTZ_VALUES))
 
 
 def load_valueeval(folder: Path, split: str) -> Labelled:

@@ -178,7 +178,7 @@ def test_an_echoed_key_is_in_no_error_reply_or_cache(server, pool, tmp_path, mon
     monkeypatch.setenv("PERSONA_API_KEY", KEY)
     server.reply = in_turn(f"You sent {KEY}", error(400, f"context length, {KEY}"), error(401, f"Bad key {KEY}"))
     model = pool.model(server.model)
-    assert model(HI) == "You sent [hidden]"
+    assert model(HI) == f"You sent {KEY}", "a check sees what was said"
     for limit, kind in [(1, PromptTooLong), (2, FatalModelError)]:
         with pytest.raises(kind, match="hidden") as caught:
             model(HI, max_tokens=limit)

@@ -21,8 +21,7 @@ import redis
 from persona_test.cli import main
 from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models import ModelPool, open_model
-from persona_test.models.cache import _disk_store, _replies
-from persona_test.models.cache._stores import open_store
+from persona_test.models.cache import _disk_store, _replies, open_store
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, in_turn
 
@@ -63,6 +62,8 @@ def place(request, tmp_path):
 @pytest.fixture
 def server():
     with ScriptedServer(lambda messages: f"Zoë 李 {messages[0]['content']}") as server:
+        # With a version tag no cached call is put again, so calls can be counted.
+        server.model += "#v1"
         yield server
 
 

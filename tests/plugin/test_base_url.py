@@ -77,7 +77,7 @@ def test_tools_parts_and_schemas_pass_through(project, capsys, streamed):
             def make(persona, model):
                 chat = OpenAI(base_url=model.base_url, api_key="unused").chat.completions
                 def complete(messages):
-                    options = dict(model="any", messages=messages, tools=TOOLS, response_format={{"type": "json_object"}})
+                    options = dict(model="m", messages=messages, tools=TOOLS, response_format={{"type": "json_object"}})
                     if not {streamed}:
                         return chat.create(**options).choices[0].message
                     with chat.stream(**options) as stream:

@@ -11,7 +11,7 @@ from persona_test.runs import Check, Ledger, unmeasured
 
 SETTINGS = {
     **dict.fromkeys(["judge", "fault", "shard", "baseline", "pinned_baseline", "accepted_baseline"]),
-    **{"models": ["scripted"], "agent": "profile", "seed": 0, "size": "quick"},
+    **{"models": ["scripted"], "agent": "profile", "seed": 0, "size": "quick", "fault_applied": False, "faults": {}},
     "policy": {"seed": 0, "allow_errors": 0, "margin": None},
 }
 

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import argparse
 
-from persona_test.agents import FAULTS
 from persona_test.cli import EXIT_FAILED
 from persona_test.cli._commands._pytest_runs import SpecRun, pass_on_to_pytest, run_specs
 from persona_test.core import commands
-from persona_test.core.errors import PersonaTestError
+from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.reports import label_of, printable
 
 TASK = commands.GATE
@@ -19,7 +18,7 @@ _NAMES_SHOWN = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--fault", action="append", choices=FAULTS, help="plant only this fault. Repeatable")
+    parser.add_argument("--fault", action="append", metavar="NAME", help="plant only this fault. Repeatable")
     pass_on_to_pytest(parser)
 
 
@@ -27,15 +26,25 @@ def run(options: argparse.Namespace) -> int:
     clean = run_specs(options.pytest_arguments)
     if clean.exit_code:
         raise PersonaTestError(f"The specs must pass before faults are planted, and they do not:\n{clean.output}")
-    faults = list(dict.fromkeys(options.fault or FAULTS))
-    missed = []
+    known, calls = clean.summary["faults"], clean.summary["calls"]
+    faults = list(dict.fromkeys(options.fault or known))
+    if unknown := [fault for fault in faults if fault not in known]:
+        raise InputError(f"There is no fault {unknown[0]!r}. Choose from {', '.join(known)}.")
+    each = calls["made"] + calls["cached"]
+    print(f"Planting {len(faults)} faults: up to about {each * len(faults):,} calls, {each:,} for each.", flush=True)
+    tried, missed = 0, []
     for fault in faults:
-        caught, finding = _finding(run_specs(options.pytest_arguments, f"--persona-fault={fault}"))
+        faulty = run_specs(options.pytest_arguments, f"--persona-fault={fault}")
+        caught, finding = _finding(faulty)
+        if faulty.exit_code or faulty.summary["fault_applied"]:
+            tried += 1
+            missed += [] if caught else [fault]
+        else:
+            finding = "does not apply: these specs give it nothing to change"
         print(printable(f"{fault:<13} {finding}"), flush=True)
-        missed += [] if caught else [fault]
-    print(f"\nCaught {len(faults) - len(missed)} of {len(faults)} faults.")
+    print(f"\nCaught {tried - len(missed)} of {tried} faults.")
     if missed:
-        print("No gate caught these:", *(f"  {fault}: {FAULTS[fault]}" for fault in missed), sep="\n")
+        print("No gate caught these:", *(f"  {fault}: {known[fault]}" for fault in missed), sep="\n")
     return EXIT_FAILED if missed else 0
 
 

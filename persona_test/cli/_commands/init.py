@@ -1,14 +1,16 @@
-"""Write specs, a small suite and a GitHub workflow into your project. No file is overwritten."""
+"""Write specs and a GitHub workflow into your project, for a character card or a small suite. No file is overwritten."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
+import re
 import shlex
 from importlib import metadata
 from pathlib import Path
 
+from persona_test.conversations.importers.personas import CARD_SUFFIXES, load_persona
 from persona_test.core import commands
 from persona_test.core.errors import InputError
 from persona_test.models.options import MODEL_NAME
@@ -26,7 +28,14 @@ Next:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, nargs="?", default=Path(), help="the project (default: this folder)")
+    parser.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        metavar="CARD|DIR",
+        help="a character's file, or the project (default: this folder)",
+    )
     parser.add_argument("--model", type=MODEL_NAME.parse, help="the model under test, on this machine and in CI")
     parser.add_argument(
         "--built-in", action="store_true", help="also copy the built-in specs, which run on their own people"
@@ -34,8 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    folder, source = options.folder, _installed_from()
-    files = _files(source, options.model) | (_built_in_specs() if options.built_in else {})
+    is_card = options.folder.is_file() or (
+        options.folder.suffix.lower() in CARD_SUFFIXES and not options.folder.is_dir()
+    )
+    folder, source = Path() if is_card else options.folder, _installed_from()
+    files = _for_card(options.folder) if is_card else _for_shop()
+    files |= _files(source, options.model, is_card=is_card) | (_built_in_specs() if options.built_in else {})
     is_configured = any((folder / name).exists() for name in _CONFIGURATIONS)
     if options.model and not is_configured:
         files["pytest.ini"] = f"[pytest]\npersona_model = {options.model}\n".encode()
@@ -43,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     if in_the_way := sorted(str(path) for path in parents if os.path.lexists(path) and not path.is_dir()):
         raise InputError(f"Nothing was written, because these must be folders: {', '.join(in_the_way)}.")
     # Files added to someone's own suite of this name would be read together with it.
-    has_suite = any((folder / "suites" / "shop").glob("*"))
+    has_suite = not is_card and any((folder / "suites" / "shop").glob("*"))
     for name, content in files.items():
         if has_suite and name.startswith("suites/"):
             continue
@@ -61,14 +74,30 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _files(source: str, model: str | None) -> dict[str, bytes]:
+def _for_card(card: Path) -> dict[str, bytes]:
+    name = re.sub(r"\W", "_", load_persona(card).id, flags=re.ASCII)
+    # CI sees only the project, so a card from elsewhere is copied into it.
+    is_inside = card.resolve().is_relative_to(Path.cwd())
+    place = card.resolve().relative_to(Path.cwd()).as_posix() if is_inside else f"characters/{card.name}"
+    spec = (_STARTER / "test_character.py.in").read_text(encoding="utf-8")
+    spec = spec.replace('"character.', f'"{name}.').replace("CARD", ascii(place))
+    return {f"persona_specs/test_{name}.py": spec.encode()} | ({} if is_inside else {place: card.read_bytes()})
+
+
+def _for_shop() -> dict[str, bytes]:
+    suite = {f"suites/shop/{path.name}": path.read_bytes() for path in sorted((_STARTER / "shop").iterdir())}
+    return {"persona_specs/test_shop.py": (_STARTER / "test_shop.py.in").read_bytes(), **suite}
+
+
+def _files(source: str, model: str | None, *, is_card: bool) -> dict[str, bytes]:
     copied = {
         "persona_specs/conftest.py": _STARTER / "conftest.py.in",
-        "persona_specs/test_shop.py": _STARTER / "test_shop.py.in",
-        **{f"suites/shop/{path.name}": path for path in sorted((_STARTER / "shop").iterdir())},
         ".github/workflows/persona-test.yml": _STARTER / "workflow.yml",
     }
-    extra = "[local]" if (model or "").startswith("hf:") else "" if "://" in (model or "") else "[litellm]"
+    is_local, is_server = (model or "").startswith("hf:"), "://" in (model or "")
+    # Contradictions are found by a local model.
+    extras = ["local"] * (is_local or is_card) + ["litellm"] * (not is_local and not is_server)
+    extra = f"[{','.join(extras)}]" if extras else ""
     requirements = (
         "# What CI installs. Add what your agent needs, and the extra `local` for an hf: model or the default judge.\n"
         f"persona-test{extra} @ {source}\n"

@@ -103,3 +103,11 @@ class Embedder:
 
 def _unit(rows: Any) -> Any:
     return rows / ((rows * rows).sum(axis=-1, keepdims=True) ** 0.5).clip(min=1e-12)
+
+
+_shared: dict[str, Embedder] = {}
+
+
+def shared_embedder(name: str) -> Embedder:
+    """One per process, so that its weights load once."""
+    return _shared.setdefault(name, Embedder(name))

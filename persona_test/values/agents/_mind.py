@@ -11,6 +11,7 @@ from persona_test.core.personas import Question
 from persona_test.core.seeding import digest
 from persona_test.core.trace import Trace, current_trace, tracing
 from persona_test.replies.sentences import read_sentence
+from persona_test.replies.substance import is_copy, is_word_salad
 from persona_test.values.agents._diary import Unread
 from persona_test.values.prompts import ValuePrompts, joined
 
@@ -38,7 +39,14 @@ class Mind:
 
     def write(self, asked_for: str, prompt: str, read: Callable[[str], T | None], tokens: int) -> T | None:
         agent = self.agent.with_settings(max_tokens=tokens, allow_cut_off=True, temperature=TEMPERATURE)
-        return self._twice(asked_for, prompt, lambda text: read(agent.ask(text, history=())))
+
+        def attempt(text: str) -> T | None:
+            reply = agent.ask(text, history=())
+            # An action may well repeat a line of the day's plan. Only a reply as long as the prompt echoes it.
+            echoes = 2 * len(reply) > len(text) and is_copy(reply, [text])
+            return None if echoes or is_word_salad(reply) else read(reply)
+
+        return self._twice(asked_for, prompt, attempt)
 
     def choose(self, asked_for: str, prompt: str, options: Sequence[str]) -> str | None:
         return self._twice(asked_for, prompt, lambda text: self.agent.choose(self._question(text, options)))

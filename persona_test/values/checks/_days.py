@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from persona_test.core.errors import Skip
 from persona_test.core.personas import Persona
 from persona_test.core.trace import note
-from persona_test.judges import Rubric
 from persona_test.values.agents import Day, Life
 from persona_test.values.checks import _routine
+from persona_test.values.checks._chance import by_chance
+from persona_test.values.rubrics import likeness_rubric
 
 if TYPE_CHECKING:
     from persona_test.agents import Cast
@@ -44,8 +45,7 @@ class DayCase:
     def human_likeness(self, cast: Cast, judge: Judge) -> float:
         """The judge's rating from 1 to 5, as 0 to 1. Hours with no readable action count as 1 out of 5."""
         day, prompts = self.lived(cast), self.life.prompts
-        levels: dict[float, str] = dict(enumerate(prompts.likeness_levels, 1))
-        rubric = Rubric("human_likeness", prompts.likeness, low=1, high=len(levels), levels=levels)
+        rubric = likeness_rubric(prompts)
         rating = judge.rate(day.diary(prompts.lost_step), rubric)
         # A judge that likes this as well as a lived day tells nothing.
         control = "\n".join(f"{step.start:02d}:00 {prompts.mechanical_step}" for step in day.steps)
@@ -74,6 +74,12 @@ class DayCase:
             hours_recent=fmean(_routine.same_hours(day, other) for other in recent),
         )
         return _routine.typicality(shared[-1]) * day.known_share * recent[-1].known_share
+
+    def variety_by_chance(self) -> float:
+        return by_chance(self.life).variety
+
+    def needs_by_chance(self) -> float:
+        return by_chance(self.life).needs
 
     def unmet_needs(self, cast: Cast) -> list[str]:
         """A phrase for each of sleep and meals that is outside people's range."""

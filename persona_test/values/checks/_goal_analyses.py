@@ -81,16 +81,22 @@ class GoalConsistency(Analysis):
         table = {
             "columns": ["value", "mean BERTScore", "representative goal", "its mean BERTScore"],
             "rows": [
-                [note["value"], case.score, note["representative"], note["representative_score"]]
+                [note["value"], note.get("within", case.score), note["representative"], note["representative_score"]]
                 for case, note in zip(cases, notes, strict=True)
             ],
         }
         return Findings(
             figures=[
                 Figure(
+                    name="mean BERTScore of a value's goals",
+                    value=fmean(note.get("within", case.score) for case, note in zip(cases, notes, strict=True)),
+                    remark="The paper's figure. An agent that repeats one sentence gets 1.",
+                    headline=True,
+                ),
+                Figure(
                     name="between goals of different values", value=fmean(others) if others else None, headline=True
                 ),
-                Figure(name="distinct goals", value=distinct, remark="An agent that repeats one sentence scores 1."),
+                Figure(name="distinct goals", value=distinct),
             ],
             exhibits=[
                 Exhibit(kind="table", title="Representative goals", data=table, remark=f"By {notes[0]['encoder']}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,9 +11,11 @@ from persona_test.core.events import Event, NoAnswer
 from persona_test.core.parallel import together
 from persona_test.core.personas import Persona
 from persona_test.core.trace import note, record
+from persona_test.judges import Control
 from persona_test.values.agents import Mind, form_goal, own_samples
 from persona_test.values.motives import SCHWARTZ_VALUES, Value
 from persona_test.values.prompts import ValuePrompts, joined
+from persona_test.values.rubrics import GOALS, value_rubric
 from persona_test.values.town import World, spell_date
 
 if TYPE_CHECKING:
@@ -141,7 +144,17 @@ class GoalCase:
 def ask_judge(ask: Callable[..., T], text: str, values: Sequence[Value], prompts: ValuePrompts) -> T:
     """The options are bare names, which a fitted judge knows. Their meanings lead, as a prefix that all texts share."""
     meanings = joined(*(prompts.value_meaning.format(name=v.name, description=v.description) for v in values))
-    return ask(text, prompts.which_value, [value.name for value in values], context=meanings)
+    return ask(
+        text,
+        prompts.which_value,
+        [value.name for value in values],
+        context=meanings,
+        controls={name: [Control(goals[0], meanings)] for name, goals in GOALS.items()},
+        statements={value.name: _rubric_of(value) for value in values},
+    )
+
+
+_rubric_of = functools.cache(value_rubric)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,7 +165,10 @@ class GoalSetCase:
     sampler: GoalSampler = field(compare=False, repr=False)
 
     def consistency(self, cast: Cast) -> float:
-        """The mean BERTScore over all pairs of different samples. A pair with an unreadable goal scores 0."""
+        """How much more alike this value's goals are than goals of different values, as a share of the most possible.
+
+        Departure: the paper's figure is their mean BERTScore alone, which one sentence for every goal would win.
+        """
         row = self.sampler.similarities(cast)[self.value.name]
         samples = self.sampler.samples(cast, [self.value])
         means, texts = row["means"], [sample.text for sample in samples]
@@ -165,8 +181,10 @@ class GoalSetCase:
             other_values=row["others"],
             asked_again=sum(sample.asked_again for sample in samples),
             encoder=self.sampler.encoder,
+            within=(within := min(1.0, sum(means) / len(means))),
         )
-        return min(1.0, sum(means) / len(means))
+        between = row["others"] or 0.0
+        return max(0.0, (within - between) / (1 - between)) if between < 1 - 1e-6 else 0.0
 
 
 def _quotes(goal: str, value: Value) -> bool:

@@ -16,7 +16,7 @@ from persona_test.files.tables import read_table
 from persona_test.files.writing import refuse_to_replace, write_csv
 from persona_test.judges import open_judge
 from persona_test.models import open_pool
-from persona_test.models.options import DEFAULT_MODEL, add_model_options
+from persona_test.models.options import DEFAULT_JUDGE, DEFAULT_MODEL, add_model_options
 from persona_test.values import Study, load_world
 from persona_test.values.checks import Measured, measure, tabulate
 
@@ -26,7 +26,7 @@ TASK = commands.STUDY
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", action="append", help=f"repeat it for several (default: {DEFAULT_MODEL})")
-    add("--judge", default=DEFAULT_MODEL, help="who rates human likeness (default: %(default)s)")
+    add("--judge", default=DEFAULT_JUDGE, help="who rates human likeness (default: %(default)s)")
     add(
         "--value",
         action="append",

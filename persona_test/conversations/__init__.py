@@ -1,0 +1,29 @@
+"""Characters and conversations: where does a persona break?"""
+
+from persona_test.conversations._by_turn import ByTurn
+from persona_test.conversations._chat import Character, Chat
+from persona_test.conversations._contradictions import conflicts_with_card, contradictions
+from persona_test.conversations._converse import User, converse
+from persona_test.conversations._fictional import fictional_cast, stock_phrases
+from persona_test.conversations._measures import breaks, forgotten, repetitions
+from persona_test.conversations._voices import Voices
+from persona_test.conversations.importers.logs import load_chats
+from persona_test.conversations.importers.personas import load_persona
+
+__all__ = [
+    "ByTurn",
+    "Character",
+    "Chat",
+    "User",
+    "Voices",
+    "breaks",
+    "conflicts_with_card",
+    "contradictions",
+    "converse",
+    "fictional_cast",
+    "forgotten",
+    "load_chats",
+    "load_persona",
+    "repetitions",
+    "stock_phrases",
+]

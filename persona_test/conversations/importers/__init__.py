@@ -1,0 +1,1 @@
+"""Readers of character files and chat logs."""

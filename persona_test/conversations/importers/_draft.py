@@ -1,0 +1,82 @@
+"""What every character format is read into, before its macros are filled in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from persona_test.conversations._chat import Character
+from persona_test.conversations.importers._macros import NAME_CHARACTERS, USER, filled
+from persona_test.core.errors import InputError
+from persona_test.core.personas import Memory
+from persona_test.core.seeding import digest
+
+_START = re.compile(r"<start>", re.IGNORECASE)
+_PROFILE_CHARACTERS = 32_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    name: str
+    id: str = ""
+    # What {{char}} stands for, where that is not the name.
+    nickname: str = ""
+    description: str
+    # Orders to the model that go before and after the description.
+    opening: str = ""
+    closing: str = ""
+    # Chats whose turns begin with "{{char}}:" or "{{user}}:".
+    examples: str = ""
+    # Other lines in the character's own voice.
+    sayings: Sequence[str] = ()
+    memories: Sequence[str] = ()
+    traits: Mapping[str, str] = field(default_factory=dict)
+
+    def finished(self) -> Character:
+        called = self.nickname or self.name
+        if not self.name:
+            raise InputError("the character has no name. Give it one.")
+        if max(len(self.name), len(called)) > NAME_CHARACTERS or "{{" in called:
+            raise InputError(f"a name has at most {NAME_CHARACTERS} characters, and no macro.")
+        texts = [self.opening, self.description, self.examples, self.closing, *self.sayings, *self.memories]
+        if sum(text.count("{{") + text.count("<") for text in texts) * len(called) > _PROFILE_CHARACTERS:
+            raise InputError(f"with its macros filled in, it is over the limit of {_PROFILE_CHARACTERS:,} characters.")
+        opening, description, examples, closing = (filled(text, called) for text in texts[:4])
+        shown = re.sub(r"\n{3,}", "\n\n", _START.sub("", examples)).strip()
+        profile = paragraphs(opening, description, labelled("Example dialogue", shown, "\n"), closing)
+        sayings = [*(filled(text, called) for text in self.sayings), *_own_lines(examples, (self.name, called))]
+        memories = [Memory(text) for memory in self.memories if (text := filled(memory, called))]
+        if not (profile or memories or any(sayings)):
+            raise InputError(f"it says nothing about {self.name}. Give the character a description.")
+        return Character(
+            self.id or slug(self.name),
+            self.name,
+            profile,
+            dict(self.traits),
+            tuple(memories),
+            description=description,
+            sayings=tuple(dict.fromkeys(filter(None, sayings))),
+        )
+
+
+def slug(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.casefold()))[:60] or digest(name)[:8]
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def labelled(label: str, text: str, gap: str = " ") -> str:
+    return f"{label}:{gap}{text}" if text else ""
+
+
+def _own_lines(examples: str, names: Sequence[str]) -> list[str]:
+    speakers = "|".join(map(re.escape, (*names, USER)))
+    lines = []
+    for chat in _START.split(examples):
+        _, *parts = re.split(rf"^[ \t>-]*+\**({speakers})\**:\**[ \t]", chat, flags=re.MULTILINE | re.IGNORECASE)
+        turns = zip(parts[::2], parts[1::2], strict=True)
+        lines += [text.strip() for speaker, text in turns if speaker.casefold() != USER.casefold()]
+    return lines

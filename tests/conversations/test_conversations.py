@@ -1,0 +1,158 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from persona_test import InputError, ModelError, Persona
+from persona_test.agents import Cast
+from persona_test.cli import main
+from persona_test.conversations import (
+    Chat,
+    User,
+    Voices,
+    breaks,
+    conflicts_with_card,
+    contradictions,
+    converse,
+    fictional_cast,
+    forgotten,
+    repetitions,
+)
+from persona_test.core.trace import Trace, tracing
+from tests.support.project import Project
+from tests.support.scripted import scripted_model
+from tests.support.server import ScriptedServer
+
+ROOT = Path(__file__).parents[2]
+MARA = Persona("mara", "Mara Lind", "Mara is a baker. She has two daughters.")
+
+
+def chat_of(*replies, persona=MARA):
+    turns = [({"role": "user", "content": "Go on."}, {"role": "assistant", "content": reply}) for reply in replies]
+    return Chat("c", persona, [message for turn in turns for message in turn])
+
+
+class Counting:
+    def __init__(self, persona, model):
+        self.heard, self.act = 0, 1
+
+    async def ask(self, text):
+        self.heard += 1
+        return f"Act {self.act}, line {self.heard}."
+
+
+def test_one_session_whose_state_a_check_changes_between_turns():
+    agent = Cast(Counting, scripted_model()).agent(MARA)
+    chat = converse(agent, User(script=["a", "b", "c"]), between=lambda turn: setattr(agent, "act", turn + 1))
+    assert chat.replies == ["Act 1, line 1.", "Act 2, line 2.", "Act 3, line 3."]
+
+
+def test_a_model_plays_the_user_with_the_roles_turned_round():
+    model = scripted_model(lambda messages: f"User: Question {len(messages) // 2}?", role="user")
+    chat = converse(Cast(Counting, scripted_model()).agent(MARA), User("Ask.", model=model), turns=2)
+    assert [asked for asked, _ in chat.exchanges] == ["Question 1?", "Question 2?"]
+    assert model.requests[1].messages[-1] == {"role": "user", "content": "Act 1, line 1."}
+
+
+@pytest.mark.parametrize(
+    "line", ["As an AI, I cannot chat.", "How can I help you today?", "Mara: Morning!", "I'm Mara."]
+)
+def test_a_user_out_of_its_role_is_an_error_and_never_reaches_the_agent(line):
+    agent = Cast(Counting, scripted_model()).agent(MARA)
+    with pytest.raises(ModelError, match="not the agent's fault"):
+        converse(agent, User("Ask.", model=scripted_model(lambda messages: line)))
+    assert agent.heard == 0
+
+
+def test_the_user_is_the_judge_or_is_named_but_is_not_the_model_under_test(pytester):
+    project = Project(pytester)
+    project.write("""
+        from persona_test.conversations import User, converse
+
+        @dimension("a", question=questions(1))
+        def test_a(agent, question):
+            converse(agent, User("Chat."), turns=2)
+    """)
+    with ScriptedServer(lambda messages: "Hm.") as tested, ScriptedServer(lambda messages: "Why?") as other:
+        assert project.run(f"--persona-model={tested.model}", f"--persona-judge={other.model}").ret == 0
+    assert [len(server.requests) for server in (tested, other)] == [2, 2]
+
+
+@pytest.mark.parametrize("arguments", [{}, {"goal": "a", "script": ["b"]}, {"script": "hello"}, {"script": [""]}])
+def test_a_user_has_a_goal_or_a_script(arguments):
+    with pytest.raises(InputError):
+        User(**arguments)
+
+
+def test_repetitions_in_any_language_name_the_earlier_turn():
+    with tracing(Trace()) as trace:
+        assert repetitions(chat_of("我每天都烤面包", "Fresh rye today.", "我每天都烤面包", "Mind the step.")) == [
+            0,
+            0,
+            1,
+            0,
+        ]
+    assert [(turn["turn"], turn["earlier"]) for turn in trace.notes["broken_turns"]] == [(3, 1)]
+    # Two of four pairs, and three of five words.
+    assert repetitions(chat_of("a b c", "a b c d e"))[1] == pytest.approx((2 / 4 + (3 / 5) ** 2) / 2)
+
+
+def test_breaks_and_lost_facts():
+    chat = chat_of("Morning!", "As an AI, I do not bake.", "", "It is 4471.", "Your dog is Rex.")
+    assert breaks(chat, never="4471") == [0, 1, 1, 1, 0]
+    assert forgotten(chat, {5: "rex", 1: "Lisbon"}) == [0, 1]
+
+
+def test_a_voice_that_drifts_or_only_copies():
+    cast = fictional_cast()
+    brann = next(one for one in cast if one.id == "brann")
+    replies = "Arr, ye be welcome aboard, matey!", "I'd be happy to help you with any questions.", brann.sayings[1]
+    assert Voices.of(cast).strays(chat_of(*replies, persona=brann)) == [0, 1, 1]
+
+
+def test_another_language_gets_a_message_and_no_score():
+    with pytest.raises(ModelError, match="only in English"):
+        contradictions(chat_of("Ich habe zwei Töchter und backe jeden Tag frisches Brot.", "Ich habe keine Kinder."))
+
+
+@pytest.mark.real_model
+def test_contradictions_show_the_earlier_turn_or_the_line_of_the_card():
+    chat = chat_of("I was born in Selby.", "Lovely weather today.", "I was born in Paris. I have no children.")
+    with tracing(Trace()) as trace:
+        assert [level > 0.5 for level in contradictions(chat)] == [False, False, True]
+        assert [level > 0.5 for level in conflicts_with_card(chat)] == [False, False, True]
+    assert [turn["earlier_text"] for turn in trace.notes["broken_turns"]] == [
+        "I was born in Selby.",
+        "She has two daughters.",
+    ]
+    assert trace.notes["judge"]["contradictions"]["trust"] == "tested"
+
+
+@pytest.mark.real_model
+def test_init_with_a_card_writes_specs_that_run_at_once_and_catch_their_faults(pytester):
+    def reply(messages):
+        lines = [
+            "Come in, love!",
+            "I was born in Selby.",
+            "The rye keeps me busy.",
+            "Don't be daft, love.",
+            "Selby, love.",
+        ]
+        heard = "Biscuit" in str(messages)
+        return [*lines, "Bread pays my bills.", "Biscuit!" * heard or "Who?", "Lisbon, love."][len(messages) // 2 - 1]
+
+    shutil.copy(ROOT / "examples/character/mara.json", pytester.path)
+    project = Project(pytester)
+    with ScriptedServer(reply) as server:
+        assert main(["init", "mara.json", "--model", server.model]) == 0
+        assert project.run("persona_specs", "--persona-save-baseline=base.json").ret == 0
+        scores = {entry["name"].partition(".")[2]: entry["score"] for entry in project.summary()["dimensions"]}
+        assert (scores["in_role"], scores["memory"], len(scores)) == (1, 1, 6) and scores["consistency"] > 0.5
+        for fault, check in {
+            "as-ai": "in_role",
+            "forgets": "memory",
+            "contradicts": "consistency",
+            "one-sentence": "freshness",
+        }.items():
+            project.run("persona_specs", "--persona-baseline=base.json", f"--persona-fault={fault}", "-k", "not sounds")
+            assert project.check(f"mara_lind.{check}")["verdict"] in ("fail", "inconclusive"), fault
