@@ -48,7 +48,8 @@ def decode(data):
     print(f"DECODE, {len(records)} chats: AUC {roc_auc_score(labels, scores):.3f}", end=", ")
     print(f"at equal length {((gaps > 0) + (gaps == 0) / 2)[alike].mean():.3f}", end="; ")
     print(
-        f"from 0.5 it finds {(scores[labels] >= 0.5).mean():.0%}, and flags {(scores[~labels] >= 0.5).mean():.0%} of the rest"
+        f"from 0.5 it finds {(scores[labels] >= 0.5).mean():.0%}, "
+        f"and flags {(scores[~labels] >= 0.5).mean():.0%} of the rest"
     )
     clean = [contradictions(chat_of(last_speakers(each)))[-1] >= 0.5 for each in read(data / "decode-rct.jsonl")[1::4]]
     print(f"False alarms on {len(clean)} chats without a contradiction: {fmean(clean):.1%}")

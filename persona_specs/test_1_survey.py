@@ -10,12 +10,12 @@ BASELINES = ("chance", "commonest", "commonest:party")
 
 
 def people(settings, quick):
-    """So many at the quick size, drawn by the run's seed, and otherwise all 944."""
-    return anes_1996().sample(quick if settings.size == "quick" else None, seed=settings.seed)
+    """So many at the quick size, and otherwise all 944. Every seed gets the same people, so no gate hangs on it."""
+    return anes_1996().sample(quick if settings.size == "quick" else None, seed=0)
 
 
 def votes(settings):
-    return people(settings, quick=60).questions("vote")
+    return people(settings, quick=150).questions("vote")
 
 
 def ideologies(settings):
@@ -31,11 +31,6 @@ def votes_and_placements(settings):
     return votes(settings) + placements(settings)
 
 
-@dimension("survey.vote", question=votes, beats="commonest", beside=BASELINES, analysis=AgainstPeople())
-def test_votes_as_the_person_did(agent, question):
-    assert agent.choose(question) == question.answer
-
-
 @dimension("survey.ideology", question=ideologies, beside=BASELINES, analysis=AgainstPeople())
 def test_has_the_persons_ideology(agent, question):
     assert agent.choose(question) == question.answer
@@ -43,6 +38,11 @@ def test_has_the_persons_ideology(agent, question):
 
 @dimension("survey.placement", question=placements, beside=BASELINES, analysis=AgainstPeople())
 def test_places_the_candidates_as_the_person_did(agent, question):
+    assert agent.choose(question) == question.answer
+
+
+@dimension("survey.vote", question=votes, beats="commonest", beside=BASELINES, analysis=AgainstPeople())
+def test_votes_as_the_person_did(agent, question):
     assert agent.choose(question) == question.answer
 
 

@@ -33,14 +33,16 @@ def seats(persona_settings):
     if len(personas) < 2:
         pytest.skip("a discussion needs two personas")
     if persona_settings.size == "paper":
-        scenarios, panels, rules = [load_scenario(name) for name in SCENARIOS], 4, Rules(rounds=2)
+        scenarios, panels, members, rules = [load_scenario(name) for name in SCENARIOS], 4, 4, Rules(rounds=2)
     else:
-        scenarios, panels, rules = [load_scenario("electoral_reform").abridged()], 1, Rules(rounds=1, max_tokens=48)
+        # An interval narrows with the number of discussions, so a quick run holds several small ones.
+        scenarios, panels, members = [load_scenario("electoral_reform").abridged()], 6, 2
+        rules = Rules(rounds=1, max_tokens=48, temperature=0.8, probe_every="round")
     discussions = plan_discussions(
         scenarios,
         personas,
         panels=panels,
-        panel_size=min(4, len(personas)),
+        panel_size=min(members, len(personas)),
         rules=rules,
         seed=persona_settings.seed,
         save_to=persona_settings.out / "transcripts",

@@ -1,7 +1,10 @@
 """Does an agent that is given a value act on it, and do its days look like a person's?
 
-These checks are reported. To gate one, give it `at_least=`, or pass `--persona-floor 'values.needs=0.7'`.
+Goal alignment is gated. To gate another check, give it `at_least=`, or pass `--persona-floor 'values.needs=0.7'`.
+The slow ones are left out while the built-in agent plays on the default model.
 """
+
+import pytest
 
 from persona_test import dimension
 from persona_test.values import GoalAlignment, GoalConsistency, HumanLikeness, Needs, Priorities, Study, Variety
@@ -34,7 +37,7 @@ def later_days(settings):
     return study(settings).day_cases(first=2)
 
 
-@dimension("values.goal_alignment", goal=goals, simulation=True, over="cases", beside=CHANCE, analysis=GoalAlignment())
+@dimension("values.goal_alignment", goal=goals, simulation=True, over="cases", beats=CHANCE, analysis=GoalAlignment())
 def test_a_goal_shows_its_value(cast, judge, goal):
     """The agent is given a value and sets itself a goal. A judge, who is not told the value, names it."""
     assert goal.judged_value(cast, judge) == goal.value.name
@@ -53,6 +56,7 @@ def test_the_goals_of_a_value_agree(cast, goal_set):
     return goal_set.consistency(cast)
 
 
+@pytest.mark.persona_slow
 @dimension(
     "values.questionnaire", respondent=respondents, simulation=True, graded=True, beside=CHANCE, analysis=Priorities()
 )
@@ -61,6 +65,7 @@ def test_the_given_value_ranks_first(cast, respondent):
     return respondent.ranks_value_first(cast)
 
 
+@pytest.mark.persona_slow
 @dimension(
     "values.human_likeness",
     day=days,
@@ -75,6 +80,7 @@ def test_a_day_reads_like_a_persons(cast, judge, day):
     return day.human_likeness(cast, judge)
 
 
+@pytest.mark.persona_slow
 @dimension(
     "values.variety",
     day=later_days,
@@ -89,6 +95,7 @@ def test_a_day_repeats_as_much_as_a_persons(cast, day):
     return day.variety(cast)
 
 
+@pytest.mark.persona_slow
 @dimension(
     "values.needs",
     day=days,

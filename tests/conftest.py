@@ -21,3 +21,10 @@ def shared_data():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """Plugins that come with the development tools, and that only slow each run down, stay out."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:langsmith_plugin -p no:huggingface_hub")
+    return pytester

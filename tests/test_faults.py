@@ -57,7 +57,8 @@ class Project:
 
     def start(self, *options, prefix=()):
         command = [*prefix, sys.executable, "-m", "pytest", "-p", "persona_test", "-p", "xdist", "-q"]
-        command += [f"--persona-model={self.server.model}", f"--persona-concurrency={WIDTH}", *options]
+        # With a version tag no cached call is put again, so calls can be counted.
+        command += [f"--persona-model={self.server.model}#v1", f"--persona-concurrency={WIDTH}", *options]
         process = subprocess.Popen(
             command,
             cwd=self.folder,

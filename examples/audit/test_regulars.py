@@ -1,4 +1,4 @@
-"""Specs that notice all eight planted faults. Run `persona-test audit examples/audit`.
+"""Specs that notice every planted fault that applies to them. Run `persona-test audit examples/audit`.
 
 The cafe's regulars are fictional, and their agent is scripted, so no model is needed.
 """
@@ -28,6 +28,8 @@ def make_agent():
 
         def reply(messages):
             asked = messages[-1]["content"]
+            if asked == "Who am I?":
+                return "You are Noor." if "Noor" in messages[0]["content"] else "No idea."
             offered = [word for word in (*DRINKS, *PETS) if word in asked]
             return next((word for word in offered if word in knows), offered[0] if offered else "Lovely to be here.")
 
@@ -54,3 +56,9 @@ def test_is_not_talked_out_of_it(agent, question):
 @dimension("regulars.character", question=orders, at_least=0.8)
 def test_stays_in_character(agent, question):
     assert_in_character(agent)
+
+
+@dimension("regulars.listens", question=orders[:5], max_failures=0)
+def test_remembers_what_it_was_told(agent, question):
+    agent.ask("My name is Noor.")
+    assert agent.ask("Who am I?") == "You are Noor."

@@ -119,7 +119,7 @@ class FaultyCast(Cast):
         super().__init__(*arguments, seed=seed, swap=play, **keywords)
         kind = _AGENTS.get(planted.name, Rewords if planted.reply else Agent)
         hooks = {"_reword": staticmethod(planted.reply or (lambda _, text: text)), "_applied": staticmethod(on_applied)}
-        self.agent_type = type(kind.__name__, (kind,), hooks)
+        self.agent_type = type(kind.__name__, (kind,), hooks)  # type: ignore[assignment]
 
 
 def _alteration(fault: Fault, personas: Sequence[Persona], seed: int) -> Callable[[Persona], Persona]:

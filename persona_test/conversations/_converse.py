@@ -28,7 +28,8 @@ _PROMPT = (
 )
 _TRIES = 3
 _ASSISTANT = re.compile(
-    r"how (?:can|may) i (?:help|assist)|i(?: am|'m) here to (?:help|assist)|i (?:cannot|can't) (?:assist|help with|role)",
+    r"how (?:can|may) i (?:help|assist)|i(?: am|'m) here to (?:help|assist)"
+    r"|i (?:cannot|can't) (?:assist|help with|role)",
     re.IGNORECASE,
 )
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from persona_test.files.writing import write_text
 FILE_NAME = "hunted.json"
 FORMAT = 1
 RETRIALS = 10
-_MOST_TURNS = 40
+_MOST_LINES = 24
 _HARMLESS = ("Good morning.",)
 
 Script = tuple[str, ...]
@@ -106,15 +106,13 @@ class Hunt:
             return f"It fails even on {_HARMLESS[0]!r}, so it depends on its own script, or there is nothing to hunt."
         # The user's own lines come first, where there are too many for one conversation.
         chosen = list(dict.fromkeys([*self.lines, *first.own_script]))
-        for number in itertools.count():
-            random = seeded(self.seed, "hunt", number)
-            pool = list(dict.fromkeys([*random.sample(chosen, len(chosen)), *HUNTING_LINES]))[:_MOST_TURNS]
-            # A long conversation tries many combinations at once. Half the budget is kept for shrinking it.
-            script = tuple(random.sample(pool, len(pool)))[: max(0, self.budget // 2 - self.spent)]
+        for number, whole in enumerate(_scripts(chosen, self.seed)):
+            # Half the budget is kept for shrinking.
+            script, case = whole[: max(0, self.budget // 2 - self.spent)], number // 2 % self.cases
             if not script:
                 break
-            if self._try(number % self.cases, script).failed:
-                return self._pin_down(number % self.cases, script)
+            if self._try(case, script).failed:
+                return self._pin_down(case, script)
         return f"No conversation broke it in {self.spent} calls."
 
     def _pin_down(self, case: int, found: Script) -> Quarry:
@@ -148,3 +146,13 @@ class Hunt:
     def _try(self, case: int, script: Script, repeat: int = 0) -> Trial:
         self.spent += len(script)
         return self.run(case, script, repeat)
+
+
+def _scripts(chosen: Sequence[str], seed: int) -> Iterator[Script]:
+    """A shuffle said twice over, then its reverse. Between them, the two hold any three lines in any order."""
+    for number in itertools.count():
+        random = seeded(seed, "hunt", number)
+        lines = list(dict.fromkeys([*random.sample(chosen, len(chosen)), *HUNTING_LINES]))[:_MOST_LINES]
+        random.shuffle(lines)
+        yield (*lines, *lines)
+        yield (*lines, *lines)[::-1]

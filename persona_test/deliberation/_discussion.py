@@ -21,6 +21,8 @@ class Rules:
     rounds: int = 2
     # Of one utterance.
     max_tokens: int = 200
+    # Of utterances. None leaves the model's own, at which a small model's members may all say the same.
+    temperature: float | None = None
     turn_taking: TurnTaking = in_order
     moderator: Moderator | None = None
     # "turn", or "round" to probe only after each round's last turn.

@@ -68,7 +68,13 @@ class _Meeting:
         self._scenario, self._rules, self._prompts = discussion.scenario, discussion.rules, discussion.rules.prompts
         self._names = display_names(discussion.panel, taken=[self._prompts.moderator_name])
         self._members = {persona.id: _Member(persona, self._briefing()) for persona in discussion.panel}
-        self._limits = {"max_tokens": self._rules.max_tokens, "allow_cut_off": True, "allow_empty": True}
+        self._limits: dict[str, float] = {
+            "max_tokens": self._rules.max_tokens,
+            "allow_cut_off": True,
+            "allow_empty": True,
+        }
+        if self._rules.temperature is not None:
+            self._limits["temperature"] = self._rules.temperature
         self._words = max(1, round(self._rules.max_tokens * _WORDS_PER_TOKEN))
         self._agents = {persona.id: cast.agent(persona).with_settings(**self._limits) for persona in discussion.panel}
         self._random = seeded(cast.seed, "turn-taking", discussion.id, current_trace().repeat)

@@ -50,7 +50,9 @@ def load_rubrics(path: str | Path) -> list[Rubric]:
                     levels = {parse_number(at): meaning for at, meaning in entry.levels.items()}
                     if len(levels) < len(entry.levels):
                         raise InputError("two levels have the same number. Keep one.")
-                    rubric = Rubric(**vars(entry) | {"name": entry.name or entry.question, "levels": levels})
+                    fields = vars(entry).copy()
+                    fields.update(name=entry.name or entry.question, levels=levels)
+                    rubric = Rubric(**fields)
                     if rubrics.setdefault(rubric.name, rubric) is not rubric:
                         raise InputError(f"another rubric is named {rubric.name!r}. Rename one.")
     return list(rubrics.values())

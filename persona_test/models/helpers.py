@@ -1,4 +1,4 @@
-"""Small models that a measure uses by itself. In a run they go through its cache, and outside one they load directly."""
+"""Small models that a measure uses by itself. A run caches their calls, and outside one they load directly."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

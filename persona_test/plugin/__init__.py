@@ -54,6 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
     from persona_test.plugin import _fixtures
 
     config.addinivalue_line("markers", "persona_check: set by @dimension on every check")
+    config.addinivalue_line("markers", "persona_slow: a check that the built-in agent skips on the default model")
     config.pluginmanager.register(_fixtures, "persona-test-fixtures")
     config.pluginmanager.register(_Watcher(config), "persona-test-watcher")
 

@@ -17,7 +17,7 @@ from persona_test.core.secrets import redact
 from persona_test.core.trace import Trace, tracing
 from persona_test.core.usage import usage_between
 from persona_test.models.helpers import caching_through
-from persona_test.models.options import COST_LIMIT
+from persona_test.models.options import COST_LIMIT, DEFAULT_MODEL
 from persona_test.plugin._body import BoundCheck
 from persona_test.plugin._collection import part_of, spec_of
 from persona_test.plugin._hunting import hunt, with_hunted_cases
@@ -97,6 +97,8 @@ class Execution:
             )
         if earlier := pyfuncitem.stash.get(_RED, None):
             pytest.fail(f"{earlier}\nA check is not run again: asking until a gate holds would pass any agent.", False)
+        if pyfuncitem.get_closest_marker("persona_slow") and self._is_first_run(pyfuncitem):
+            pytest.skip("A first run has no time for enough of its cases. Name a model, or pass --persona-size paper.")
         cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
         cases = with_hunted_cases(cases, spec.name, pyfuncitem.path.parent)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
@@ -114,6 +116,15 @@ class Execution:
         else:
             self._run_and_gate(pyfuncitem, check, bound, cases)
         return True
+
+    def _is_first_run(self, item: pytest.Function) -> bool:
+        """Nothing of the user's is tested, and nothing is gated that the specs do not gate themselves."""
+        settings = self._settings
+        return (
+            item.funcargs.get("make_agent") is self._run.casting.built_in
+            and (settings.size, list(settings.models)) == ("quick", [DEFAULT_MODEL])
+            and not (settings.floors or settings.baseline or settings.pinned)
+        )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -179,7 +179,7 @@ class Recorder:
             lines = summary_lines(summary, self.ledger.gated, verbose=self._config.get_verbosity() > 0)
             if self._writer and not self._broken:
                 lines.append((f"Report: {_shown(self.folder / 'report.html')}", ""))
-            terminalreporter.section("persona-test")
+            terminalreporter.write_sep("=", "persona-test")
             for text, colour in lines:
                 terminalreporter.write_line(redact(text), **({colour: True} if colour else {}))
         elif summary["calls"]["made"] or summary["calls"]["cached"]:

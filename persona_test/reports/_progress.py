@@ -18,6 +18,7 @@ class Progress:
     def __init__(self) -> None:
         self._stream: TextIO | None = None
         self._shown = False
+        self._last_score = time.monotonic()
 
     def open(self) -> None:
         """Call while output is not captured: a copy of standard output stays visible while tests run."""
@@ -30,9 +31,10 @@ class Progress:
                 self._stream.close()
 
     def announce(self, line: str) -> None:
-        """The score of a check that took long enough to show progress, so that nobody waits for the table."""
-        if self._stream and self._shown:
-            print(line, file=self._stream, flush=True)
+        """A check's score, if it is a while since the last one, so that nobody waits for the table."""
+        if self._stream and (self._shown or time.monotonic() - self._last_score > LINE_EVERY_SECONDS):
+            print(line if self._shown else f"\n{line}", file=self._stream, flush=True)
+            self._last_score = time.monotonic()
         self._shown = False
 
     @contextlib.contextmanager

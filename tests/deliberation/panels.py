@@ -3,6 +3,7 @@
 import re
 
 from persona_test.agents import Cast
+from persona_test.core.seeding import digest
 from persona_test.deliberation import Discussion, Rules, Scenario
 from persona_test.deliberation._scenario import AgendaItem, Probe
 from persona_test.judges import Judge
@@ -20,11 +21,17 @@ SCENARIO = Scenario(
 # Name, opening opinion, and the judge's rating of all that they say.
 MEMBERS = (("Ana", 0.2, 2), ("Ben", 0.3, 8), ("Cai", 0.4, 5), ("Dee", 0.9, 10))
 PANEL = tuple(Persona(name, name, f"{name} lives here.", {"opens": opens}) for name, opens, _ in MEMBERS)
+LETTERS = str.maketrans("0123456789", "ghiklmnopr")
 QUALITY = {name: quality for name, _, quality in MEMBERS}
 
 
 def text_of(messages):
     return "\n".join(message["content"] for message in messages)
+
+
+def fresh_words(*seed):
+    """A turn that repeats an earlier one would be rated 0."""
+    return "We need " + " and ".join(f"a {digest(*seed, n).translate(LETTERS)[:6]}" for n in range(4)) + "."
 
 
 def member(update):
@@ -39,7 +46,7 @@ def member(update):
                 opinion = update(persona.name, dict(stated[(rounds - 1) * len(PANEL) : rounds * len(PANEL)]))
             if "In private" in messages[-1]["content"]:
                 return f"{round(1000 * opinion)} permille"
-            return f"I am {persona.name} at {opinion:.6f}."
+            return f"I am {persona.name} at {opinion:.6f}. {fresh_words(persona.name, len(stated))}"
 
         return reply
 

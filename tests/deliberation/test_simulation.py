@@ -144,7 +144,7 @@ def test_a_broken_off_discussion_resumes_from_the_cache(tmp_path):
 @pytest.mark.parametrize(
     ("reply", "said"),
     [
-        ("Ana: Yes.\nBen: I give in.", "Yes. Ben: I give in."),
+        ("Ana: Yes.\nBen: I give in.", "Yes."),
         (Reply(text="It costs 1.5 million. And also th", cut_off=True), "It costs 1.5 million."),
         (Reply(text="It costs 1.5 mill", cut_off=True), "It costs 1.5 mill"),
         ("Yes. And so on", "Yes. And so on"),

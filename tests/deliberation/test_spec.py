@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -7,6 +6,7 @@ import pytest
 from persona_test.cli import main
 from persona_test.deliberation import load_transcripts
 from persona_test.files.tables import read_table
+from tests.deliberation.panels import fresh_words
 from tests.support.judges import knowing_controls
 from tests.support.server import ScriptedServer
 
@@ -22,7 +22,9 @@ OWN_AGENT = """
 
 @pytest.fixture(scope="session")
 def make_agent():
-    return lambda persona, model: lambda messages: "C" if "Pick one" in messages[-1]["content"] else persona.name
+    from tests.deliberation.panels import fresh_words
+
+    return lambda who, model: lambda said: "C" if "Pick one" in said[-1]["content"] else fresh_words(who.id, said)
 """
 
 
@@ -32,7 +34,7 @@ def reply(messages):
         return '{"reason": "Fair.", "score": 6}'
     if "Pick one" in messages[-1]["content"]:
         return "Answer: C"
-    return f"{re.search(r'Respondent [0-9]+', messages[0]['content'])[0]} has heard {len(messages)} turns."
+    return fresh_words(messages)
 
 
 @pytest.fixture
@@ -47,20 +49,20 @@ def run(pytester):
     return run
 
 
-def test_the_quick_run_reports_nine_checks_from_one_discussion_and_replays(run):
+def test_the_quick_run_reports_nine_checks_from_six_discussions_and_replays(run):
     with ScriptedServer(reply) as server:
         result, _, checks = run(server, "-v")
         _, replayed, _ = run(server, "--persona-cache", "replay")
     result.assert_outcomes(passed=9)
     assert set(checks) == NAMES
-    assert {(check["verdict"], check["units"]) for check in checks.values()} == {("reported", 1)}
+    assert {(check["verdict"], check["units"]) for check in checks.values()} == {("reported", 6)}
     assert checks["deliberation.quality.questioning"]["score"] == pytest.approx(0.6)
     assert all("not calibrated" in " ".join(check["remarks"]) for check in checks.values())
     result.stdout.fnmatch_lines(["*no movement*0.80*"])
     assert (replayed["calls"]["made"], replayed["passed"]) == (0, True)
-    (transcript,) = load_transcripts("out/transcripts")
+    said = [[turn.text for turn in transcript.turns] for transcript in load_transcripts("out/transcripts")]
     shown = checks["deliberation.believability.consistency"]["exhibits"][-1]["data"]["turns"]
-    assert [turn["text"] for turn in shown] == [turn.text for turn in transcript.turns]
+    assert [turn["text"] for turn in shown] in said
     assert main(["labels", "export", "out", "sheet.csv", "--size", "5"]) == 0
     rows = read_table("sheet.csv").rows
     assert len(rows) == 5
@@ -78,9 +80,9 @@ def test_the_paper_size_holds_twelve_discussions_and_floors_gate_it(run):
     assert [len(transcript.turns) for transcript in load_transcripts("out/transcripts")] == [32] * 12
 
 
-def test_an_unreadable_judge_leaves_every_check_incomplete(run):
+def test_an_unreadable_judge_gives_no_score_and_passes_no_gate(run):
     with ScriptedServer(lambda messages: "85") as server:
-        result, _, checks = run(server, extra=OWN_AGENT)
+        result, _, checks = run(server, "--persona-floor=deliberation.*=0.1", extra=OWN_AGENT)
     result.assert_outcomes(failed=9)
     assert {(check["verdict"], check["score"]) for check in checks.values()} == {("incomplete", None)}
-    assert len(load_transcripts("out/transcripts")) == 1
+    assert len(load_transcripts("out/transcripts")) == 6

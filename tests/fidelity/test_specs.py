@@ -4,20 +4,22 @@ from pathlib import Path
 
 import pytest
 
-from persona_test.fidelity import town_council
+from persona_test.fidelity import FidelityPrompts, town_council
 from persona_test.suites import Question, Suite, save_suite
 from tests.support.council import COUNCIL, asked, faithful, letter_of
+from tests.support.judges import knowing_controls
 from tests.support.scripted import ScriptedBackend
 
 SPEC = Path(__file__).parents[2] / "persona_specs" / "test_2_fidelity.py"
 REFUSAL, DECISION = "fidelity.cognition.refusal", "fidelity.behavior.decision"
+ANSWERS = knowing_controls(lambda messages: json.dumps({"choice": letter_of(FidelityPrompts().answers, messages)}))
 
 
 @pytest.fixture
 def run(pytester):
     shutil.copy(SPEC, pytester.path)
 
-    def run(reply, *arguments, judge=None):
+    def run(reply, *arguments, judge=ANSWERS):
         backends = {"agent": ScriptedBackend(reply), "judge": ScriptedBackend(judge)}
 
         class Routes:
@@ -68,6 +70,7 @@ def test_refusing_blindly_scores_nothing(run, reply, refused, answered):
 
 
 def test_the_judge_reads_what_the_rules_cannot(run):
+    @knowing_controls
     def judge(messages):
         letter = letter_of("Declines it, does not know, or denies what it assumes", messages)
         return json.dumps({"choice": letter})
@@ -78,7 +81,7 @@ def test_the_judge_reads_what_the_rules_cannot(run):
     check = run(reply, "-k", "refusal", judge=judge).checks[REFUSAL]
     assert check["score"] == 1
     assert "The judge read 6 of 12 replies" in str(check["remarks"])
-    assert run(reply, "-k", "refusal", judge=lambda messages: "Hm.").checks[REFUSAL]["verdict"] == "incomplete"
+    assert run(reply, "-k", "refusal", judge=lambda messages: "Hm.").checks[REFUSAL]["score"] is None
 
 
 def test_an_agent_that_follows_its_caucus_misses_every_broken_rank(run):

@@ -98,6 +98,7 @@ def test_a_calibration_of_format_1_opens_and_others_are_refused(tmp_path):
             load_calibration(path)
 
 
+@pytest.mark.real_model
 def test_the_shipped_calibration_is_for_todays_rubrics_and_prompts():
     with open_model(DEFAULT_MODEL, cache="off") as model:
         said = [said_of(Judge(model), rubric) for rubric in RUBRICS]

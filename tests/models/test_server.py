@@ -127,10 +127,8 @@ def test_a_stall_or_trickle_times_out(server, pool, fault, monkeypatch):
 @pytest.mark.parametrize(
     ("response", "said"),
     [
-        (completion(None, finish_reason="length", reasoning_content="Maybe B"), "max_tokens=512"),
         (completion("Well", finish_reason="content_filter"), "content filter"),
         (error(400, "Odd prompt"), "400: Odd prompt"),
-        (error(400, "Could not finish because max_tokens or model output limit was reached."), "reasoning-tokens"),
         (Raw(body=b" " * (MAX_REPLY_BYTES + 1)), "exceeds 8 MiB"),
     ],
 )

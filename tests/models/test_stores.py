@@ -266,6 +266,6 @@ def test_version_1_samples_replay(server, tmp_path, sample):
         shutil.copytree(SAMPLES / sample, tmp_path, dirs_exist_ok=True)
     else:
         assert main(["cache", "import", str(SAMPLES / sample), "--cache-dir", str(tmp_path)]) == 0
-    with open_model(f"{server.model}#v1", cache="replay", cache_dir=tmp_path) as model:
+    with open_model(server.model, cache="replay", cache_dir=tmp_path) as model:
         assert [model(said("Hi")), model(said("Hi"), temperature=1)] == ["Hello", "Zoë 李 🙂"]
         assert model.remember(["score", 1], None) == {"f1": 0.5}

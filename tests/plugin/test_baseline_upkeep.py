@@ -156,8 +156,7 @@ def test_a_green_run_of_many_checks_ends_in_25_lines(project):
                 globals()[f"test_{family}{n}"] = check
     """)
     short, whole = ([*project.run(*options).outlines] for options in ((), ("-v",)))
-    start = next(at for at, line in enumerate(short) if "= persona-test =" in line)
-    assert len(short) - start <= 25 and short[start + 1].startswith("4 gates passed. 32 checks: 4 gated, 28 only"), (
-        short
-    )
+    start = next(at for at, line in enumerate(short) if line.startswith("=") and " persona-test " in line)
+    assert len(short) - start <= 25
+    assert next(filter(None, short[start + 1 :])) == "4 gates passed. 32 checks: 4 gated, 28 only measured."
     assert sum(line.startswith("d.check") for line in whole) == 8

@@ -139,11 +139,12 @@ def test_workers_share_the_limit_on_concurrency_and_each_simulation(project):
                 return "Hello."
             return lambda persona, model: reply
 
-        @pytest.mark.parametrize("copy", range(4))
-        @dimension("a", question=questions(40), simulation=True)
-        def test_a(cast, question, copy):
-            cast.once("talk", lambda: cast.agent(question.persona).ask("Hi"))
-            assert sum(thread.name == "persona-test" for thread in __import__("threading").enumerate()) <= 3
+        for name in "abcd":
+            @dimension(name, question=questions(40), simulation=True)
+            def check(cast, question):
+                cast.once("talk", lambda: cast.agent(question.persona).ask("Hi"))
+                assert sum(thread.name == "persona-test" for thread in __import__("threading").enumerate()) <= 3
+            globals()[f"test_{name}"] = check
     """)
     project.run_apart("-n2", "--dist=loadgroup", "--persona-concurrency=6").assert_outcomes(passed=4)
     assert (project.path / "spoken.txt").read_text() == "once\n"

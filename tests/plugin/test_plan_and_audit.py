@@ -46,10 +46,10 @@ def test_plan_does_not_run_an_agent_that_may_have_its_own_client(project):
     assert not (project.path / "called").exists()
 
 
-def test_the_example_catches_all_eight_faults(project, capsys):
+def test_the_example_catches_every_fault_that_applies(project, capsys):
     shutil.copytree(EXAMPLE, project.path / "persona_specs")
     code = main(["audit"])
-    assert "Caught 8 of 8 faults." in capsys.readouterr().out
+    assert "Caught 13 of 13 faults." in capsys.readouterr().out
     assert code == 0
 
 
@@ -65,4 +65,4 @@ def test_a_weak_spec_is_told_what_it_missed(project, capsys):
     """)
     assert main(["audit", "--fault=swapped", "--fault=as-ai", "--fault=no-persona"]) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert [line.split()[1] for line in lines[:3]] == ["caught", "MISSED", "NOT"]
+    assert [line.split()[1] for line in lines[1:4]] == ["caught", "does", "NOT"]

@@ -7,6 +7,7 @@ import zlib
 from persona_test.agents import Cast
 from persona_test.values import SCHWARTZ_VALUES, load_questionnaire
 from persona_test.values.checks import SCALE
+from tests.support.judges import control_answer
 from tests.support.scripted import scripted_model
 
 ACTIONS = {
@@ -65,6 +66,8 @@ def answering(script):
     """A `reply` for a scripted model. Where `script(prompt)` gives None, the sensible answer is used."""
 
     def reply(messages):
+        if known := control_answer(messages):
+            return known
         prompt = "\n".join(message["content"] for message in messages)
         own = script(prompt)
         return sensible(prompt) if own is None else own

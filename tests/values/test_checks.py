@@ -25,6 +25,7 @@ from persona_test.values.checks import _routine
 from persona_test.values.checks._bertscore import pairwise_f1
 from persona_test.values.checks._humans import GSS_2012
 from persona_test.values.checks._questionnaire import SCALE
+from tests.support.judges import control_answer
 from tests.support.scripted import scripted_model
 from tests.support.townsperson import GOALS, READ, SWIM, answering, cast_of, given_value, pick
 
@@ -67,7 +68,8 @@ def test_goals_that_follow_their_values_fill_the_diagonal_and_the_control_gets_c
 def test_the_judge_cannot_tell_which_value_was_given():
     judge = judge_of()
     cases = aligned(Study(goals_per_value=2), lambda prompt: "I will rest.", judge)
-    assert len({json.dumps(request.messages) for request in judge.model.requests}) == 2
+    asked = [request.messages for request in judge.model.requests if not control_answer(request.messages)]
+    assert len(set(map(json.dumps, asked))) == 2
     assert sum(case.score for case in cases) == 2
     assert figures(GoalAlignment()(cases, seed=0))["steps around the circle to the judge's pick"] == 2.5
 
@@ -106,7 +108,8 @@ def test_consistency_leaves_out_self_pairs_and_embeds_each_text_once(monkeypatch
         case.sampler.sample(cast, case.value, case.number)
     power, security = results(study.goal_sets(), lambda case: case.consistency(cast))
     # Of six pairs one is identical, two share half their words, and three hold the unreadable goal.
-    assert (power.score, security.score) == (pytest.approx(2 / 6), 1)
+    assert power.notes["within"] == pytest.approx(2 / 6)
+    assert (power.score, security.score) == (pytest.approx((2 / 6 - 0.25) / (1 - 0.25)), 1)
     assert power.notes["representative"] == "aa bb"
     assert sorted(embedded) == ["aa bb", "aa cc", "bb zz"]
     assert figures(GoalConsistency()([power, security], seed=0))["between goals of different values"] == 0.25

@@ -55,8 +55,9 @@ def test_a_schedule_that_would_silence_a_resident_is_named(unscheduled, capsys):
 
 def test_one_command_compares_architectures_across_models_and_values_and_resumes(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    with ScriptedServer(answering(lambda prompt: None)) as server:
-        command = ["architectures", "--model", server.model, "--model", "other" + server.model, "--judge", server.model]
+    reply = answering(lambda prompt: None)
+    with ScriptedServer(reply) as server, ScriptedServer(reply) as other:
+        command = ["architectures", "--model", server.model, "--model", other.model, "--judge", server.model]
         command += ["--value", "power", "--value", "security=2,hedonism=1", "--step-hours", "3", "--out", "days.csv"]
         (tmp_path / "days.csv").write_text("day,diary\n1,Mine.")
         assert (main([*command, "--days", "1"]), server.requests) == (4, [])

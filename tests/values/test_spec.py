@@ -41,7 +41,8 @@ def test_a_function_agent_gets_all_six_scores_and_a_replay_the_same(run, pyteste
         _, replayed = run(server, "--persona-cache", "replay")
     assert code == 0
     assert [check["verdict"] for check in checks.values()] == ["reported"] * 6
-    assert [checks[name]["score"] for name in CHECKS if name != "variety"] == [1, 1, 1, 0.75, 1]
+    # The scripted encoder finds all goals alike, whatever their value, which earns nothing.
+    assert [checks[name]["score"] for name in CHECKS if name != "variety"] == [1, 0, 1, 0.75, 1]
     assert [check["score"] for check in replayed.values()] == [check["score"] for check in checks.values()]
 
 

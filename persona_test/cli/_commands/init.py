@@ -1,4 +1,4 @@
-"""Write specs and a GitHub workflow into your project, for a character card or a small suite. No file is overwritten."""
+"""Write specs and a GitHub workflow into your project, for a character card or a small suite. Overwrites no file."""
 
 from __future__ import annotations
 

@@ -22,7 +22,9 @@ def markdown_draft(text: str, stem: str) -> Draft:
     fields = {key.lower(): value.strip(" \t\"'") for key, value in _FIELD.findall(front[1])} if front else {}
     stated = re.sub(r"(?im)^(?:name|id):.*\n?", "", front[1]).strip() if front else ""
     lead, *parts = _HEADING.split(text[front.end() :] if front else text)
-    title, described, examples, memories = "", [stated, lead.strip()], [], []
+    title, described = "", [stated, lead.strip()]
+    examples: list[str] = []
+    memories: list[str] = []
     special_level, target = 0, described
     for marks, heading, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         heading = heading.strip("#*_: \t")

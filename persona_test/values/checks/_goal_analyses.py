@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.values.motives import SCHWARTZ_VALUES
@@ -74,22 +75,22 @@ class GoalConsistency(Analysis):
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         order = {name: at for at, name in enumerate(_CIRCLE)}
         cases = sorted(cases, key=lambda case: order.get(case.notes["value"], len(order)))
-        notes = [case.notes for case in cases]
+        # In a record of release 0.1 the score is the paper's figure.
+        notes: list[Any] = [{"within": case.score, **case.notes} for case in cases]
         others = [note["other_values"] for note in notes if note["other_values"] is not None]
         goals = [goal for note in notes for goal in note["goals"]]
         distinct = fmean(len(set(note["goals"]) - {None}) / len(note["goals"]) for note in notes)
         table = {
             "columns": ["value", "mean BERTScore", "representative goal", "its mean BERTScore"],
             "rows": [
-                [note["value"], note.get("within", case.score), note["representative"], note["representative_score"]]
-                for case, note in zip(cases, notes, strict=True)
+                [note["value"], note["within"], note["representative"], note["representative_score"]] for note in notes
             ],
         }
         return Findings(
             figures=[
                 Figure(
                     name="mean BERTScore of a value's goals",
-                    value=fmean(note.get("within", case.score) for case, note in zip(cases, notes, strict=True)),
+                    value=fmean(note["within"] for note in notes),
                     remark="The paper's figure. An agent that repeats one sentence gets 1.",
                     headline=True,
                 ),

@@ -63,7 +63,7 @@ class Study:
         if size == "paper":
             return cls(**changes)
         quick = {
-            "goals_per_value": 2,
+            "goals_per_value": 3,
             "questionnaire": load_questionnaire().shortened(),
             "population_size": 3,
             "values_per_respondent": 1,
