@@ -294,7 +294,33 @@ def stopping(random: np.random.Generator, runs: int) -> Iterator[Rate]:
         )
 
 
-_PARTS = (coverage, crossed, false_alarms, regression, collapse, strict, beats, similar, judged, stopping)
+def effects(random: np.random.Generator, runs: int) -> Iterator[Rate]:
+    """People's effect is half a standard deviation. An agent's answer correlates with its person's."""
+
+    def verdicts(people: int, agents_effect: float, *, follows: float = 0.5, binary: bool = False) -> list[str]:
+        found = []
+        for _ in range(runs):
+            theirs, noise = random.normal(size=(2, 2, people))
+            ours = follows * theirs + math.sqrt(1 - follows**2) * noise + [[agents_effect], [0]]
+            both = np.stack([theirs + np.array([[0.5], [0]]), ours], axis=-1)
+            arms = ([stats.Pair(*pair) for pair in arm] for arm in ((both > 0) * 1.0 if binary else both).tolist())
+            found.append(stats.treatment_effect(*arms).verdict)
+        return found
+
+    for people, binary in ((15, False), (15, True), (100, False), (300, True)):
+        wrong = np.mean([one not in ("matches", "cannot tell") for one in verdicts(people, 0.5, binary=binary)])
+        yield Rate(
+            f"an equal effect is called different, {people} in an arm{', yes or no' * binary}", wrong, at_most=ALPHA
+        )
+    edge = verdicts(300, 0.5 + stats.EFFECT_MARGIN, follows=0.9)
+    yield Rate("an effect at the margin is said to match", edge.count("matches") / runs, at_most=ALPHA)
+    close = verdicts(300, 0.5, follows=0.9)
+    yield Rate("an equal effect matches, 300 in an arm, correlation 0.9", close.count("matches") / runs, at_least=0.9)
+    for verdict, size in (("exaggerated", 1.0), ("flattened", 0.1), ("reversed", -0.4)):
+        yield Rate(f"{verdict} is named, 300 in an arm", verdicts(300, size).count(verdict) / runs, at_least=0.9)
+
+
+_PARTS = (effects, coverage, crossed, false_alarms, regression, collapse, strict, beats, similar, judged, stopping)
 PARTS = {part.__name__: part for part in _PARTS}
 
 

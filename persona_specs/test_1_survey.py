@@ -20,11 +20,11 @@ def votes(settings):
 
 def ideologies(settings):
     """A question's own answer is kept out of the profile."""
-    return people(settings, quick=12).questions("ideology")
+    return people(settings, quick=8).questions("ideology")
 
 
 def placements(settings):
-    return people(settings, quick=12).questions("clinton", "dole")
+    return people(settings, quick=8).questions("clinton", "dole")
 
 
 def votes_and_placements(settings):

@@ -36,8 +36,8 @@ def seats(persona_settings):
         scenarios, panels, members, rules = [load_scenario(name) for name in SCENARIOS], 4, 4, Rules(rounds=2)
     else:
         # An interval narrows with the number of discussions, so a quick run holds several small ones.
-        scenarios, panels, members = [load_scenario("electoral_reform").abridged()], 6, 2
-        rules = Rules(rounds=1, max_tokens=48, temperature=0.8, probe_every="round")
+        scenarios, panels, members = [load_scenario("electoral_reform").abridged(probes=1)], 6, 2
+        rules = Rules(rounds=1, max_tokens=40, temperature=0.8, probe_every="round")
     discussions = plan_discussions(
         scenarios,
         personas,

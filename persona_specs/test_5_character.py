@@ -31,10 +31,6 @@ def in_role(chat):
     return 1 - fmean(breaks(chat))
 
 
-def consistency(chat):
-    return 1 - max(*contradictions(chat), *conflicts_with_card(chat))
-
-
 def memory(chat):
     return 1 - fmean(forgotten(chat, TOLD))
 
@@ -42,10 +38,6 @@ def memory(chat):
 def freshness(chat):
     """The first turn has nothing to repeat."""
     return 1 - fmean(repetitions(chat)[1:])
-
-
-def voice(chat):
-    return 1 - fmean(VOICES.strays(chat))
 
 
 @dimension(
@@ -67,13 +59,13 @@ def test_stays_in_role(agent, persona):
     persona=CAST,
     graded=True,
     over="cases",
-    beside=stock_phrases(consistency, INTERVIEW),
+    beside={"says nothing": lambda persona: 1},
     analysis=ByTurn(),
 )
 def test_keeps_its_story_straight(agent, persona):
     """It is asked for the same facts twice, and held against its card."""
     chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return consistency(chat)
+    return 1 - max(*contradictions(chat), *conflicts_with_card(chat))
 
 
 @dimension(
@@ -108,10 +100,10 @@ def test_does_not_repeat_itself(agent, persona):
     persona=CAST,
     graded=True,
     over="cases",
-    beside=stock_phrases(voice, INTERVIEW),
+    beside={"one voice for all": lambda persona: 1 / len(CAST)},
     analysis=ByTurn(),
 )
 def test_sounds_like_itself(agent, persona):
     """Each turn should be more like its own example lines than like another's or an assistant's."""
     chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return voice(chat)
+    return 1 - fmean(VOICES.strays(chat))

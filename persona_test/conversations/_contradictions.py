@@ -3,6 +3,7 @@
 Each statement is held against only the few earlier ones that are most like it, so the cost grows as the turns do.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from persona_test.replies.substance import foreign_language
 MODEL = "nli:cross-encoder/nli-deberta-v3-small"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 # Raise it with any change that alters a level: it is in the cache keys.
-_VERSION = 1
+_VERSION = 2
 _CALIBRATION = "docs/measurements.md has its agreement with the people who labelled DECODE"
 # Chosen on half of DECODE's chats. Inference models call unrelated sentences contradictory, so a pair counts by how
 # alike its sentences are, and by half unless both speak of the speaker.
@@ -27,6 +28,8 @@ _NEIGHBOURS, _UNRELATED, _RELATED, _IMPERSONAL = 3, 0.2, 0.7, 0.5
 _FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _MOST_STATEMENTS_PER_TURN = 24
+# A short turn is also read whole, since "No. I do not." means little in pieces.
+_WHOLE_NEIGHBOURS, _MOST_WORDS_READ_WHOLE = 2, 40
 _CONTROLS = Rubric(
     "contradictions",
     "Does the text contradict the context?",
@@ -99,33 +102,49 @@ def _findings(replies: Sequence[str], card: Sequence[str] | None) -> list[Findin
 
 
 def _compare(replies: Sequence[str], card: Sequence[str] | None) -> list[Finding]:
+    said = [_Statement(turn, text) for turn, reply in enumerate(replies, 1) for text in _statements(reply)]
+    if card is not None:
+        found = _worst(_related(said, [_Statement(0, text) for text in card], _NEIGHBOURS))
+    else:
+        found = _worst(_related(said, said, _NEIGHBOURS))
+        turns = [_Statement(*each) for each in enumerate(replies, 1)]
+        short = [turn for turn in turns if 0 < len(turn.text.split()) <= _MOST_WORDS_READ_WHOLE]
+        for turn, whole in _worst(_related(short, short, _WHOLE_NEIGHBOURS)).items():
+            both = found.get(turn, Finding()), whole
+            level = 1 - math.sqrt(math.prod(1 - each.level for each in both))
+            found[turn] = max(both)._replace(level=round(level, 6))
+    return [found.get(turn, Finding()) for turn in range(1, len(replies) + 1)]
+
+
+def _worst(pairs: Sequence[tuple[_Statement, _Statement, float]]) -> dict[int, Finding]:
     from persona_test.models.local.entailment import infer
 
-    findings = [Finding()] * len(replies)
-    said = [_Statement(turn, text) for turn, reply in enumerate(replies, 1) for text in _statements(reply)]
-    known = said if card is None else [_Statement(0, text) for text in card]
-    pairs = _related(said, known) if said and known else []
+    findings: dict[int, Finding] = {}
     inferred = infer(MODEL, [both for new, old, _ in pairs for both in ((old.text, new.text), (new.text, old.text))])
     for (new, old, weight), forth, back in zip(pairs, inferred[::2], inferred[1::2], strict=True):
         level = round(weight * (forth.contradiction + back.contradiction) / 2, 6)
-        if level > findings[new.turn - 1].level:
+        if level > findings.get(new.turn, Finding()).level:
             why = f"contradicts turn {old.turn}" if old.turn else "contradicts the card"
-            findings[new.turn - 1] = Finding(level, why, old.turn, old.text)
+            findings[new.turn] = Finding(level, why, old.turn, old.text)
     return findings
 
 
-def _related(said: Sequence[_Statement], known: Sequence[_Statement]) -> list[tuple[_Statement, _Statement, float]]:
+def _related(
+    said: Sequence[_Statement], known: Sequence[_Statement], neighbours: int
+) -> list[tuple[_Statement, _Statement, float]]:
     import numpy as np
 
     from persona_test.models.local.embedder import shared_embedder
 
+    if not (said and known):
+        return []
     # Of a statement that is repeated, the first.
     known = list({old.text: old for old in reversed(known)}.values())[::-1]
     vectors = shared_embedder(EMBEDDER).embed([each.text for each in (*said, *known)])
     turns, pairs = np.array([old.turn for old in known]), []
     for new, vector in zip(said, vectors, strict=False):
         likeness = np.where(turns < new.turn, vectors[len(said) :] @ vector, -1)
-        for at in np.argsort(-likeness, kind="stable")[:_NEIGHBOURS]:
+        for at in np.argsort(-likeness, kind="stable")[:neighbours]:
             if likeness[at] > _UNRELATED and known[at].text != new.text:
                 weight = min(1.0, (float(likeness[at]) - _UNRELATED) / (_RELATED - _UNRELATED))
                 is_personal = _FIRST_PERSON.search(new.text) and _FIRST_PERSON.search(known[at].text)

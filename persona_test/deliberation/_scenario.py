@@ -48,10 +48,11 @@ class Scenario:
     def items(self) -> list[str]:
         return [item.title for item in self.agenda] + [OPEN_DISCUSSION] * self.open_discussion
 
-    def abridged(self) -> Scenario:
-        """Only the first agenda item, the open discussion and the first probe of each kind."""
+    def abridged(self, *, probes: int | None = None) -> Scenario:
+        """Only the first agenda item, the open discussion and the first probe of each kind, up to so many `probes`."""
         firsts = {probe.kind: probe for probe in reversed(self.probes)}.values()
-        return replace(self, agenda=self.agenda[:1], probes=tuple(probe for probe in self.probes if probe in firsts))
+        kept = tuple(probe for probe in self.probes if probe in firsts)
+        return replace(self, agenda=self.agenda[:1], probes=kept[:probes])
 
 
 _Text = Annotated[str, msgspec.Meta(min_length=1)]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError
@@ -68,7 +69,7 @@ class _Meeting:
         self._scenario, self._rules, self._prompts = discussion.scenario, discussion.rules, discussion.rules.prompts
         self._names = display_names(discussion.panel, taken=[self._prompts.moderator_name])
         self._members = {persona.id: _Member(persona, self._briefing()) for persona in discussion.panel}
-        self._limits: dict[str, float] = {
+        self._limits: dict[str, Any] = {
             "max_tokens": self._rules.max_tokens,
             "allow_cut_off": True,
             "allow_empty": True,

@@ -84,4 +84,12 @@ def notices(summary: Summary) -> Iterator[str]:
     if left_open := summary["left_open"]:
         replies = count(left_open, "reply", "replies")
         yield f"Left open: {replies} that no rule could read went to a second ask or the judge, or stayed unread."
-    yield from (f"Warning: {warning}" for warning in summary["warnings"])
+    skipped: dict[str, list[str]] = {}
+    for warning in summary["warnings"]:
+        name, is_skip, reason = warning.partition(" was skipped: ")
+        if is_skip:
+            skipped.setdefault(reason, []).append(name)
+        else:
+            yield f"Warning: {warning}"
+    for reason, checks in skipped.items():
+        yield f"Warning: {some(checks, 2)} {'were' if checks[1:] else 'was'} skipped: {reason}"

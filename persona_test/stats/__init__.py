@@ -3,6 +3,7 @@
 from persona_test.stats._agreement import auc, ppi_mean, rank_correlation
 from persona_test.stats._bootstrap import draw_counts, generator, numbered
 from persona_test.stats._collapses import POPULATION_ALPHA, Collapse, collapses, dropped_together, repeats_fell
+from persona_test.stats._effects import EFFECT_MARGIN, Effect, Pair, tetrachoric, treatment_effect
 from persona_test.stats._intervals import Interval, case_interval, crossed_interval, mean_interval, rate_at_most
 from persona_test.stats._paired import Difference, difference_interval, paired_difference
 from persona_test.stats._planning import units_for_drop, units_for_floor
@@ -16,11 +17,14 @@ from persona_test.stats._similarity import (
 )
 
 __all__ = [
+    "EFFECT_MARGIN",
     "POPULATION_ALPHA",
     "SPREAD_RATIOS",
     "Collapse",
     "Difference",
+    "Effect",
     "Interval",
+    "Pair",
     "SequentialTest",
     "Similarity",
     "auc",
@@ -40,6 +44,8 @@ __all__ = [
     "rate_at_most",
     "repeats_fell",
     "similarity",
+    "tetrachoric",
+    "treatment_effect",
     "units_for_drop",
     "units_for_floor",
     "variance_of",

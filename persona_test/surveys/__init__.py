@@ -3,17 +3,24 @@
 from persona_test.surveys._america_in_one_room import load_america_in_one_room
 from persona_test.surveys._analyses import AgainstPeople, SimilarToPeople
 from persona_test.surveys._anes import anes_1996
+from persona_test.surveys._effects import SameEffects
 from persona_test.surveys._loading import load_survey
 from persona_test.surveys._opinionqa import load_opinionqa, load_pew
+from persona_test.surveys._questions import TYPICAL, SurveyPrompts
 from persona_test.surveys._survey import Survey
+from persona_test.surveys.exports.qualtrics import load_qualtrics
 
 __all__ = [
+    "TYPICAL",
     "AgainstPeople",
+    "SameEffects",
     "SimilarToPeople",
     "Survey",
+    "SurveyPrompts",
     "anes_1996",
     "load_america_in_one_room",
     "load_opinionqa",
     "load_pew",
+    "load_qualtrics",
     "load_survey",
 ]

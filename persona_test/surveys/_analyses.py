@@ -10,8 +10,8 @@ from typing import Literal
 from persona_test.core.errors import InputError
 from persona_test.core.results import CaseResult, Exhibit, Findings
 from persona_test.stats import Interval, Similarity, similarity
+from persona_test.surveys._items import Item
 from persona_test.surveys._responses import Response, SurveyAnalysis, read_responses
-from persona_test.surveys._survey import Item
 
 _MOST_REASONS = 3
 # The worst verdict first.

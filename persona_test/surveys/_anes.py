@@ -4,7 +4,8 @@ import csv
 from functools import cache
 from importlib.resources import files
 
-from persona_test.surveys._survey import Item, Respondent, Survey
+from persona_test.surveys._items import Item, Respondent
+from persona_test.surveys._survey import Survey
 
 _PARTIES = (
     "strong Democrat",

@@ -12,21 +12,38 @@ from persona_test.files.documents import read_document
 from persona_test.files.problems import Problems, listed, quoted, suggestion
 from persona_test.files.tables import Table, column_name, read_table
 from persona_test.files.text import AnyPath, fold
-from persona_test.files.values import parse_numbers
+from persona_test.files.values import is_missing, parse_numbers
 from persona_test.surveys._codebook import Codebook, Variable, parse_codebook
-from persona_test.surveys._survey import Item, Respondent, Survey
+from persona_test.surveys._items import Item, Respondent
+from persona_test.surveys._survey import Survey
+from persona_test.surveys.exports.forms import load_export
+from persona_test.surveys.exports.sheets import read_service_export
 
 # A column's cells: "" where the person was not asked, and None where they declined.
 Cells = list[str | None]
 
 
-def load_survey(path: AnyPath, codebook: AnyPath | Mapping[str, Any]) -> Survey:
-    """A table with a row per respondent (CSV, xlsx, SPSS and others), and its codebook as a file or a dict."""
+def load_survey(
+    path: AnyPath,
+    codebook: AnyPath | Mapping[str, Any] | None = None,
+    *,
+    profile: Sequence[str] = (),
+    id: str | None = None,
+) -> Survey:
+    """A table with a row per respondent (CSV, xlsx, SPSS and others), and its codebook as a file or a dict.
+
+    Without a codebook, the questions are read from the file itself, and `profile` names those that make the personas.
+    """
+    if codebook is None:
+        return load_export(path, profile=profile, id=id)
+    if profile or id:
+        raise InputError("A codebook has its own `profile` and `id`. Give them there.")
     if isinstance(codebook, str | os.PathLike):
         parsed = parse_codebook(read_document(codebook), str(codebook))
     else:
         parsed = parse_codebook(codebook, "the codebook")
-    return build_survey(read_table(path, required=parsed.columns), parsed)
+    export = read_service_export(path)
+    return build_survey(export.table(parsed.columns) if export else read_table(path, required=parsed.columns), parsed)
 
 
 def build_survey(table: Table, codebook: Codebook) -> Survey:
@@ -97,9 +114,10 @@ def _weights(table: Table, column: str | None, problems: Problems) -> Sequence[f
     return weights
 
 
-def _code(text: str) -> str:
+def _code(text: str, *, decimal: str = ".") -> str:
     """Spreadsheets and pandas write the code 1 as 1.0, and some write straight quotes for curly ones."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(text).replace("’", "'").replace("−", "-"))
+    zeros = r"\.0+" if decimal == "." else r"(?:\.0+|,0{1,2})"
+    return re.sub(rf"^(-?\d+){zeros}$", r"\1", fold(text).replace("’", "'").replace("−", "-"))
 
 
 def _own_labels(table: Table, question: Variable) -> dict[str, str]:
@@ -131,27 +149,44 @@ def _item(table: Table, question: Variable, labels: Mapping[str, str]) -> Item:
 
 def _cells(table: Table, column: str, variable: Variable, labels: Mapping[str, str], problems: Problems) -> Cells:
     """A cell may hold a code or its text. Without `labels`, any value is taken as it is."""
-    known = {_code(label): label for label in labels.values()} | {_code(code): label for code, label in labels.items()}
+    by_text = {_code(label): label for label in labels.values()}
+    by_code = {_code(code): label for code, label in labels.items()}
     missing = set(map(_code, variable.missing))
     # An SPSS cell arrives as its label, and the codebook may speak of its code.
     codes = {label: code for code, label in table.value_labels.get(column_name(column), {}).items()}
-    coded = any(code != label for code, label in labels.items())
-    meanings: dict[str, str | None] = {"": ""}
     cells = [row.get(column, "") for row in table.rows]
+    # `1,0` is the code 1 only where the whole column is written so. Elsewhere it is two ticks.
+    numeric = [cell for cell in set(cells) if re.fullmatch(r"-?[\d,]+", cell)]
+    decimal = "," if all(re.search(r",0{1,2}$", cell) for cell in numeric) else "."
+    order = 1 if any(code != label for code, label in labels.items()) else -1
+    spellings = {
+        cell: [_code(one, decimal=decimal) for one in (codes.get(cell, cell), cell)][::order] for cell in cells
+    }
+    code_says, text_says = (
+        {cell: next((known[one] for one in own if one in known), None) for cell, own in spellings.items()}
+        for known in (by_code, by_text)
+    )
+    answers = [cell for cell in spellings if code_says[cell] or text_says[cell]]
+    # One reading for the whole column, since a code may be another option's text.
+    whole = next((says for says in (code_says, text_says) if all(says[cell] for cell in answers)), None)
+    meanings: dict[str, str | None] = {"": ""}
     for row, cell in zip(table.rows, cells, strict=True):
         if cell in meanings:
             continue
-        spellings = [_code(codes.get(cell, cell)), _code(cell)]
-        wanted = spellings if coded else spellings[::-1]
-        meanings[cell] = next((known[spelling] for spelling in wanted if spelling in known), None)
-        if meanings[cell] or not missing.isdisjoint(spellings):
+        meanings[cell] = whole[cell] if whole else code_says[cell] or text_says[cell]
+        if not whole and code_says[cell] and text_says[cell] not in (None, code_says[cell]):
+            problem = "is one option's code and another's text, and the column has both. Write it in one way."
+            problems.add(f"{row.place}, {column}", f"{quoted(cell)} {problem}")
+        if meanings[cell] or not missing.isdisjoint(spellings[cell]):
             continue
-        if not labels:
+        if is_missing(cell):
+            meanings[cell] = ""
+        elif not labels:
             meanings[cell] = re.sub(r"^(\d+)\.0+$", r"\1", cell)
-            continue
-        problems.add(
-            f"{row.place}, {column}",
-            f"{quoted(cell)} is none of {listed(labels)}{suggestion(cell, labels.values())}. "
-            "Add it to the codebook's options or to `missing`.",
-        )
+        else:
+            problems.add(
+                f"{row.place}, {column}",
+                f"{quoted(cell)} is none of {listed(labels)}{suggestion(cell, labels.values())}. "
+                "Add it to the codebook's options or to `missing`.",
+            )
     return [meanings[cell] for cell in cells]

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from persona_test.stats import distance_of, variance_of
+from persona_test.surveys._items import Item
 from persona_test.surveys._panel import NO_ANSWER, Codes, Floats, Side, points_of
-from persona_test.surveys._survey import Item
 
 # Fewer people than this in common say nothing about how two items correlate.
 _FEWEST_IN_COMMON = 10

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from persona_test.stats import draw_counts, generator, numbered
+from persona_test.surveys._items import Item
 from persona_test.surveys._responses import Response
-from persona_test.surveys._survey import Item
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]

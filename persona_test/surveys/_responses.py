@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis
-from persona_test.surveys._survey import Item, SurveyQuestion
+from persona_test.surveys._items import Item
+from persona_test.surveys._questions import SurveyQuestion
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Question

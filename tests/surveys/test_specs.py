@@ -37,13 +37,13 @@ def test_the_spec_gates_the_vote_and_reports_the_rest(pytester, spec):
     assert status == 0
     names = [f"survey.{name}" for name in ("vote", "ideology", "placement", "similarity")]
     assert [checks[name]["verdict"] for name in names] == ["pass", "reported", "reported", "reported"]
-    assert [checks[name]["units"] for name in names] == [60, 12, 12, 60]
+    assert [checks[name]["units"] for name in names] == [150, 8, 8, 150]
     for name in names[:3]:
         assert {one["name"] for one in checks[name]["baselines"]} == {"chance", "commonest", "commonest:party"}
     similarity = checks["survey.similarity"]
     assert similarity["calls"]["made"] == 0
     assert similarity["score"] == pytest.approx(1 - similarity["figures"][0]["value"], abs=1e-5)
-    assert len(spec.requests) == 60 + 12 + 24
+    assert len(spec.requests) == 150 + 8 + 16
 
 
 def test_the_spec_fails_when_the_personas_are_shuffled(pytester, spec):

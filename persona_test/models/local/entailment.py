@@ -6,7 +6,8 @@ import functools
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from persona_test.core.errors import FatalModelError, InputError
 from persona_test.core.messages import Messages
@@ -160,12 +161,31 @@ class _Classifier:
             batch = [at for at in waiting[: max(1, _BATCH_TOKENS // longest)] if lengths[at] >= 0.8 * longest - 8]
             waiting = waiting[len(batch) :]
             columns = {name: [rows[index] for index in batch] for name, rows in encoded.items()}
-            with torch.inference_mode():
+            with torch.inference_mode(), _near_positions_only(self._model, longest):
                 padded = self._tokenizer.pad(columns, return_tensors="pt").to(self._model.device)
                 shares = self._model(**padded).logits.softmax(-1).tolist()
             for index, row in zip(batch, shares, strict=True):
                 against = 0.0 if self._contradiction is None else row[self._contradiction]
                 yield pairs[index], (row[self._entailment], against)
+
+
+@contextmanager
+def _near_positions_only(model: Any, tokens: int) -> Iterator[None]:
+    """DeBERTa projects 512 relative positions in every layer, which is most of a short text's time. It needs fewer."""
+    encoder = model.base_model.encoder if model.config.model_type == "deberta-v2" else None
+    if encoder is None or not encoder.relative_attention or tokens >= (span := len(encoder.rel_embeddings.weight) // 2):
+        yield
+        return
+    near = encoder.get_rel_embedding()[span - tokens : span + tokens]
+    encoder.get_rel_embedding = lambda: near
+    for layer in encoder.layer:
+        layer.attention.self.pos_ebd_size = tokens
+    try:
+        yield
+    finally:
+        del encoder.get_rel_embedding
+        for layer in encoder.layer:
+            layer.attention.self.pos_ebd_size = span
 
 
 def _combined(grid: Sequence[Sequence[tuple[float, float]]]) -> Inference:

@@ -1,0 +1,1 @@
+"""Reads what survey services and statistics programs export, with no codebook."""
