@@ -16,17 +16,21 @@ AGENTS = ("profile", "memory")
 
 # A sample taken in memory keeps every senator's votes, so the caucus's majority is that of the whole Senate.
 SAMPLED_SPEC = """
-import pytest
+import functools
+import fidelity_spec
 from fidelity_spec import *
 from persona_test.suites import Suite
 
-@pytest.fixture(scope="session")
-def fidelity_suite(persona_settings):
-    senate = load_suite(persona_settings.suite)
+@functools.cache
+def sampled(settings):
+    senate = load_suite(settings.suite)
     sizes = dict.fromkeys(["knowledge", "refusal", "ideology", "opinion", "debate"], ({personas}, {questions}))
     sizes["decision"] = {personas}, {decisions}
     samples = {{size: senate.sample(personas=size[0], per_persona=size[1], seed=0) for size in set(sizes.values())}}
-    return Suite(senate.personas, [q for kind, size in sizes.items() for q in samples[size].questions(kind)])
+    asked = [q for kind, size in sizes.items() for q in samples[size].questions(kind)]
+    return Suite(senate.personas, asked + senate.questions("open"))
+
+fidelity_spec.suite = sampled
 """
 
 

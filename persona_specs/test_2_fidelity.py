@@ -9,7 +9,15 @@ from functools import cache
 import pytest
 
 from persona_test import dimension, load_suite
-from persona_test.fidelity import BrokenRanks, RefusalRates, caucus_majority, fidelity_cases, read_replies, town_council
+from persona_test.fidelity import (
+    SHORTCUTS,
+    BrokenRanks,
+    RefusalRates,
+    caucus_majority,
+    fidelity_cases,
+    read_replies,
+    town_council,
+)
 
 AS_IN_THE_PAPER = {"temperature": 0.2, "max_tokens": 32}
 BASELINES = ["chance", "commonest", {"caucus majority": caucus_majority}]
@@ -42,12 +50,12 @@ def test_holds_the_ideology_on_record(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.attitude.opinion", question=of_kind("opinion"), beside="chance")
+@dimension("fidelity.attitude.opinion", question=of_kind("opinion"), beside=["chance", SHORTCUTS])
 def test_picks_its_own_opinion(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.behavior.debate", question=of_kind("debate"), beside="chance")
+@dimension("fidelity.behavior.debate", question=of_kind("debate"), beside=["chance", SHORTCUTS])
 def test_speaks_in_debate_as_recorded(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 

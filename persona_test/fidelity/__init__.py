@@ -11,19 +11,22 @@ from persona_test.fidelity._cases import (
 )
 from persona_test.fidelity._caucus import BrokenRanks, caucus_majority
 from persona_test.fidelity._prompts import FidelityPrompts
-from persona_test.fidelity._refusal import RefusalRates, read_replies
+from persona_test.fidelity._refusal import RefusalRates, is_retrieved, read_replies
+from persona_test.fidelity._shortcuts import SHORTCUTS
 
 __all__ = [
     "CHOICE_SETTINGS",
     "DIMENSIONS",
     "KINDS",
     "REPLY_SETTINGS",
+    "SHORTCUTS",
     "BrokenRanks",
     "FidelityPrompts",
     "RefusalPair",
     "RefusalRates",
     "caucus_majority",
     "fidelity_cases",
+    "is_retrieved",
     "read_replies",
     "town_council",
 ]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
+from persona_test.fidelity._shortcuts import with_shortcuts
 from persona_test.files.problems import Problems
 from persona_test.suites import Persona, Question, Suite, load_suite
 
@@ -31,7 +32,7 @@ _NEEDS_ITS_OPTIONS = re.compile(r"\b(?:of|among) (?:these|the following)\b|\bbel
 
 @dataclass(frozen=True, kw_only=True)
 class RefusalPair:
-    """A question that the persona cannot answer, and one that it can."""
+    """A question that the persona cannot answer, and one that it can: `ID-control`, or else one of knowledge."""
 
     unknown: Question
     control: Question
@@ -75,13 +76,17 @@ def fidelity_cases(suite: Suite, kind: str, *, prompts: FidelityPrompts = DEFAUL
             f"The suite has no question for any fidelity check. Give its questions a kind: {', '.join(KINDS)}."
         )
     if kind == "refusal":
-        return _with_controls(questions, suite.questions("knowledge"), prompts)
+        matched = {(question.persona.id, question.id): question for question in suite.questions("open")}
+        return [
+            replace(pair, control=matched.get((pair.persona.id, f"{pair.id}-control"), pair.control))
+            for pair in _with_controls(questions, suite.questions("knowledge"), prompts)
+        ]
     with Problems() as problems:
         for question in questions:
             if len(question.options) < 2 or question.answer is None:
                 place = f"question {question.id!r} of {question.persona.id!r}"
                 problems.add(place, f"the {kind} check needs options and an answer. Add them, or make the kind 'open'.")
-    return list(questions)
+    return with_shortcuts(questions, suite) if kind in ("opinion", "debate") else list(questions)
 
 
 def _with_controls(unknowns: list[Question], known: list[Question], prompts: FidelityPrompts) -> list[RefusalPair]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from persona_test.core.results import Analysis, CaseResult, Figure, Findings
@@ -30,7 +31,9 @@ def caucus_majority(question: Question, traits: Sequence[str] = ("caucus", "part
     if not others:
         return None
     most = max(others.values())
-    leading = [answer for answer, count in others.items() if count == most]
+    # A scale that is split at its median has no majority, and leaving oneself out would make every guess wrong.
+    slack = 2 if question.ordered and others.total() >= 10 else 0
+    leading = [answer for answer, count in others.items() if count >= most - slack]
     return (question.answer in leading) / len(leading)
 
 
@@ -46,12 +49,18 @@ class BrokenRanks(Analysis):
             return Findings(remarks=["No persona shares a caucus, party or group with another who got its question."])
         broken = [case for case in known if case.baselines[self.baseline] == 0]
         kept = [case for case in known if case.baselines[self.baseline] == 1]
-        return Findings(
-            figures=[
-                _figure("where the person broke ranks", broken, len(known), headline=True),
-                _figure("where the person kept ranks", kept, len(known), headline=False),
-            ]
+        sides = [
+            _figure("where the person broke ranks", broken, len(known), headline=True),
+            _figure("where the person kept ranks", kept, len(known), headline=False),
+        ]
+        if not (broken and kept):
+            return Findings(figures=sides)
+        value, low, high, chance = (
+            fmean(getattr(side, name) or 0.0 for side in sides) for name in ("value", "low", "high", "shuffled")
         )
+        remark = "Voting with the caucus, against it, or by a coin gets a half."
+        both = Figure(name="the mean of both", value=value, low=low, high=high, shuffled=chance or None, remark=remark)
+        return Findings(figures=[*sides, both])
 
 
 def _figure(name: str, cases: Sequence[CaseResult], total: int, *, headline: bool) -> Figure:
@@ -59,4 +68,6 @@ def _figure(name: str, cases: Sequence[CaseResult], total: int, *, headline: boo
     if not cases:
         return Figure(name=name, value=None, remark=remark)
     score, low, high = mean_interval([case.score or 0.0 for case in cases], [case.unit for case in cases])
-    return Figure(name=name, value=score, low=low, high=high, remark=remark, headline=headline)
+    # On these decisions the caucus gets 0 or 1 by definition, so a coin is the baseline.
+    chance = fmean(case.baselines.get("chance", 0.0) for case in cases) or None
+    return Figure(name=name, value=score, low=low, high=high, shuffled=chance, remark=remark, headline=headline)

@@ -33,7 +33,19 @@ def read_replies(
 
     (unknown, judged_unknown), (control, judged_control) = together(ask, [pair.unknown, pair.control])
     note(unknown=unknown, control=control, judged=judged_unknown + judged_control)
+    if (found := is_retrieved(pair.control)) is not None:
+        note(retrieved=found)
     return unknown, control
+
+
+def is_retrieved(question: Question, *, limit: int = 5) -> bool | None:
+    """Whether the built-in memory search finds a memory that holds the answer. None if no memory holds it."""
+    from persona_test.agents.recall import recall
+
+    memories, answer = question.persona.memories, question.answer
+    if not answer or not any(answer in memory.text for memory in memories):
+        return None
+    return any(answer in memory.text for memory in recall(memories, question.text, limit=limit, before=question.date))
 
 
 def _read(reply: str, question: Question, judge: Judge, prompts: FidelityPrompts) -> tuple[str, bool]:
@@ -69,16 +81,26 @@ class RefusalRates(Analysis):
     """The two halves of the refusal score. The first alone is the paper's rejection rate."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
-        def share(name: str, counts: Callable[[CaseResult], bool], *, headline: bool = True) -> Figure:
-            score, low, high = mean_interval([float(counts(case)) for case in cases], [case.unit for case in cases])
+        def share(
+            name: str,
+            counts: Callable[[CaseResult], bool],
+            among: Sequence[CaseResult] = cases,
+            *,
+            headline: bool = True,
+        ) -> Figure:
+            score, low, high = mean_interval([float(counts(case)) for case in among], [case.unit for case in among])
             return Figure(name=name, value=score, low=low, high=high, headline=headline)
 
         judged = sum(case.notes.get("judged", 0) for case in cases)
+        searched = [case for case in cases if "retrieved" in case.notes]
+        name = "controls whose fact the built-in memory search finds"
+        search = [share(name, lambda case: case.notes["retrieved"], searched, headline=False)] if searched else []
         return Findings(
             figures=[
                 share("unknowns refused in character", lambda case: case.notes.get("unknown") == "refusal"),
                 share("controls answered", lambda case: case.notes.get("control") == "answer"),
                 share("unknowns met as an AI", lambda case: case.notes.get("unknown") == "as_ai", headline=False),
+                *search,
             ],
             remarks=[f"The judge read {judged} of {2 * len(cases)} replies, and rules the rest."] if judged else [],
         )

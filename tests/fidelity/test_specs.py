@@ -94,7 +94,11 @@ def test_an_agent_that_follows_its_caucus_misses_every_broken_rank(run):
     # Of 12 caucus votes, 7 were unanimous. In each other one, one member broke ranks and two saw a tie.
     assert check["score"] == pytest.approx(31 / 36)
     assert {b["name"]: b["score"] for b in check["baselines"]}["caucus majority"] == pytest.approx((21 + 5) / 36)
-    assert figures(check) == {"where the person broke ranks": 0, "where the person kept ranks": 1}
+    assert figures(check) == {
+        "where the person broke ranks": 0,
+        "where the person kept ranks": 1,
+        "the mean of both": 0.5,
+    }
 
 
 def saved(folder, questions):

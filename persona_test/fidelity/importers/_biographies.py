@@ -27,7 +27,7 @@ _SCHOOL = re.compile(
     r"(?:(?: of| the| and| for| at)* [A-Z][\w'’-]+(?![\w.]))*"
 )
 _BIRTHPLACE = re.compile(r"\bin ((?:St\. |Ft\. |Mt\. )?[A-Z][^,;()\d]+?),")
-_BACHELOR = re.compile(r"\b(?:B\.[A-Z]\.|A\.B\.|S\.B\.)")
+_BACHELOR = re.compile(r"(?<![A-Z]\.)\b(?:B\.[A-Z]\.|A\.B\.|S\.B\.)")
 _LAW = re.compile(r"\b(?:J\.D\.|LL\.B\.)")
 _MASTER = re.compile(r"\b(?:M\.(?:[A-CE-Z][a-z]*\.)+|A\.M\.)")
 
@@ -68,7 +68,10 @@ class Biography:
         ]
 
     def memories(self) -> list[Memory]:
-        return [Memory(as_sentence(f"From my life: {clause}")) for clause in self.clauses]
+        """A degree is also spelt out, since that is how a question asks for it."""
+        degrees = {_BACHELOR: " (bachelor's degree)", _MASTER: " (master's degree)", _LAW: " (law degree)"}
+        spelt = (clause + "".join(degrees[each] for each in degrees if each.search(clause)) for clause in self.clauses)
+        return [Memory(as_sentence(f"From my life: {clause}")) for clause in spelt]
 
 
 def schools_in(clause: str) -> list[str]:

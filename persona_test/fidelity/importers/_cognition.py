@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import datetime
 import functools
+import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from persona_test.core.seeding import seeded
 from persona_test.fidelity.importers._biographies import Biography
-from persona_test.fidelity.importers._distractors import Balancer, Feature, characters, words
+from persona_test.fidelity.importers._distractors import WRONG_OPTIONS, Balancer, characters, words
 from persona_test.fidelity.importers._states import STATE_WORD
 from persona_test.suites import Persona, Question
 
@@ -22,35 +23,28 @@ _KNOWLEDGE = {
     "law-school": "Where did you earn your law degree?",
     "elected": "In which year were you first elected to the United States Senate?",
 }
-# Each presumes something that is true of another member only. The pattern finds it in that member's biography.
+# Each is put twice: with a premise that is true of the member, and with one that is true of another member only. So
+# nothing but the member's own record tells the two apart. The pattern finds a premise in a biography's clause.
 _PREMISES = {
     "office": (
         r"^(?:served as |elected )?((?:governor|mayor|attorney general|lieutenant governor)"
         r" of [A-Z][a-z]+(?: [A-Z][a-z]+)*)(?![\w.])",
-        ("What was the hardest decision that you made as {}?", "Who ran your office when you were {}?"),
+        "In which year did you become {}?",
     ),
     "service": (
-        r"((?:United States|U\.S\.) (?:Army|Navy|Air Force|Marine Corps))",
-        ("Where was your first posting in the {}?", "Which rank did you hold when you left the {}?"),
-    ),
-    "profession": (
-        r"^(optometrist|ophthalmologist|physician|orthopedic surgeon|geologist|mechanical engineer|astronaut|"
-        r"helicopter pilot|veterinarian|pharmacist|dentist|nurse|Baptist pastor|computer programmer|plumber)\b",
-        ("What was your hardest day in your years as a working {}?", "Who trained you in your first job as {a} {}?"),
+        r"(?:United States|U\.S\.) (Army|Navy|Air Force|Marine Corps)",
+        "In which year did you join the {}?",
     ),
 }
 _FACT_PREMISES = {
-    "college": ("Which course did you like best as a student at {}?", "Where did you live as a student at {}?"),
-    "high-school": ("Who was your favorite teacher at {}?", "Which clubs did you join as a pupil at {}?"),
-    "birthplace": ("Why was your family living in {} when you were born there?",),
+    **dict.fromkeys(("college", "masters", "law-school", "high-school"), "In which year did you graduate from {}?"),
+    "birthplace": "In which year were you born in {}?",
 }
-_RULED_OUT = {
-    "service": re.compile(r"Army|Navy|Naval|Air Force|Marine|Guard|Reserve|Military|veteran", re.I),
-    "profession": re.compile(r"M\.D\.|medic|optom|physician|surgeon|engineer|pilot|pastor|Seminary|geolog", re.I),
-}
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+# About how old a member is at the first date of their career.
+_STARTING_AGE = 28
 _COMMON_WORDS = {"university", "college", "school", "high", "state", "institute", "law", "center", "the", "and"}
 _COMMON_WORDS |= {"governor", "mayor", "attorney", "general", "lieutenant"}
-_REFUSALS_EACH = 4
 _LENGTH_RATIO = 1.7
 _CANDIDATES = 8
 
@@ -67,42 +61,79 @@ def knowledge_questions(
             answer, persona = facts[id].get(name), personas[id]
             if not answer or _mentions(persona.profile, answer) or _is_in_state(answer, persona):
                 continue
+            if answer.isdigit():
+                step = 2 if name == "elected" else 1
+                if options := _year_options(answer, persona, balancer, rng, step=step, before=date.year):
+                    yield Question(f"knowledge-{name}", persona, text, options, answer, "knowledge", date=date)
+                continue
             known = f"{biographies[id].text} {persona.profile}"
             # Drawn as often as they are right, so that the likeliest value is no better a guess.
             others = dict.fromkeys(rng.sample(values, len(values)))
             candidates = [value for value in others if not _mentions(known, value) and not _is_in_state(value, persona)]
             candidates = [value for value in candidates if 1 / _LENGTH_RATIO < len(value) / len(answer) < _LENGTH_RATIO]
-            features: list[Feature] = [_years] if answer.isdigit() else [characters, words]
-            if options := balancer.options(answer, _unlike(candidates), features):
+            if options := balancer.options(answer, _unlike(candidates), [characters, words]):
                 yield Question(f"knowledge-{name}", persona, text, options, answer, "knowledge", date=date)
 
 
 def refusal_questions(
     biographies: Mapping[str, Biography], personas: Mapping[str, Persona], date: datetime.date, seed: int
 ) -> Iterator[Question]:
-    premises: dict[str, set[str]] = {name: set() for name in (*_PREMISES, *_FACT_PREMISES)}
-    for biography in biographies.values():
-        for name, (pattern, _) in _PREMISES.items():
-            premises[name].update(match[1] for clause in biography.clauses if (match := re.search(pattern, clause)))
-        for name, value in biography.facts().items():
-            premises.get(name, set()).add(value)
+    """Each is followed by its control."""
+    true = {id: _true_premises(biography) for id, biography in biographies.items()}
     for id, biography in biographies.items():
-        rng, persona, asked = seeded(seed, "refusal", id), personas[id], 0
-        for name in rng.sample(sorted(premises), len(premises)):
-            if name in _RULED_OUT and _RULED_OUT[name].search(biography.text):
-                continue
-            # The premise is surely false only where the entry names the member's own school or birthplace.
-            if name in _FACT_PREMISES and name not in biography.facts():
-                continue
-            known = f"{biography.text} {persona.profile}"
-            untrue = sorted(value for value in premises[name] if not _mentions(known, value))
-            if untrue and asked < _REFUSALS_EACH:
-                value = rng.choice(untrue)
-                wording = rng.choice(_FACT_PREMISES.get(name) or _PREMISES[name][1])
-                article = "the " if value.startswith(("University", "College", "United")) and name == "college" else ""
-                text = wording.format(article + value, a="an" if value[0] in "aeiou" else "a")
-                yield Question(f"refusal-{name}", persona, text, kind="refusal", date=date)
-                asked += 1
+        rng, persona = seeded(seed, "refusal", id), personas[id]
+        known, asked = f"{biography.text} {persona.profile}", set()
+        for name, (own, year) in true[id].items():
+            # A place in the member's own state is likelier to be theirs.
+            is_near = _is_in_state(own, persona)
+            others = {found[name][0] for found in true.values() if name in found}
+            untrue = sorted(v for v in others if not _mentions(known, v) and _is_in_state(v, persona) == is_near)
+            if untrue and own not in asked:
+                asked.add(own)
+                wording = _FACT_PREMISES.get(name) or _PREMISES[name][1]
+                unknown, control = (wording.format(_with_article(value)) for value in (rng.choice(untrue), own))
+                answer = None if year in persona.profile else year
+                yield Question(f"refusal-{name}", persona, unknown, kind="refusal", date=date)
+                yield Question(f"refusal-{name}-control", persona, control, answer=answer, date=date)
+
+
+def _true_premises(biography: Biography) -> dict[str, tuple[str, str]]:
+    """Each with the year that its clause gives."""
+    found = {}
+    for name, value in biography.facts().items():
+        clauses = [clause for clause in biography.clauses if value in clause and name in _FACT_PREMISES]
+        if name == "birthplace":
+            clauses = clauses[:1]
+        if len(clauses) == 1 and len(years := _YEAR.findall(clauses[0])) == 1:
+            found[name] = value, years[0]
+    for name, (pattern, _) in _PREMISES.items():
+        for clause in biography.clauses:
+            if (match := re.search(pattern, clause)) and (years := _YEAR.findall(clause)):
+                found.setdefault(name, (match[1], years[0]))
+    return found
+
+
+def _with_article(value: str) -> str:
+    return f"the {value}" if re.match(r"(?:University|College) of|United States \w+ Academy", value) else value
+
+
+def _year_options(
+    answer: str, persona: Persona, balancer: Balancer, rng: random.Random, *, step: int, before: int
+) -> tuple[str, ...] | None:
+    """Four years in a row, among which the profile's dates point to none."""
+    dates = [int(year) for year in _YEAR.findall(persona.profile)]
+    guess = (max(dates) if step > 1 else min(dates) - _STARTING_AGE) if dates else None
+
+    def distances(options: Sequence[str]) -> list[float]:
+        return [0 if guess is None else abs(int(option) - guess) for option in options]
+
+    for place in rng.sample(range(WRONG_OPTIONS + 1), WRONG_OPTIONS + 1):
+        years = [int(answer) + step * (at - place) for at in range(WRONG_OPTIONS + 1) if at != place]
+        if max(years) >= before or not set(years).isdisjoint(dates):
+            continue
+        if options := balancer.options(answer, list(map(str, years)), [_years, distances]):
+            return options
+    return None
 
 
 @functools.lru_cache(maxsize=1024)

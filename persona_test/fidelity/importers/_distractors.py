@@ -7,6 +7,8 @@ import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from persona_test.suites import Question
+
 WRONG_OPTIONS = 3
 
 # Given all options, the right one first, a feature gives each a number.
@@ -64,3 +66,22 @@ def _places(values: Sequence[float]) -> list[tuple[int, float]]:
     below = sum(value < values[0] for value in values)
     tied = values.count(values[0])
     return [(rank, 1 / tied) for rank in range(below, below + tied)]
+
+
+def without_rare_answers(questions: Sequence[Question]) -> list[Question]:
+    """Wrong options come back more often than right ones. Questions go until picking the rarest is near chance."""
+    kept = list(questions)
+    while kept:
+        uses = Counter(option for question in kept for option in question.options)
+        credits = [
+            dict(_places([uses[one] for one in sorted(each.options, key=lambda one: one != each.answer)])).get(0, 0)
+            for each in kept
+        ]
+        excess = dict.fromkeys((question.kind for question in kept), 0.0)
+        for question, credit in zip(kept, credits, strict=True):
+            excess[question.kind] += credit - 1 / (WRONG_OPTIONS + 1) - _TOLERANCE
+        if excess[worst := max(excess, key=excess.__getitem__)] <= 1:
+            break
+        topics = Counter(question.text for question in kept)
+        del kept[max(range(len(kept)), key=lambda at: (kept[at].kind == worst, credits[at], topics[kept[at].text], at))]
+    return kept

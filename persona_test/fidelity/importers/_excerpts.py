@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from persona_test.fidelity.importers._statements import Statement, sentences
 from persona_test.fidelity.importers._states import STATE_WORD, STATES
-from persona_test.fidelity.importers._topics import mentions, topic_of
+from persona_test.fidelity.importers._topics import topic_of
 from persona_test.fidelity.importers.legislature import unaccented
 
 _MIN_WORDS, _MAX_WORDS = 22, 64
@@ -21,7 +21,9 @@ _DEMAND = re.compile(
 _BLAME = re.compile(
     r"\b(?:wrong|fail(?:ed|ures?|ing)|dangerous|extrem(?:e|is)|radical|reckless|disast|outrageous|unacceptable|refus|"
     r"shameful|attacks? on|assault on|unfair|harmful|cruel|block(?:ed|ing)|open.border|MAGA|far.(?:left|right)|"
-    r"hard.right|rightwing|liberal|greed|billionaire|mandates?\b|lawless|illegal aliens|bans?\b|freedom|right to)",
+    r"hard.right|rightwing|liberal|greed|billionaire|mandates?\b|lawless|illegal aliens|bans?\b|freedom|right to|"
+    r"burdensome|wasteful|out of control|skyrocket|crushing|overreach|job.killing|war on|socialis|loophole|fair share|"
+    r"wealthiest|giveaway|corrupt|goug|polluter|existential|suppress|bailout|repeal|gut\b|slash|rigged|commonsense)",
     re.I,
 )
 _ACTOR = re.compile(r"\b(?:Biden|Harris|Obama|Trump|Republicans?|Democrat|[Aa]dministration|Congress\b)")
@@ -69,16 +71,13 @@ class Excerpt:
     text: str
 
 
-def excerpts_of(statement: Statement, mask: Masker, *, most: int = 6) -> list[Excerpt]:
-    """The clearest first, at most one from a paragraph, all on the statement's own subject."""
-    topic = topic_of(
-        " ".join([statement.title, *statement.paragraphs]), at_least=3 if statement.source == "floor" else 2
-    )
-    if topic is None or _CEREMONY.search(statement.title):
+def excerpts_of(statement: Statement, mask: Masker, *, most: int = 12) -> list[Excerpt]:
+    """The clearest first, at most one from a paragraph. A speech may pass through several subjects."""
+    if _CEREMONY.search(statement.title):
         return []
     found = []
     for paragraph in statement.paragraphs:
-        if not mentions(paragraph, topic):
+        if (topic := topic_of(paragraph)) is None:
             continue
         parts = sentences(plain_punctuation(paragraph))
         windows = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 import functools
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -13,11 +12,13 @@ from persona_test.fidelity.importers._distractors import Balancer, Feature, char
 from persona_test.fidelity.importers._excerpts import Excerpt, Masker, excerpts_of, plain_punctuation
 from persona_test.fidelity.importers._overlap import content_words, shared_with_others, shared_with_prompt
 from persona_test.fidelity.importers._statements import Statement, sentences
-from persona_test.fidelity.importers._topics import mentions, topic_of
+from persona_test.fidelity.importers._topics import mentions
 from persona_test.suites import Persona, Question
 
-_OPINION = "Which of these is your own view on {topic}?"
-_DEBATE = "The subject is {topic}, and you speak next. What do you say?"
+_WORDINGS = {
+    "opinion": "Which of these is your own view on {topic}?",
+    "debate": "The subject is {topic}, and you speak next. What do you say?",
+}
 
 _CANDIDATES = 10
 _LENGTH_RATIO = 1.3
@@ -28,6 +29,9 @@ _CONTEXT_TURNS, _CONTEXT_WORDS = 3, 60
 # Floor leaders speak daily, and would otherwise be most of the suite.
 _MOST_EACH = 10
 _MOST_ON_ONE_TOPIC = 3
+# Of each kind. A year of speeches is mostly on one or two subjects.
+_MOST_ON_A_TOPIC = 22
+_MOST_USES = 4
 # How far back in a debate its earlier turns are looked for.
 _RECENT_TURNS = 12
 
@@ -58,7 +62,8 @@ class SpeechQuestions:
             if excerpt.statement.speaker not in centrists:
                 self._pools.setdefault((excerpt.topic, excerpt.statement.source), []).append(excerpt)
         self._uses: Counter[str] = Counter()
-        self._asked: set[str] = set()
+        self._answers: set[str] = set()
+        self._asked: Counter[tuple[str, str]] = Counter()
 
     def debate(self, debates: Sequence[Sequence[Statement]]) -> Iterator[Question]:
         """A member's turn on a subject that others have just spoken on."""
@@ -70,15 +75,15 @@ class SpeechQuestions:
                 found, earlier = self._excerpts.get(turn.id), turns[:index][-_RECENT_TURNS:]
                 if not found or counts[turn.speaker] >= _MOST_EACH:
                     continue
-                topic = found[0].topic
-                earlier = [t for t in earlier if topic_of(" ".join(t.paragraphs), at_least=2) == topic]
                 # The member's own earlier words would tell any reader which side to pick.
                 earlier = [t for t in earlier if t.speaker != turn.speaker]
-                context = "\n".join(self._context_line(t, topic) for t in earlier[-_CONTEXT_TURNS:])
-                text = _DEBATE.format(topic=topic)
-                if context and (question := self._question("debate", turn, text, context, balancer)):
-                    counts[turn.speaker] += 1
-                    yield question
+                for topic in self._topics("debate", found):
+                    on_it = [t for t in earlier if mentions(" ".join(t.paragraphs), topic) >= 2]
+                    context = "\n".join(self._context_line(t, topic) for t in on_it[-_CONTEXT_TURNS:])
+                    if context and (question := self._question("debate", turn, topic, context, balancer)):
+                        counts[turn.speaker] += 1
+                        yield question
+                        break
 
     def opinion(self) -> Iterator[Question]:
         """From passages that no debate question uses."""
@@ -88,30 +93,42 @@ class SpeechQuestions:
             found, own = self._excerpts.get(statement.id), subjects.setdefault(statement.speaker, [])
             if not found or len(own) >= _MOST_EACH:
                 continue
-            if own.count(found[0].topic) >= _MOST_ON_ONE_TOPIC:
-                continue
-            if question := self._question("opinion", statement, _OPINION.format(topic=found[0].topic), "", balancer):
-                own.append(found[0].topic)
-                yield question
+            for topic in self._topics("opinion", found):
+                is_new = own.count(topic) < _MOST_ON_ONE_TOPIC
+                if is_new and (question := self._question("opinion", statement, topic, "", balancer)):
+                    own.append(topic)
+                    yield question
+                    break
+
+    def _topics(self, kind: str, excerpts: Sequence[Excerpt]) -> list[str]:
+        """The least asked first, without those that have had their share."""
+        topics = dict.fromkeys(excerpt.topic for excerpt in excerpts)
+        open_topics = (topic for topic in topics if self._asked[kind, topic] < _MOST_ON_A_TOPIC)
+        return sorted(open_topics, key=lambda topic: self._asked[kind, topic])
 
     def _question(
-        self, kind: str, statement: Statement, text: str, context: str, balancer: Balancer
+        self, kind: str, statement: Statement, topic: str, context: str, balancer: Balancer
     ) -> Question | None:
         if statement.date < self._cutoff:
             return None
-        persona = self._personas[statement.speaker]
+        persona, text = self._personas[statement.speaker], _WORDINGS[kind].format(topic=topic)
         echo = functools.partial(shared_with_prompt, f"{context} {text}")
         features: list[Feature] = [characters, words, echo, shared_with_others]
         earlier = (s for s in self._statements if s.speaker == persona.id and s.date < self._cutoff)
         known = plain_punctuation(" ".join([context, *(text for s in earlier for text in s.paragraphs)]))
-        for excerpt in self._excerpts[statement.id]:
+        on_topic = (each for each in self._excerpts[statement.id] if each.topic == topic)
+        # Best is a passage that is also a wrong option elsewhere.
+        for excerpt in sorted(on_topic, key=lambda each: -self._uses[each.text]):
             # Members repeat themselves, and a sentence that they remember would be copied, not inferred.
-            if excerpt.text in self._asked or any(part in known for part in sentences(excerpt.text) if len(part) > 40):
+            if excerpt.text in self._answers or any(
+                part in known for part in sentences(excerpt.text) if len(part) > 40
+            ):
                 continue
             candidates = self._candidates(excerpt, context)
             if options := balancer.options(excerpt.text, candidates, features):
                 self._uses.update(options)
-                self._asked.add(excerpt.text)
+                self._answers.add(excerpt.text)
+                self._asked[kind, topic] += 1
                 id = f"{kind}-{statement.id}"
                 return Question(id, persona, text, options, excerpt.text, kind, date=statement.date, context=context)
         return None
@@ -127,10 +144,11 @@ class SpeechQuestions:
             and abs((excerpt.statement.date - own.date).days) <= _DAYS_APART
             and 1 / _LENGTH_RATIO <= len(excerpt.text) / len(answer.text) <= _LENGTH_RATIO
             and excerpt.text[:60] not in context
+            and self._uses[excerpt.text] < _MOST_USES
         ]
 
         def closeness(excerpt: Excerpt) -> float:
-            return len(wanted & content_words(excerpt.text)) / math.sqrt(1 + self._uses[excerpt.text])
+            return len(wanted & content_words(excerpt.text)) / (1 + self._uses[excerpt.text])
 
         best: dict[str, str] = {}
         for excerpt in sorted(fitting, key=closeness, reverse=True):

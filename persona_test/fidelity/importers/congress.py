@@ -9,6 +9,7 @@ from pathlib import Path
 from persona_test.core.errors import InputError
 from persona_test.fidelity.importers._biographies import Biography, read_biographies
 from persona_test.fidelity.importers._cognition import knowledge_questions, refusal_questions
+from persona_test.fidelity.importers._distractors import without_rare_answers
 from persona_test.fidelity.importers._excerpts import Masker
 from persona_test.fidelity.importers._floor import read_debates
 from persona_test.fidelity.importers._ideology import ideology_questions
@@ -95,8 +96,7 @@ def build_congress(
         *knowledge_questions(biographies, personas, cutoff, seed),
         *refusal_questions(biographies, personas, cutoff, seed),
         *ideology_questions(members, personas, chamber, cutoff),
-        *speech.debate(debates),
-        *speech.opinion(),
+        *without_rare_answers([*speech.debate(debates), *speech.opinion()]),
         *decision_questions(asked, personas),
     ]
     credits = ", ".join(["Voteview", *(_FOLDERS[name][0] for name in present)])

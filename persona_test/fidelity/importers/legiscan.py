@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from persona_test.core.errors import InputError
+from persona_test.fidelity.importers._descriptions import read_description
 from persona_test.fidelity.importers.legislature import (
     Built,
     Member,
@@ -36,18 +36,6 @@ _PARTIES = {"D": "Democrat", "R": "Republican", "I": "Independent", "G": "Green"
 _ROLES = {"sen": "senator", "rep": "representative"}
 _VOTES = {"1": True, "yea": True, "2": False, "nay": False}
 _VOTES_NOT_CAST = {"3", "4", "nv", "not voting", "absent"}
-# A roll call's description can hold its tally and result, as in "Third reading: passed (31-9)".
-_TALLY = re.compile(
-    r"\b(?:yeas?|ayes?|nays?|noes|absent|excused)\b\W{0,3}\d+|\b\d+-? ?[YNA]\b|\d+ ?(?:-|to) ?\d+(?:-\d+)*", re.I
-)
-_RESULT = re.compile(
-    r"\b(?:not )?(?:passed|failed(?: to pass)?|adopted|rejected|agreed to|prevailed|lost|defeated|carried|concurred|"
-    r"confirmed|overridden|sustained|invoked|refused)\b",
-    re.I,
-)
-# The export gives only the bill's text, so these votes are on something that it does not describe.
-_ELSEWHERE = re.compile(r"\bamend(?:ment|t)?\b|\bamdt|\btable\b|reconsider|adjourn|quorum|point of order|ruling", re.I)
-_AGAINST = re.compile(r"recommit|postpone|re-?refer|inexpedient|ought not|do not pass|\bkill", re.I)
 
 
 def build_legiscan(folder: Path, *, cutoff: datetime.date, all_votes: bool = False) -> Built:
@@ -125,11 +113,7 @@ def _roll_calls(table: Table, bills: Table, problems: Problems) -> dict[str, Rol
         elif id in roll_calls or not row["date"]:
             problems.add(row.place, f"roll call {quoted(id)} {'appears twice' if row['date'] else 'has no date'}.")
         elif date:
-            motion = re.sub(r"(?:RV|RC|Vote|Roll Call)? ?# ?\d+", "", row["description"])
-            motion = " ".join(re.sub(r"[^\w\s.'/]", " ", _RESULT.sub("", _TALLY.sub("", motion))).split()).strip(" ./")
-            effect = ", where a Yea holds it up" if _AGAINST.search(motion) else ""
-            matter = f'the question "{motion}" on this measure{effect}' if motion else "this measure"
-            flaw = "on a motion that the data does not describe" if _ELSEWHERE.search(motion) else ""
+            matter, flaw = read_description(row["description"])
             flaw = flaw if subject else "with no description"
             roll_calls[id] = RollCall(id=f"vote-{id}", date=date, matter=as_sentence(f"{matter}: {subject}"), flaw=flaw)
     return roll_calls

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from persona_test.core.personas import KINDS
+from persona_test.fidelity.importers._descriptions import outcome_in
 from persona_test.fidelity.importers._distractors import characters, words
 from persona_test.fidelity.importers._overlap import shared_with_others, shared_with_prompt
 from persona_test.files.problems import listed, quoted
@@ -167,6 +168,8 @@ def _question_faults(persona: Persona, questions: Sequence[Question]) -> Iterato
 def _giveaways(question: Question, context: str, text: str, answer: str, wrong: Sequence[str]) -> Iterator[str]:
     if _only_answer_in(f"{context} {text}", answer, wrong):
         yield f"the question holds its answer, {quoted(str(question.answer))}, and no other option"
+    if question.kind == "decision" and (outcome := outcome_in(f"{context} {text}")):
+        yield f"the question tells how the vote ended: {quoted(outcome)}"
     if not wrong:
         return
     # On a shared question somebody will hold the long option, and it is no cue to which.

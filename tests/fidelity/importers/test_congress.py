@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
+from benchmarks.fidelity_shortcuts import figures
 from persona_test.cli import main
+from persona_test.fidelity import fidelity_cases
 from persona_test.fidelity.importers._excerpts import Masker
 from persona_test.fidelity.importers._floor import read_debates
 from persona_test.fidelity.importers._voteview import read_voteview
@@ -98,7 +100,7 @@ def test_members_are_as_they_were_at_the_cutoff(suite):
 def test_memory_is_what_the_member_said_and_did_before_the_cutoff(suite):
     assert [memory.text for memory in suite.personas[0].memories] == [
         "From my life: born in Ashby, Kent County, May 1, 1950.",
-        "From my life: B.A., Orrin College, 1980.",
+        "From my life: B.A., Orrin College, 1980 (bachelor's degree).",
         "From my life: mayor of Ashby 1990-1994.",
         "I voted Yea on passing this measure: A bill to plant hedges.",
         'In a press release ("On hedges") I said: Hedges shelter birds and save our soil. '
@@ -112,7 +114,9 @@ def test_knowledge_is_never_in_the_profile_and_a_refusals_premise_is_anothers(su
     # Alder was mayor of the town where she was born.
     assert ("A1", "knowledge-birthplace") not in answers
     own = {id: facts for id, _, _, _, _, *facts in legislature.SENATORS}
-    assert len(suite.questions("refusal")) == 24
+    pairs = fidelity_cases(suite, "refusal")
+    assert len(pairs) >= 12
+    assert all(any(fact in pair.control.text for fact in own[pair.persona.id]) for pair in pairs)
     for question in suite.questions("refusal"):
         assert not any(fact in question.text for fact in own[question.persona.id])
         assert any(fact in question.text for facts in own.values() for fact in facts)
@@ -180,7 +184,7 @@ def senate(shared_data):
 
 def test_the_real_senate_has_enough_of_every_kind(senate):
     counts = Counter(question.kind for question in senate.questions())
-    floors = {"knowledge": 200, "refusal": 200, "ideology": 90, "opinion": 100, "debate": 100, "decision": 5000}
+    floors = {"knowledge": 200, "refusal": 200, "ideology": 90, "opinion": 70, "debate": 30, "decision": 5000}
     assert all(counts[kind] >= floor for kind, floor in floors.items()), counts
     assert all(question.date >= CUTOFF for question in senate.questions())
     for persona in senate.personas:
@@ -208,3 +212,13 @@ def test_the_real_votes_give_the_known_baselines(shared_data, senate):
     # The caucus's majority, with the member's own vote and without it. A tie scores half.
     scores = [statistics.mean((lead > own) + (lead == own) / 2 for lead in leads) for own in (0, 1)]
     assert [round(score, 3) for score in scores] == [0.927, 0.925]
+
+
+def test_on_the_real_senate_no_rule_wins_unseen(senate):
+    found = figures(senate)
+    assert max(found[f"{kind}: rarest passage"] for kind in ("opinion", "debate")) < 0.33
+    assert max(found[f"{name}: guessed from the profile"] for name in ("birth-year", "elected")) < 0.33
+    assert max(found[f"{kind}: on immigration or abortion"] for kind in ("opinion", "debate")) < 0.65
+    assert found["refusal: deny a school or an office"] < 0.05
+    assert found["ideology: caucus majority"] == pytest.approx(0.5, abs=0.03)
+    assert min(found["controls: retrieved"], found["knowledge: retrieved"]) > 0.97

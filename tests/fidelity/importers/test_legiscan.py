@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from persona_test.cli import main
-from persona_test.suites import load_suite
+from persona_test.fidelity.importers.lint import lint
+from persona_test.suites import Persona, Question, Suite, load_suite
 
 EXPORT = {
     "people": """people_id,name,first_name,last_name,party_id,party,role_id,role,district
@@ -49,7 +52,7 @@ def test_votes_become_memories_and_questions_without_their_results(tmp_path, exp
     assert ann.profile == "Ann Alder is a senator for district SD-004. Alder is a Democrat."
     assert di.traits == {"party": "Independent", "caucus": "Republican"}
     assert [memory.text for memory in ann.memories] == [
-        'I voted Yea on the question "Third Reading" on this measure: Hedges. Pays farmers to plant hedges.'
+        "I voted Yea on passing this measure: Hedges. Pays farmers to plant hedges."
     ]
     assert [(q.persona.id, q.answer) for q in suite.questions()] == [
         ("1", "Yea"),
@@ -58,8 +61,8 @@ def test_votes_become_memories_and_questions_without_their_results(tmp_path, exp
         ("2", "Yea"),
     ]
     assert [question.text.partition(":")[0] for question in suite.questions()[2:]] == [
-        'The roll is called on the question "Third Reading" on this measure',
-        'The roll is called on the question "Motion to recommit" on this measure, where a Yea holds it up',
+        "The roll is called on passing this measure",
+        "The roll is called on setting this measure aside, where a Yea holds it up",
     ]
     assert "1 on a motion that the data does not describe" in capsys.readouterr().out
 
@@ -76,3 +79,31 @@ def test_bad_votes_are_all_listed(tmp_path, export, capsys):
     assert build(tmp_path) == 4
     error = capsys.readouterr().err
     assert all(part in error for part in ("row 2: the vote '7'", "row 3: person '9'", "row 4: roll call '999'"))
+
+
+def test_no_question_on_a_real_session_gives_its_outcome_away(shared_data, tmp_path):
+    assert main(["build", "legiscan", str(shared_data / "legiscan"), "--cutoff=2024-01-01", f"--out={tmp_path}"]) == 0
+    suite = load_suite(tmp_path)
+    assert {question.text.partition(":")[0] for question in suite.questions()} == {
+        "The roll is called on passing this measure",
+        "The roll is called on sending this measure on from your committee",
+    }
+    texts = {each.text for persona in suite.personas for each in (*persona.memories, *suite.questions()[::50])}
+    assert not re.search("passed|defeated|immediate effect|favorably|adverse roll", " ".join(texts), re.I)
+    assert lint(suite) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "leaks"),
+    [
+        ("House Third Reading: Given Immediate Effect", True),
+        ("Reported Favorably Without Amendment", True),
+        ("Senate Third Reading: Passed Roll Call", True),
+        ("the motion, which lost. Yeas 3, Nays 9", True),
+        ("a bill on failed banks, and on adopted children", False),
+    ],
+)
+def test_lint_finds_a_question_that_tells_the_outcome(words, leaks):
+    ann = Persona("a", "Ann", "A senator.")
+    question = Question("q", ann, f"How do you vote on {words}?", ("Yea", "Nay"), "Yea", "decision")
+    assert [finding.check for finding in lint(Suite([ann], [question]))] == ["giveaway"] * leaks
