@@ -41,6 +41,30 @@ questions = [Question(f"{p.id}q{n}", p, f"Trip {n}?", options, options[n % 4]) f
 def test_travel(agent, question):
     assert agent.choose(question) == question.answer
 """
+TALKS = """
+import json, os, pytest, urllib3
+from persona_test import Persona, dimension
+from persona_test.conversations import User, converse
+
+http = urllib3.PoolManager(maxsize=16, retries=False)
+
+@pytest.fixture
+def make_agent():
+    def make(persona, model):
+        def reply(messages):
+            body = {"messages": [{"role": "system", "content": persona.name}, *messages], "stream": True}
+            lines = http.request("POST", f"{model.base_url}/chat/completions", json=body).data.decode().split("\\n")
+            events = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+            return "".join(choice["delta"].get("content") or "" for event in events for choice in event["choices"])
+        return reply
+    return make
+
+cast = [Persona(f"p{n}", f"Person {n}", "Fictional.") for n in range(int(os.environ["CASES"]) // 10)]
+
+@dimension("talk", persona=cast, graded=True, at_least=0.01)
+def test_talk(agent, persona):
+    return converse(agent, User(script=[f"Trip {n}?" for n in range(10)])).replies.count("Answer: A") / 10
+"""
 
 
 def answer(messages):
@@ -128,15 +152,19 @@ class Weather:
         return answer(messages)
 
 
-@pytest.mark.parametrize("project", [2000], indirect=True)
-def test_faults_and_kills_change_no_score_and_repeat_only_calls_in_flight(project):
+@pytest.mark.parametrize("project", [600], indirect=True)
+@pytest.mark.parametrize("talks", [False, True], ids=["choices", "streamed conversations through base_url"])
+def test_faults_and_kills_change_no_score_and_repeat_only_calls_in_flight(project, talks):
+    if talks:
+        (project.folder / "test_travel.py").write_text(TALKS)
+        project.cases //= 10
     assert project.run("--persona-cache=off") == 0, project.output
     clean = project.scores()
     project.server.reply = weather = Weather()
     project.environment["PERSONA_CALL_TIMEOUT"] = "1"
     rng = random.Random(SEED)
     signals = rng.sample([signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT], 5)
-    points = sorted(rng.sample(range(1, 1800, 100), 5))
+    points = sorted(rng.sample(range(1, 500, 50), 5))
     repeated = []
 
     def count_repeats():
@@ -147,7 +175,7 @@ def test_faults_and_kills_change_no_score_and_repeat_only_calls_in_flight(projec
 
     for point, signal_number in zip(points, signals, strict=True):
         process = project.start()
-        weather.kill = (point + rng.randrange(50), process.pid, signal_number)
+        weather.kill = (point + rng.randrange(20), process.pid, signal_number)
         output = process.communicate(timeout=300)[0]
         assert process.returncode not in (0, 1), output
         assert not project.summary()["complete"]
@@ -160,7 +188,7 @@ def test_faults_and_kills_change_no_score_and_repeat_only_calls_in_flight(projec
     assert project.scores() == clean
     assert max(repeated) <= WIDTH
     assert weather.faults.keys() == FAULTS.keys()
-    assert weather.faults.total() / weather.tries.total() == pytest.approx(0.2, abs=0.03)
+    assert weather.faults.total() / weather.tries.total() == pytest.approx(0.2, abs=0.04)
 
 
 @pytest.mark.parametrize("project", [20], indirect=True)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
+import copy
 import datetime
 import itertools
 import math
+import os
 import string
+import tempfile
 import threading
 import unicodedata
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import regex
@@ -20,7 +25,7 @@ if TYPE_CHECKING:
     from persona_test.core.personas import Memory
 
 # The indexes of the least recently asked personas go when all together pass this size.
-MAX_INDEX_BYTES = 768 * 2**20
+MAX_INDEX_BYTES = 64 * 2**20
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 # Marks belong to their word: `re`'s \w would split Devanagari at every vowel sign.
@@ -114,16 +119,43 @@ class _Indexes:
         # By identity. Each index holds its memories, so no other object can take their id.
         self._built: OrderedDict[int, MemoryIndex] = OrderedDict()
         self._size = 0
+        # Every check goes through all personas, so an index that does not fit is put on disk, not built again.
+        self._file: IO[bytes] | None = None
+        self._on_disk: dict[int, tuple[MemoryIndex, int, list[str]]] = {}
 
     def get(self, memories: Sequence[Memory]) -> MemoryIndex:
         with self._lock:
             if (index := self._built.get(id(memories))) is None:
-                index = self._built[id(memories)] = MemoryIndex(memories)
+                index = self._built[id(memories)] = self._read_back(id(memories)) or MemoryIndex(memories)
                 self._size += index.size
             self._built.move_to_end(id(memories))
             while self._size > MAX_INDEX_BYTES and len(self._built) > 1:
-                self._size -= self._built.popitem(last=False)[1].size
+                key, oldest = self._built.popitem(last=False)
+                self._size -= oldest.size
+                # A tuple would be kept alive, and is small enough to index again.
+                if key not in self._on_disk and not isinstance(oldest.memories, tuple):
+                    with contextlib.suppress(OSError):
+                        self._put_away(key, oldest)
             return index
+
+    def _put_away(self, key: int, index: MemoryIndex) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            atexit.register(self._file.close)
+        start, shell = self._file.seek(0, os.SEEK_END), copy.copy(index)
+        names = [name for name, value in vars(index).items() if isinstance(value, np.ndarray)]
+        for name in names:
+            np.save(self._file, vars(shell).pop(name))
+        self._file.flush()
+        self._on_disk[key] = shell, start, names
+
+    def _read_back(self, key: int) -> MemoryIndex | None:
+        if self._file is None or key not in self._on_disk:
+            return None
+        shell, start, names = self._on_disk[key]
+        self._file.seek(start)
+        vars(index := copy.copy(shell)).update({name: np.load(self._file) for name in names})
+        return index
 
 
 _indexes = _Indexes()

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.events import BaselineScore, Call, Event, NoAnswer, Note
+from persona_test.core.events import BaselineScore, Call, Event, NoAnswer, Note, Said
 from persona_test.core.failures import unmended_failure
+from persona_test.core.messages import Message
 from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
 
 _counting = threading.Lock()
@@ -31,11 +33,24 @@ class Trace:
         # What must live as long as the case does, such as its address.
         self.held: dict[object, object] = {}
         self._events: list[Event] = []
+        self._messages: dict[tuple[str, str], Message | Mapping[str, str]] = {}
         self._parent: Trace | None = None
         self._abandoned = False
 
     def add(self, *events: Event) -> None:
-        self._events += events
+        self._events += [self._sharing(event) if isinstance(event, Call | Said) else event for event in events]
+
+    def _sharing(self, event: Call | Said) -> Event:
+        """Each turn of a conversation repeats the messages before it, and one copy of each is enough."""
+        if len(event.messages) < 4:
+            return event
+        messages = [
+            self._messages.setdefault((message["role"], message["content"]), message)
+            if len(message) == 2 and isinstance(message.get("content"), str)
+            else message
+            for message in event.messages
+        ]
+        return dataclasses.replace(event, messages=messages)
 
     def next_sample(self, request: str) -> int:
         with _counting:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
+from persona_test.core.clock import now
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.secrets import redact
 from persona_test.core.usage import Usage, total_usage
@@ -48,6 +49,7 @@ class Recorder:
         self._skipped_modules: Sequence[str] = ()
         self._writer: RecordWriter | None = None
         self._summary: Summary | None = None
+        self._next_interim = 0.0
         self._expecting = False
         self._broken = False
         only_looks = any(run.config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan"))
@@ -83,7 +85,10 @@ class Recorder:
 
     def add_check(self, gated: Gated, part: tuple[int, int] | None = None) -> None:
         self.ledger.add(gated)
-        self._write(lambda writer: writer.write_summary(self.ledger.summary(self._usage(), ended=False)))
+        if (started := now()) >= self._next_interim:
+            self._write(lambda writer: writer.write_summary(self.ledger.summary(self._usage(), ended=False)))
+            # A summary of hundreds of checks is slow to write, so it gets at most a twentieth of the run's time.
+            self._next_interim = started + 20 * (now() - started) if len(self.ledger.gated) > 10 else 0.0
         self._run.progress.announce(result_line(gated.entry))
         self._config.hook.pytest_persona_check(check=gated.entry)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import random
 import re
@@ -55,7 +56,7 @@ def anchored(options: Sequence[str], order: Sequence[str]) -> list[str]:
 
     Such an option keeps its place, and the others change places only with those that the same options point at.
     """
-    pointers = {place: meant for place in range(len(options)) if (meant := _pointed_at(options, place))}
+    pointers = _pointers(tuple(options))
     if not pointers:
         return list(order)
     groups = [
@@ -66,6 +67,11 @@ def anchored(options: Sequence[str], order: Sequence[str]) -> list[str]:
     ]
     waiting = {group: [each for each in order if groups[options.index(each)] == group] for group in groups}
     return [waiting[group].pop(0) for group in groups]
+
+
+@functools.lru_cache(maxsize=1024)
+def _pointers(options: tuple[str, ...]) -> dict[int, list[frozenset[int]]]:
+    return {place: meant for place in range(len(options)) if (meant := _pointed_at(options, place))}
 
 
 def _pointed_at(options: Sequence[str], place: int) -> list[frozenset[int]]:

@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from persona_test.core.secrets import redact
 
 
@@ -17,6 +19,19 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
         text = json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=_simple)
     except (ValueError, TypeError):
         text = json.dumps(_finite(value), indent=indent, ensure_ascii=False)
+    return _writable(text)
+
+
+def line_to_json(line: Mapping[str, object]) -> str:
+    """The same values in a fraction of the time, for a case's line. Only its notes can hold anything but plain JSON."""
+    try:
+        encoded = msgspec.json.encode({**line, "notes": msgspec.Raw(to_json(line["notes"]).encode())})
+    except (TypeError, ValueError):
+        return to_json(line)
+    return _writable(encoded.decode())
+
+
+def _writable(text: str) -> str:
     # Half a surrogate pair cannot be written as UTF-8, and some readers end a line at these three.
     if not text.isascii():
         text = text.encode(errors="backslashreplace").decode()

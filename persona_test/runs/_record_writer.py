@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 
 from persona_test.files.writing import refuse_to_replace, write_text
-from persona_test.runs._json import to_json
+from persona_test.runs._json import line_to_json, to_json
 from persona_test.runs._schema import CaseLine, Summary
 from persona_test.runs._stored_messages import shortened
 
 # How each of our files starts, in every release.
 _OURS = {
     "summary.json": rb'\{\s*"format": \d+,\s*"complete": (true|false),\s*"passed"',
-    "cases.jsonl": rb'\{"format": \d+, "check": ',
+    "cases.jsonl": rb'\{"format": ?\d+, ?"check":',
     "summary.md": rb"## \S+ persona-test: ",
     "report.html": rb"(?s)<!doctype html>.*<title>[^<]* persona-test</title>",
     "corrected.json": rb'\{\s*"format": \d+,\s*"means"',
@@ -52,7 +52,7 @@ class RecordWriter:
         self._cases = (self.folder / "cases.jsonl").open("wb", buffering=0)
 
     def add_case(self, line: CaseLine) -> None:
-        data = memoryview(f"{to_json({**line, 'transcript': shortened(line['transcript'])})}\n".encode())
+        data = memoryview(f"{line_to_json({**line, 'transcript': shortened(line['transcript'])})}\n".encode())
         while data:
             data = data[self._cases.write(data) :]
 

@@ -1,6 +1,7 @@
 import datetime
 import math
 import random
+from collections import UserList
 
 import pytest
 
@@ -80,3 +81,14 @@ def test_an_index_is_built_once_and_the_least_used_goes_when_memory_is_full(monk
     indexes.get(third)
     assert indexes.get(first) is kept
     assert indexes.get(second) is not dropped
+
+
+def test_an_index_comes_back_from_disk_unchanged(monkeypatch):
+    class Stored(UserList):
+        """As a suite's memories: neither a list nor a tuple."""
+
+    people = [Stored(Memory(f"I keep {n} goats and {p * n % 7} hens.") for n in range(30)) for p in range(1, 4)]
+    monkeypatch.setattr("persona_test.agents.recall.MAX_INDEX_BYTES", 1)
+    first = [recall(memories, "3 goats", limit=4) for memories in people]
+    monkeypatch.setattr(MemoryIndex, "__init__", None)
+    assert [recall(memories, "3 goats", limit=4) for memories in people] == first != [first[0]] * 3
