@@ -59,7 +59,7 @@ def council(model, *options):
     places = f"--persona-out={FOLDER / 'out'}", f"--persona-cache-dir={FOLDER / 'cache'}"
     command = [sys.executable, "-m", "pytest", spec, "--persona-size=paper", "--persona-agent=memory", *places]
     subprocess.run([*command, f"--persona-model={model}", *options], capture_output=True, check=True)
-    checks = [each for each in json.loads((FOLDER / "out" / "summary.json").read_text())["dimensions"]]
+    checks = json.loads((FOLDER / "out" / "summary.json").read_text())["dimensions"]
     return {each["name"]: shown(each["score"], each["low"], each["high"]) for each in checks if not each["rollup"]}
 
 

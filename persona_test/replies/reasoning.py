@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 _TAGS = "think|thinking|thought|reasoning|scratchpad|seed:think"
@@ -17,6 +18,8 @@ _CLOSES = re.compile(
 _END_OF_TURN = re.compile(r"(?:<\|(?:return|end|im_end|eot_id|endoftext)\|>\s*)+\Z")
 
 
+# A reply is read several times on its way from the cache to the check.
+@functools.lru_cache(maxsize=256)
 def final_answer(text: str) -> str | None:
     """What follows the last block of reasoning, or None if the text ends inside one.
 

@@ -17,6 +17,7 @@ _LONGEST_TEXT = 20_000
 # Before compression. It also bounds the memory used for a record of any size.
 _MOST_CHARACTERS = 8_000_000
 _MOST_LISTED = 100_000
+_MOST_DETAILED = 2_000
 # The page shows these as the chat itself.
 _DRAWN_NOTES = ("chat", "broken_turns")
 
@@ -122,7 +123,7 @@ class _Held:
             return
         self.details[rank], self._free = detail, self._free - size
         heapq.heappush(self._worst_first, (-rank[0], -rank[1], -rank[2], size))
-        while self._free < 0:
+        while self._free < 0 or len(self.details) > _MOST_DETAILED:
             importance, place, line, size = heapq.heappop(self._worst_first)
             self._last_dropped = (-importance, -place, -line)
             del self.details[self._last_dropped]
