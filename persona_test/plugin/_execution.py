@@ -123,7 +123,7 @@ class Execution:
         return (
             item.funcargs.get("make_agent") is self._run.casting.built_in
             and (settings.size, list(settings.models)) == ("quick", [DEFAULT_MODEL])
-            and not (settings.floors or settings.baseline or settings.pinned)
+            and not (settings.suite or settings.floors or settings.baseline or settings.pinned)
         )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
