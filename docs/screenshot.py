@@ -16,6 +16,4 @@ with sync_playwright() as playwright:
     page = browser.new_page(viewport={"width": 1280, "height": 1100})
     page.set_default_timeout(120_000)
     page.goto(write_report(sys.argv[1]).resolve().as_uri())
-    if page.locator(".plot").first.bounding_box()["y"] < 1100:
-        page.wait_for_selector(".heatmaplayer image", state="attached")
     page.screenshot(path=Path(__file__).with_name("report.png"))
