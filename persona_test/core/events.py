@@ -68,14 +68,6 @@ class LeftOpen:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class BaselineScore:
-    """What a baseline scores on this case."""
-
-    name: str
-    score: float
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
 class RatedText:
     text: str
     context: str
@@ -108,4 +100,4 @@ class Note:
     values: Mapping[str, object]
 
 
-Event = Call | FailedCall | Asked | Said | NoAnswer | LeftOpen | BaselineScore | Judgement | Note
+Event = Call | FailedCall | Asked | Said | NoAnswer | LeftOpen | Judgement | Note

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.events import BaselineScore, Call, Event, NoAnswer, Note, Said
+from persona_test.core.events import Call, Event, NoAnswer, Note, Said
 from persona_test.core.failures import unmended_failure
 from persona_test.core.messages import Message
 from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
@@ -127,8 +127,3 @@ def record(*events: Event) -> None:
 def note(**values: object) -> None:
     """Keep JSON values with the running case, for its line in the record and for a check's analysis."""
     record(Note(values))
-
-
-def note_baseline(name: str, score: float) -> None:
-    """Keep what a baseline scores on the running case, where only the body can work that out."""
-    record(BaselineScore(name=name, score=score))

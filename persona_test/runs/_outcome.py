@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from persona_test.core.errors import PersonaTestError, StaleSession
-from persona_test.core.events import BaselineScore, Call, Event, NoAnswer
+from persona_test.core.events import Call, Event, NoAnswer
 from persona_test.core.failures import unmended_failure
 from persona_test.core.results import CaseResult, Outcome
 from persona_test.core.trace import Trace, tracing
@@ -77,7 +77,6 @@ class Body:
         else:
             result = _result(case, "pass", ended, "")
         result.notes, result.transcript = notes_of(events), transcript_of(events)
-        result.baselines = {event.name: event.score for event in events if isinstance(event, BaselineScore)}
         result.sum_up()
         calls = [event for event in events if isinstance(event, Call)]
         return Attempt(result, error, cached=bool(calls) and all(call.cached for call in calls))

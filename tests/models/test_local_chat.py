@@ -6,6 +6,7 @@ import transformers
 
 from persona_test.core.errors import ModelError
 from persona_test.models.local._chat import ChatFormat
+from persona_test.replies.reasoning import final_answer
 from tests.support.tiny_models import CHATML, chat, make_tokenizer
 
 REJECTS_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}" + CHATML
@@ -90,3 +91,16 @@ def test_both_forms_of_a_label_are_found_when_the_tokenizer_adds_a_leading_space
     core.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     forms = ChatFormat(transformers.PreTrainedTokenizerFast(tokenizer_object=core)).forms("A")
     assert forms == [(vocabulary["A"],), (vocabulary["▁A"],)]
+
+
+def test_options_are_weighed_after_reasoning_that_the_template_always_opens():
+    assert shown(chat("Tea?"), CHATML + "<think>\n", reasoning=False).endswith("</think>\n\n")
+
+
+def test_channels_are_kept_in_a_reply_and_options_are_weighed_in_the_final_one():
+    tokenizer = make_tokenizer("{% for m in messages %}<|start|>{{ m.content }}<|end|>{% endfor %}<|start|>assistant")
+    tokenizer.add_tokens(["<|start|>", "<|end|>", "<|channel|>", "<|message|>"], special_tokens=True)
+    form = ChatFormat(tokenizer)
+    assert tokenizer.decode(form.encode(chat("Tea?"), reasoning=False)).endswith("<|channel|>final<|message|>")
+    reply = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Yes."
+    assert final_answer(form.decode(tokenizer.encode(reply))) == "Yes."

@@ -91,6 +91,17 @@ def test_an_interrupted_download_is_taken_up_again(folder, hub_cache, monkeypatc
     assert weigh(name) == weigh(folder)
 
 
+def test_a_model_that_cannot_load_is_refused_before_its_weights_come(folder, hub_cache, monkeypatch):
+    name = as_downloaded(folder, hub_cache, "tiny")
+    (weights,) = hub_cache.rglob("model.safetensors")
+    weights.unlink()
+    edit(weights.with_name("config.json"), model_type="qwen3_vl")
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: weights.parent)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
+    with pytest.raises(FatalModelError, match=r"qwen3_vl.*NAME@URL"):
+        weigh(name)
+
+
 def test_a_model_in_shards_needs_them_all(folder, tmp_path):
     expected = weigh(folder)
     Reference(folder).model.save_pretrained(tmp_path / "shards", max_shard_size="100KB")

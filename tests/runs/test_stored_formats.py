@@ -1,4 +1,4 @@
-"""Records and baselines of format 1 must open in every release. Never regenerate these samples."""
+"""Records and baselines of every format must open in every release. Never regenerate these samples."""
 
 import shutil
 from pathlib import Path
@@ -10,12 +10,12 @@ from persona_test.cli import main
 from persona_test.runs import load_record
 from tests.support.project import Project
 
-SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
-@pytest.fixture
-def project(pytester):
-    shutil.copytree(SAMPLES / "runs", pytester.path, dirs_exist_ok=True)
+@pytest.fixture(params=["v1", "v2"])
+def project(pytester, request):
+    shutil.copytree(SAMPLES / request.param / "runs", pytester.path, dirs_exist_ok=True)
     return Project(pytester)
 
 

@@ -1,4 +1,4 @@
-"""Finds a model's files and says which version they are. It imports neither torch nor transformers."""
+"""Finds a model's files and says which version they are. Only a download imports transformers."""
 
 from __future__ import annotations
 
@@ -41,9 +41,9 @@ def find_files(name: str, revision: str = "main") -> ModelFiles | None:
         return None
 
 
-def fetch_files(name: str, revision: str = "main") -> ModelFiles:
-    """The files, downloaded only if they are not here yet."""
-    return _locate(name, revision, download=True)
+def fetch_files(name: str, revision: str = "main", *, must_write: bool = False) -> ModelFiles:
+    """The files, downloaded only if they are not here yet. With `must_write`, only those of a language model."""
+    return _locate(name, revision, download=True, must_write=must_write)
 
 
 def is_on_hub(name: str) -> bool:
@@ -60,8 +60,8 @@ def read_config(path: Path) -> Any:
     return config
 
 
-def _locate(name: str, revision: str, *, download: bool) -> ModelFiles:
-    folder, version = _folder(name, revision, download=download)
+def _locate(name: str, revision: str, *, download: bool, must_write: bool = False) -> ModelFiles:
+    folder, version = _folder(name, revision, download=download, must_write=must_write)
     if not _is_adapter(folder):
         return ModelFiles(weights=folder, revision=version)
     config = read_config(folder / "adapter_config.json")
@@ -76,7 +76,7 @@ def _locate(name: str, revision: str, *, download: bool) -> ModelFiles:
     return ModelFiles(weights=weights, adapter=folder, revision=digest(version, base_version))
 
 
-def _folder(name: str, revision: str, *, download: bool) -> tuple[Path, str]:
+def _folder(name: str, revision: str, *, download: bool, must_write: bool = False) -> tuple[Path, str]:
     folder = Path(name).expanduser()
     if name and folder.is_dir():
         _check(name, folder)
@@ -87,7 +87,7 @@ def _folder(name: str, revision: str, *, download: bool) -> tuple[Path, str]:
         )
     folder = _snapshot(name, revision)
     if download and _lacking(folder):
-        folder = _download(name, revision)
+        folder = _download(name, revision, must_write=must_write)
     _check(name, folder)
     return folder, folder.name
 
@@ -149,18 +149,22 @@ def _snapshot(name: str, revision: str) -> Path:
     return repository / "snapshots" / revision
 
 
-def _download(name: str, revision: str) -> Path:
+def _download(name: str, revision: str, *, must_write: bool) -> Path:
     hub = require("huggingface_hub", extra="local")
     absent = require("huggingface_hub.errors", extra="local").RemoteEntryNotFoundError
     try:
         patterns = {"allow_patterns": [*_SMALL_FILES], "ignore_patterns": ["onnx/*", "openvino/*", "checkpoint-*"]}
         folder = Path(hub.snapshot_download(name, revision=revision, cache_dir=_hub_cache(), **patterns))
+        if must_write:
+            _refuse_unless_it_writes(name, folder)
         # The weights come last, so that an interrupted download never looks whole, and in this thread, because Python
         # waits for the hub's own threads before it exits.
         for file in weight_files(folder):
             if file.endswith(".safetensors"):
                 with contextlib.suppress(absent):
                     hub.hf_hub_download(name, file, revision=folder.name, cache_dir=_hub_cache())
+    except FatalModelError:
+        raise
     except Exception as error:
         reason = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
     else:
@@ -170,6 +174,16 @@ def _download(name: str, revision: str) -> Path:
         f"Cannot get the model {name}: it is not a folder here, and the Hugging Face hub did not give it ({reason})."
         " Check the spelling and the network; a gated or private model needs HF_TOKEN."
     )
+
+
+def _refuse_unless_it_writes(name: str, folder: Path) -> None:
+    kind = read_config(folder / "config.json").get("model_type") if (folder / "config.json").is_file() else None
+    known = require("transformers.models.auto.modeling_auto", extra="local").MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    if kind and kind not in known:
+        raise FatalModelError(
+            f"{name} is of the type {kind!r}, which transformers does not load as a plain language model, so its "
+            "weights were not downloaded. Serve it yourself, and name it as NAME@URL."
+        )
 
 
 def _folder_digest(folder: Path) -> str:

@@ -79,7 +79,7 @@ class LocalBackend(Backend):
         if self._failure:
             raise type(self._failure)(str(self._failure))
         try:
-            self._files = self._files or fetch_files(self._name, self._options["revision"])
+            self._files = self._files or fetch_files(self._name, self._options["revision"], must_write=True)
         except PersonaTestError as error:
             self._failure = error
             raise

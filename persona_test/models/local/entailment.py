@@ -99,18 +99,15 @@ class EntailmentBackend(Backend):
 class _Classifier:
     def __init__(self, files: ModelFiles) -> None:
         import_libraries()
-        import torch
-        import transformers
-
         from persona_test.models.local import _loading
 
         with _loading.loading(str(files.weights)):
             self._tokenizer = _loading.load_tokenizer(files)
-            model = _loading._load(transformers.AutoModelForSequenceClassification, files, dtype=torch.float32)
+            model = _loading.load_classifier(files, _loading.choose_device())
         # So that "[SEP]" in a text is read as text.
         self._tokenizer.split_special_tokens = True
         self._tokenizer.padding_side = "right"
-        self._model = model.to(_loading.choose_device())
+        self._model = model
         self._room = min(_WINDOW, _loading.window_of(model, self._tokenizer), self._tokenizer.model_max_length) - 8
         labels = {label.casefold(): int(column) for column, label in model.config.id2label.items()}
         if "entailment" not in labels:
