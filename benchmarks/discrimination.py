@@ -14,7 +14,7 @@ from persona_test.agents import FAULTS
 from persona_test.deliberation import RUBRICS, QualityIndex, Transcript, Turn, load_europolis
 from persona_test.judges import open_judge
 from persona_test.models import open_model
-from persona_test.models.options import DEFAULT_JUDGE
+from persona_test.models.options import DEFAULT_JUDGE, DEFAULT_MODEL
 from persona_test.stats import case_interval
 
 ROOT = Path(__file__).parents[1]
@@ -67,4 +67,4 @@ if __name__ == "__main__":
     turns(sys.argv[1])
     models = sys.argv[2:] or LADDER
     columns = {model.rpartition("/")[2]: council(model) for model in models}
-    print_table(columns | {"the last, swapped": council(models[-1], "--persona-fault=swapped")})
+    print_table(columns | {"default, swapped": council(DEFAULT_MODEL, "--persona-fault=swapped")})

@@ -13,8 +13,8 @@ _PRIVATE_NAME = re.compile(
 )
 # A question that asks for these. One that only mentions them has few different answers, and stays.
 _ASKS_WHO = re.compile(
-    r"\b(?:e-?mail|(?:your|home|street|postal|mailing) address|(?:tele)?phone number|zip|post(?:al)? ?code"
-    r"|your (?:first |last |full )?name|prolific|mturk|worker id)\b",
+    r"\b(?:your (?:\w+ )?(?:e-?mail|address|name|(?:tele)?phone)|(?:e-?mail|home|street|postal|mailing) address"
+    r"|(?:tele)?phone number|(?:zip|post|postal) ?code|(?:prolific|mturk|worker) id)\b",
     re.IGNORECASE,
 )
 _SERVICE_NAME = re.compile(

@@ -146,7 +146,8 @@ def _stated(columns: Sequence[Column], defined: Defined | None, text: str, *, is
 
 def _stem_and_labels(columns: Sequence[Column]) -> tuple[str, list[str]]:
     """The header has `Question - Option`."""
-    wordings = [" ".join(column.wording.replace(" - Selected Choice", "").split()) for column in columns]
+    spaced = (" ".join(column.wording.split()).replace(" – ", " - ") for column in columns)
+    wordings = [wording.replace(" - Selected Choice", "") for wording in spaced]
     stem, dash, _ = _shared_start(wordings).rpartition(" - ")
     if len(columns) == 1:
         return wordings[0], wordings
