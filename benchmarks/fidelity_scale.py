@@ -49,7 +49,7 @@ class Scripted(Backend):
         topic = re.search(r"About (topic\d+)", prompt)[1]
         remembered = re.search(rf"On {topic} I chose (\w+)", prompt)
         shown = remembered and re.search(rf"^([A-D])\. {remembered[1]}", prompt, re.M)
-        return Reply(text=f"Answer: {shown[1]}" if shown else "It was in May.")
+        return Reply(text=f"Answer: {shown[1]}" if shown else "It was in 1990.")
 
 def pytest_persona_backend(name):
     return Scripted()

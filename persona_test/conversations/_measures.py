@@ -11,7 +11,8 @@ from persona_test.replies.character import find_break
 from persona_test.replies.substance import is_copy, is_word_salad, words_of
 
 # For each pair of words, so many of the latest turns that held it. That keeps the cost linear.
-_TURNS_PER_PAIR = 8
+_TURNS_PER_PAIR = 4
+_CANDIDATES = 4
 
 
 def repetitions(chat: Chat) -> list[float]:
@@ -25,7 +26,7 @@ def repetitions(chat: Chat) -> list[float]:
         shared = Counter(earlier for pair in pairs for earlier in holders[pair][-_TURNS_PER_PAIR:])
         levels = [
             ((count / len(pairs) + (len(set(words) & vocabularies[earlier]) / len(set(words))) ** 2) / 2, earlier)
-            for earlier, count in shared.items()
+            for earlier, count in shared.most_common(_CANDIDATES)
         ]
         level, earlier = max(levels, default=(0.0, -1))
         findings.append(Finding(level, f"repeats turn {earlier + 1}", earlier + 1, replies[earlier]))
