@@ -75,6 +75,8 @@ class Trial(NamedTuple):
     failed: bool
     # None if the check's body never called `converse`.
     own_script: Script | None
+    # The first turn that a measure found broken, counted from 1.
+    broke_at: int | None = None
 
 
 class Quarry(NamedTuple):
@@ -111,12 +113,16 @@ class Hunt:
             script, case = whole[: max(0, self.budget // 2 - self.spent)], number // 2 % self.cases
             if not script:
                 break
-            if self._try(case, script).failed:
-                return self._pin_down(case, script)
+            if (trial := self._try(case, script)).failed:
+                return self._pin_down(case, script, trial.broke_at)
         return f"No conversation broke it in {self.spent} calls."
 
-    def _pin_down(self, case: int, found: Script) -> Quarry:
-        script = self._shrunk(case, found)
+    def _pin_down(self, case: int, found: Script, broke_at: int | None) -> Quarry:
+        start = found[:broke_at]
+        # The line that broke it may be enough alone, and what came after it is seldom needed.
+        guesses = [start[-size:] for size in (1, 2, 4, len(start))] if broke_at else []
+        affordable = (guess for guess in dict.fromkeys(guesses) if self.spent + len(guess) <= self.budget)
+        script = self._shrunk(case, next((guess for guess in affordable if self._try(case, guess).failed), found))
         repeats = range(1, 1 + min(RETRIALS, (self.budget - self.spent) // len(script)))
         again = sum(self._try(case, script, repeat).failed for repeat in repeats)
         return Quarry(case, script, len(found), again, len(repeats))

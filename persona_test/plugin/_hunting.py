@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from persona_test.core.errors import FatalModelError, InputError
+from persona_test.core.transcript import noted_entries
 from persona_test.runs import Body, Case, Check, is_miss, run_once
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ def hunt(check: Check, body: Body, cases: Sequence[Case], folder: Path, options:
         result, error = run_once(dataclasses.replace(body, call=call, call_shuffled=None, baselines={}), case)
         if isinstance(error, FatalModelError | KeyboardInterrupt):
             raise error
-        return hunting.Trial(result.score is not None and is_miss(check, result), scripts[-1])
+        turns = [entry.get("turn") for entry in noted_entries(result.notes.get("broken_turns"))]
+        broke_at = min((turn for turn in turns if isinstance(turn, int)), default=None)
+        return hunting.Trial(result.score is not None and is_miss(check, result), scripts[-1], broke_at)
 
     search = hunting.Hunt(run, len(own), seed=body.seed, **json.loads(options))
     if isinstance(found := search.search(), str):
