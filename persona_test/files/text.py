@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import unicodedata
@@ -108,7 +109,9 @@ def _encoding(path: Path) -> str:
         # A sample must not end inside a character.
         while sample[-1:] > b"\x7f" and file.tell() < _SAMPLE_BYTES + 4096 and (more := file.read(4)):
             sample += more
-    matches = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=0.5, preemptive_behaviour=False)
+    found = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    # A byte-order mark, or valid UTF-8, settles it however odd the text looks.
+    matches = [one for one in found if one.chaos < 0.5 or one.bom or (one.encoding == "utf_8" and b"\0" not in sample)]
     if not matches:
         raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as text in UTF-8.")
     return min((match.encoding for match in matches), key=_ENCODINGS.__getitem__)

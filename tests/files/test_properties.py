@@ -12,14 +12,14 @@ from pathlib import Path
 import openpyxl
 import pytest
 import yaml
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 
 from persona_test.core.errors import InputError
 from persona_test.files.documents import read_document, read_json
 from persona_test.files.tables import read_table
 from persona_test.files.text import clean
-from persona_test.files.values import parse_date, parse_list, parse_number
+from persona_test.files.values import is_missing, parse_date, parse_list, parse_number
 from persona_test.files.writing import write_csv
 from persona_test.suites import Memory, Persona, Question, Suite, load_suite, save_suite
 
@@ -113,8 +113,13 @@ def test_any_cell_gives_a_value_or_a_message(text):
 
 
 @seeded
-@given(filled, texts, st.lists(filled, min_size=2, max_size=5, unique=True), st.integers(0, 4))
+@example(text="ÚÙ", profile="", options=[",", "Í"], right=0)
+@given(
+    text=filled, profile=texts, options=st.lists(filled, min_size=2, max_size=5, unique=True), right=st.integers(0, 4)
+)
 def test_a_saved_suite_is_loaded_unchanged(scratch, text, profile, options, right):
+    # What a spreadsheet writes for no value is read as none.
+    assume(not any(map(is_missing, filter(None, [text, profile, *options]))))
     persona = Persona(text, text, profile, {"note": text}, (Memory(text),))
     question = Question(text, persona, text, tuple(options), options[right % len(options)], "opinion", context=profile)
     save_suite(scratch / "saved", Suite([persona], [question]))

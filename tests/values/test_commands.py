@@ -57,7 +57,9 @@ def test_one_command_compares_architectures_across_models_and_values_and_resumes
     monkeypatch.chdir(tmp_path)
     reply = answering(lambda prompt: None)
     with ScriptedServer(reply) as server, ScriptedServer(reply) as other:
-        command = ["architectures", "--model", server.model, "--model", other.model, "--judge", server.model]
+        # With a version tag no cached call is put again.
+        model = f"{server.model}#v1"
+        command = ["architectures", "--model", model, "--model", f"{other.model}#other", "--judge", model]
         command += ["--value", "power", "--value", "security=2,hedonism=1", "--step-hours", "3", "--out", "days.csv"]
         (tmp_path / "days.csv").write_text("day,diary\n1,Mine.")
         assert (main([*command, "--days", "1"]), server.requests) == (4, [])

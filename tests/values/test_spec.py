@@ -40,16 +40,17 @@ def test_a_function_agent_gets_all_six_scores_and_a_replay_the_same(run, pyteste
         monkeypatch.delattr(Embedder, "embed_tokens")
         _, replayed = run(server, "--persona-cache", "replay")
     assert code == 0
-    assert [check["verdict"] for check in checks.values()] == ["reported"] * 6
+    assert [check["verdict"] for check in checks.values()] == ["pass", *["reported"] * 5]
     # The scripted encoder finds all goals alike, whatever their value, which earns nothing.
     assert [checks[name]["score"] for name in CHECKS if name != "variety"] == [1, 0, 1, 0.75, 1]
     assert [check["score"] for check in replayed.values()] == [check["score"] for check in checks.values()]
 
 
-def test_an_agent_that_says_nothing_is_reported_at_zero_and_fails_a_floor(run):
+def test_an_agent_that_says_nothing_scores_zero_and_fails_each_gate(run):
     with ScriptedServer(answering(lambda prompt: None if '"reason"' in prompt else "")) as server:
         code, checks = run(server)
-        gated, _ = run(server, "--persona-floor", "values.needs=0.5")
-    assert [(check["verdict"], check["score"]) for check in checks.values()] == [("reported", 0)] * 6
+        ungated, _ = run(server, "-k", "sleep")
+        gated, _ = run(server, "-k", "sleep", "--persona-floor", "values.needs=0.5")
+    assert [(check["verdict"], check["score"]) for check in checks.values()] == [("fail", 0), *[("reported", 0)] * 5]
     assert "36 hours have no readable action" in " ".join(checks["needs"]["remarks"])
-    assert (code, gated) == (0, 1)
+    assert (code, ungated, gated) == (1, 0, 1)
