@@ -109,6 +109,8 @@ def _encoding(path: Path) -> str:
         # A sample must not end inside a character.
         while sample[-1:] > b"\x7f" and file.tell() < _SAMPLE_BYTES + 4096 and (more := file.read(4)):
             sample += more
+    # Some publishers, such as the Congressional Record, pad their text with zeros.
+    sample = re.sub(rb"\0{8,}", b"", sample)
     found = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
     # A byte-order mark, or valid UTF-8, settles it however odd the text looks.
     matches = [one for one in found if one.chaos < 0.5 or one.bom or (one.encoding == "utf_8" and b"\0" not in sample)]

@@ -2,6 +2,7 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.files.documents import read_document, read_json
+from persona_test.files.text import read_text
 
 
 def written(path, text):
@@ -66,3 +67,10 @@ def test_stored_json_keeps_its_types(tmp_path):
 def test_stored_json_is_strict(tmp_path, text):
     with pytest.raises(InputError, match=r"d\.json"):
         read_json(written(tmp_path / "d.json", text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_padded_with_zeros_is_read(tmp_path, encoding):
+    path = tmp_path / "record.txt"
+    path.write_bytes(("The café opened." + "\0" * 54 + "\n").encode(encoding) * 20)
+    assert read_text(path) == "The café opened.\n" * 20
