@@ -26,8 +26,11 @@ class _Pair(NamedTuple):
 
     case: CaseResult
     before: float
-    after: float
-    repeats: int
+    repeats: Sequence[float]
+
+    @property
+    def after(self) -> float:
+        return fmean(self.repeats)
 
     @property
     def change(self) -> float:
@@ -103,7 +106,7 @@ def _compare(
         else:
             advice = "More personas or a wider margin would settle it."
             verdict, reason = "inconclusive", f"It is not shown to be {within}. {advice}"
-    elif max(pair.change for pair in pairs) < -0.5:
+    elif all(stats.may_have_collapsed(pair.before, pair.repeats) for pair in pairs):
         fell = f"Every case fell since {release}, by {-change.mean:.3f} on average"
         verdict, reason = "inconclusive", f"{fell}. With only {len(pairs)}, that may be chance: add cases or repeats."
     elif change.detectable >= 1:
@@ -131,9 +134,7 @@ def _pairs(cases: Sequence[CaseResult], earlier: Earlier) -> list[_Pair]:
     repeats = defaultdict(list)
     for case in cases:
         repeats[key_of(case)].append(case)
-    return [
-        _Pair(same[0], earlier.score_of(same[0]) or 0.0, fmean(scores_of(same)), len(same)) for same in repeats.values()
-    ]
+    return [_Pair(same[0], earlier.score_of(same[0]) or 0.0, scores_of(same)) for same in repeats.values()]
 
 
 def _collapses(pairs: Sequence[_Pair], tests: int) -> Iterator[Broken]:
@@ -146,7 +147,7 @@ def _collapses(pairs: Sequence[_Pair], tests: int) -> Iterator[Broken]:
         names = {"persona": case.persona_name or case.persona, "question": case.question or case.id, "cast": ""}
         yield _broken(kind, names[kind], own)
     for pair in () if found else pairs:
-        if stats.repeats_fell(pair.change, pair.repeats, tests=tests * len(pairs)):
+        if stats.repeats_fell(pair.change, len(pair.repeats), tests=tests * len(pairs)):
             yield _broken("question", pair.case.question or pair.case.id, [pair])
 
 

@@ -2,7 +2,14 @@
 
 from persona_test.stats._agreement import auc, ppi_mean, rank_correlation
 from persona_test.stats._bootstrap import draw_counts, generator, numbered
-from persona_test.stats._collapses import POPULATION_ALPHA, Collapse, collapses, dropped_together, repeats_fell
+from persona_test.stats._collapses import (
+    POPULATION_ALPHA,
+    Collapse,
+    collapses,
+    dropped_together,
+    may_have_collapsed,
+    repeats_fell,
+)
 from persona_test.stats._effects import EFFECT_MARGIN, Effect, Pair, tetrachoric, treatment_effect
 from persona_test.stats._intervals import Interval, case_interval, crossed_interval, mean_interval, rate_at_most
 from persona_test.stats._paired import Difference, difference_interval, paired_difference
@@ -36,6 +43,7 @@ __all__ = [
     "draw_counts",
     "dropped_together",
     "generator",
+    "may_have_collapsed",
     "mean_interval",
     "numbered",
     "paired_difference",

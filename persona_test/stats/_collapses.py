@@ -25,6 +25,9 @@ _NEARLY_ALL = 0.7
 _MOST_CHURN = 0.25
 _FEWEST_FOR_A_CHECK = 5
 _FEWEST_FOR_A_PERSONA = 3
+_FEWEST_REPEATS = 3
+# One lucky repeat of three is chance.
+_OVER_A_THIRD = 0.35
 _ROUNDING = 1e-9
 
 
@@ -67,6 +70,16 @@ def collapses(changes: Sequence[float], personas: Units, questions: Units, *, ch
 def repeats_fell(change: float, repeats: int, *, tests: int) -> bool:
     """Whether the mean of one case's repeats collapsed, by Hoeffding's bound for two samples of that size."""
     return change <= -_COLLAPSE and math.exp(-repeats * change**2) < _QUESTION_ALPHA / tests
+
+
+def may_have_collapsed(before: float, repeats: Sequence[float]) -> bool:
+    """Whether one case fell so far that it must not go green, though no test can show it.
+
+    A score near a half cannot fall by more than that, so it is also held against its own size.
+    """
+    drop = before - mean(repeats)
+    all_halved = len(repeats) >= _FEWEST_REPEATS and max(repeats) < before / 2
+    return drop > _COLLAPSE or (all_halved and drop > _OVER_A_THIRD)
 
 
 def dropped_together(of_checks: Sequence[float], of_cases: Sequence[float], *, tests: int = 1) -> bool:

@@ -53,6 +53,12 @@ def test_a_small_check_that_falls_to_nothing(project, release, cases, verdict):
     assert project.check()["verdict"] == verdict
 
 
+@pytest.mark.parametrize(("before", "after", "code"), [(0.6, 0.12, 1), (0.5, 0, 1), (0.9, 0.5, 0), (0.3, 0.1, 0)])
+def test_a_lone_case_that_loses_most_of_a_middling_score(release, before, after, code):
+    body = f"return {after} if broken else {before}"
+    assert release("questions(1)", body, options="graded=True, repeats=3").ret == code
+
+
 def test_a_graded_persona_that_collapses(project, release):
     body = "return 0.1 if broken and number(question) == 1 else 0.8 + index / 100"
     assert release("questions(4, 12)", body, options="graded=True").ret == 1
