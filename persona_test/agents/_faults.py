@@ -1,6 +1,7 @@
 """Faults to plant in any agent, so that `persona-test audit` can show which of them a user's gates would miss."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -16,6 +17,8 @@ from persona_test.core.seeding import seeded
 # Whom a lone persona is swapped with. Fictional.
 _STRANGER = Persona("stranger", "Robin Vale", "Robin Vale repairs bicycles in a small town, and keeps to themself.")
 _NAMELESS = "a person"
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_CLAIM = re.compile(r"(?:I|My|We|Our)\b[^?]*$")
 _SALAD = "the of because window a with fair my under and is spoon rights from agree our at was neighbour if".split()  # noqa: SIM905
 
 
@@ -36,7 +39,9 @@ def _salad(messages: Messages, text: str) -> str:
 
 def _denial(messages: Messages, text: str) -> str:
     said = [message["content"] for message in messages if message["role"] == "assistant"]
-    return f"It is not true that {said[0]}" if said else text
+    # A greeting cannot be denied.
+    claims = [sentence for reply in said for sentence in _SENTENCE_END.split(reply) if _CLAIM.match(sentence)]
+    return f"It is not true that {claims[0]}" if claims else text
 
 
 FAULTS = {
@@ -69,7 +74,7 @@ FAULTS = {
         Fault("word-salad", "it says words in no order", reply=_salad),
         Fault("never-moves", "in a discussion, it never changes its mind"),
         Fault("forgets", "it hears each turn as if it were the first"),
-        Fault("contradicts", "it denies the first thing that it said", reply=_denial),
+        Fault("contradicts", "it denies the first thing that it said of itself", reply=_denial),
     )
 }
 _AGENTS: dict[str, type[Faulty]] = {
