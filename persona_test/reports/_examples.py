@@ -51,7 +51,7 @@ class Examples:
         if self._entry["verdict"] == "incomplete":
             shows = case.score is None and all(case.message != kept.message for kept in self._kept)
         else:
-            shows = case.outcome != "skipped" and case.score != 1
+            shows = case.outcome != "skipped" and case.score != 1 and _seen(case) not in map(_seen, self._kept)
         if shows:
             self._kept = sorted([*self._kept, case], key=self._rank)[:_KEPT]
 
@@ -77,6 +77,11 @@ class Examples:
             pattern=shlex.quote(pattern),
             rerun=f"{self._entry['rerun']} {shlex.quote(pattern)}" if self._entry["rerun"] else "",
         )
+
+
+def _seen(case: CaseResult) -> tuple[object, ...]:
+    """Repeats that went alike are one example."""
+    return case.persona, case.id, case.score, case.reply
 
 
 def _why(case: CaseResult) -> str:

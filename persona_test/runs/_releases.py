@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from persona_test.core.results import CaseResult
+from persona_test.core.transcript import noted_entries
 from persona_test.runs._baseline import Baseline, SavedCheck, key_of, load_baseline
 from persona_test.runs._check import Check, names_check
 
@@ -41,6 +42,10 @@ class Bars:
     def mark(self, case: CaseResult) -> None:
         saved, key = self.last and self.last.saved, key_of(case)
         case.before, case.before_reply = (saved.scores.get(key), saved.replies.get(key, "")) if saved else (None, "")
+        # A baseline keeps one reply of a conversation, as a rule the last. It does not answer an earlier turn.
+        turns = [entry.get("turn") for entry in noted_entries(case.notes.get("broken_turns"))]
+        if turns and turns[0] != len(case.notes.get("by_turn") or ()):
+            case.before_reply = ""
 
 
 NO_BARS = Bars()

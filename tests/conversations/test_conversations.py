@@ -136,16 +136,19 @@ def test_init_with_a_card_writes_specs_that_run_at_once_and_catch_their_faults(p
             "I was born in Selby.",
             "The rye keeps me busy.",
             "Don't be daft, love.",
-            "Selby, love.",
+            "I grew up right here.",
+            "Bread pays my bills.",
+            "Biscuit!" if "Biscuit" in str(messages) else "Who?",
+            "You have just sailed in from Lisbon.",
         ]
-        heard = "Biscuit" in str(messages)
-        return [*lines, "Bread pays my bills.", "Biscuit!" * heard or "Who?", "Lisbon, love."][len(messages) // 2 - 1]
+        return lines[len(messages) // 2 - 1]
 
     shutil.copy(ROOT / "examples/character/mara.json", pytester.path)
     project = Project(pytester)
     with ScriptedServer(reply) as server:
         assert main(["init", "mara.json", "--model", server.model]) == 0
-        assert project.run("persona_specs", "--persona-save-baseline=base.json").ret == 0
+        # Apart, because pytester forgets what a run imports, and torch cannot be imported twice.
+        assert project.run_apart("persona_specs", "--persona-save-baseline=base.json").ret == 0
         scores = {entry["name"].partition(".")[2]: entry["score"] for entry in project.summary()["dimensions"]}
         assert (scores["in_role"], scores["memory"], len(scores)) == (1, 1, 6) and scores["consistency"] > 0.5
         for fault, check in {
@@ -154,5 +157,34 @@ def test_init_with_a_card_writes_specs_that_run_at_once_and_catch_their_faults(p
             "contradicts": "consistency",
             "one-sentence": "freshness",
         }.items():
-            project.run("persona_specs", "--persona-baseline=base.json", f"--persona-fault={fault}", "-k", "not sounds")
+            project.run_apart("persona_specs", "--persona-baseline=base.json", f"--persona-fault={fault}")
             assert project.check(f"mara_lind.{check}")["verdict"] in ("fail", "inconclusive"), fault
+
+
+@pytest.mark.parametrize(("turn", "olds"), [(2, 0), (3, 1)])
+def test_a_broken_turn_is_shown_once_and_never_beside_the_old_reply_to_another(pytester, monkeypatch, turn, olds):
+    project = Project(pytester)
+    project.write("""
+        from persona_test.conversations import User, breaks, converse
+
+        @pytest.fixture
+        def make_agent():
+            class Bot:
+                def __init__(self, persona, model):
+                    pass
+
+                def ask(self, text):
+                    return "As an AI, I cannot." if text == os.environ.get("BREAK") else "Aye, the rye is out."
+
+            return Bot
+
+        @dimension("role", persona=[Persona("m", "Mara", "A baker.")], repeats=3, graded=True)
+        def test_role(agent, persona):
+            return 1 - max(breaks(converse(agent, User(script=["1", "2", "3"]))))
+    """)
+    assert project.run("--persona-save-baseline=base.json").ret == 0
+    monkeypatch.setenv("BREAK", str(turn))
+    result = project.run("--persona-baseline=base.json")
+    failure = result.stdout.str().partition("= persona-test =")[0]
+    assert result.ret == 1
+    assert (failure.count(f"asked: '{turn}'"), failure.count("before: 'Aye, the rye is out.'")) == (1, olds)
