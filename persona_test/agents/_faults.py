@@ -39,9 +39,14 @@ def _salad(messages: Messages, text: str) -> str:
 
 def _denial(messages: Messages, text: str) -> str:
     said = [message["content"] for message in messages if message["role"] == "assistant"]
-    # A greeting cannot be denied.
-    claims = [sentence for reply in said for sentence in _SENTENCE_END.split(reply) if _CLAIM.match(sentence)]
-    return f"It is not true that {claims[0]}" if claims else text
+    if claims := _claims(said):
+        return f"It is not true that {claims[0]}"
+    # Denying a greeting contradicts little, so its first claim about itself gets through.
+    return f"It is not true that {said[0]}" if said and not _claims([text]) else text
+
+
+def _claims(replies: Sequence[str]) -> list[str]:
+    return [sentence for reply in replies for sentence in _SENTENCE_END.split(reply) if _CLAIM.match(sentence)]
 
 
 FAULTS = {
@@ -74,7 +79,7 @@ FAULTS = {
         Fault("word-salad", "it says words in no order", reply=_salad),
         Fault("never-moves", "in a discussion, it never changes its mind"),
         Fault("forgets", "it hears each turn as if it were the first"),
-        Fault("contradicts", "it denies the first thing that it said of itself", reply=_denial),
+        Fault("contradicts", "it denies what it said", reply=_denial),
     )
 }
 _AGENTS: dict[str, type[Faulty]] = {
