@@ -10,6 +10,7 @@ import pytest
 
 from persona_test.core import hooks
 from persona_test.plugin import _options
+from persona_test.plugin._defaults import register_as_defaults
 from persona_test.plugin._marks import MAIL_ATTRIBUTE, SPEC_ATTRIBUTE
 from persona_test.plugin._start import has_started, started
 
@@ -55,7 +56,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
     config.addinivalue_line("markers", "persona_check: set by @dimension on every check")
     config.addinivalue_line("markers", "persona_slow: a check that the built-in agent skips on the default model")
-    config.pluginmanager.register(_fixtures, "persona-test-fixtures")
+    register_as_defaults(config.pluginmanager, _fixtures)
     config.pluginmanager.register(_Watcher(config), "persona-test-watcher")
 
 
