@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from persona_test.core.personas import Memory
 
 # The indexes of the least recently asked personas go when all together pass this size.
-MAX_INDEX_BYTES = 64 * 2**20
+MAX_INDEX_BYTES = 16 * 2**20
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 # Marks belong to their word: `re`'s \w would split Devanagari at every vowel sign.

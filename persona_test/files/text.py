@@ -18,6 +18,8 @@ AnyPath = str | os.PathLike[str]
 # Where several fit, the lowest number wins. By its score alone the library takes some valid UTF-8 for Windows-1252.
 _ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
 _SAMPLE_BYTES = 16 * limits.MEGABYTE
+# Some publishers, such as the Congressional Record, pad their text with zeros. A literal start is found fast.
+_PADDING = re.compile(bytes(8) + b"+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FENCE = re.compile(r"```[\w-]*\s*")
 
@@ -109,8 +111,7 @@ def _encoding(path: Path) -> str:
         # A sample must not end inside a character.
         while sample[-1:] > b"\x7f" and file.tell() < _SAMPLE_BYTES + 4096 and (more := file.read(4)):
             sample += more
-    # Some publishers, such as the Congressional Record, pad their text with zeros.
-    sample = re.sub(rb"\0{8,}", b"", sample)
+    sample = _PADDING.sub(b"", sample)
     found = from_bytes(sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
     # A byte-order mark, or valid UTF-8, settles it however odd the text looks.
     matches = [one for one in found if one.chaos < 0.5 or one.bom or (one.encoding == "utf_8" and b"\0" not in sample)]

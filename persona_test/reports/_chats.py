@@ -130,6 +130,8 @@ def _reply(exchange: Exchange) -> str:
 
 
 def _text(message: Mapping[str, object]) -> str:
+    if not message.get("tool_calls"):
+        return text_of(message).strip()
     functions = noted_entries([call.get("function") for call in noted_entries(message.get("tool_calls"))])
     calls = [f"[calls {function.get('name')}({function.get('arguments', '')})]" for function in functions]
     return "\n".join(filter(None, [text_of(message).strip(), *calls]))

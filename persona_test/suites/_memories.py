@@ -18,7 +18,7 @@ from persona_test.files.problems import Problems, quoted, suggestion
 from persona_test.files.tables import stream_table
 from persona_test.files.values import is_missing
 
-_IN_MEMORY_BYTES = 64_000_000
+_IN_MEMORY_BYTES = 16_000_000
 _WRITE_BYTES = 1 << 20
 
 
