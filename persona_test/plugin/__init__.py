@@ -11,7 +11,7 @@ import pytest
 from persona_test.core import hooks
 from persona_test.plugin import _options
 from persona_test.plugin._defaults import register_as_defaults
-from persona_test.plugin._marks import MAIL_ATTRIBUTE, SPEC_ATTRIBUTE
+from persona_test.plugin._marks import DECLARED_GATES, MAIL_ATTRIBUTE, SPEC_ATTRIBUTE
 from persona_test.plugin._start import has_started, started
 
 __all__: list[str] = []
@@ -90,6 +90,12 @@ class _Watcher:
             if holds_checks(collector.path):
                 started(self._config).run.collection.skipped_modules.append(collector.nodeid)
         return report
+
+    def pytest_pycollect_makeitem(self, collector: pytest.Module | pytest.Class, name: str, obj: Any) -> None:
+        if name == DECLARED_GATES:
+            from persona_test.plugin._uncollected import refuse_uncollected
+
+            refuse_uncollected(collector, obj)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.broke |= report.failed

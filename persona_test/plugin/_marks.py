@@ -4,3 +4,5 @@
 SPEC_ATTRIBUTE = "persona_test_spec"
 # On a worker's reports.
 MAIL_ATTRIBUTE = "persona_test_mail"
+# In a module's globals: the gated checks that it defines, collected or not.
+DECLARED_GATES = "_persona_test_gates"

@@ -15,7 +15,7 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis
-from persona_test.plugin._marks import SPEC_ATTRIBUTE
+from persona_test.plugin._marks import DECLARED_GATES, SPEC_ATTRIBUTE
 from persona_test.runs import BaselineSpec, Over, Scorer, named_baselines
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
@@ -46,6 +46,11 @@ class Spec:
     derive: Callable[[Any], Any] = lambda value: value
     # The body's other arguments.
     parameters: Sequence[str] = ()
+
+    @property
+    def has_gate(self) -> bool:
+        has_limit = (self.at_least, self.each_at_least, self.max_failures) != (None, None, None)
+        return has_limit or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
 
     @property
     def cases_fixture(self) -> str | None:
@@ -172,5 +177,7 @@ def _decorate(spec: Spec, body: Callable[..., object]) -> Callable[..., object]:
     kept = [parameter for parameter in signature.parameters.values() if parameter.name != spec.argument]
     check.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
     setattr(check, SPEC_ATTRIBUTE, dataclasses.replace(spec, parameters=[parameter.name for parameter in kept]))
+    if spec.has_gate:
+        getattr(inspect.unwrap(body), "__globals__", {}).setdefault(DECLARED_GATES, []).append(check)
     fixtures = ["_persona_part", *([spec.cases_fixture] if spec.cases_fixture else [])]
     return pytest.mark.persona_check(pytest.mark.usefixtures(*fixtures)(check))

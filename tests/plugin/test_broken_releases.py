@@ -189,3 +189,39 @@ def test_one_passing_case_does_not_clear_a_red_gate_from_last_failed(project):
     assert project.run().ret == 1
     assert project.run("--persona-case=p1").ret == 0
     assert list(json.loads((project.path / ".pytest_cache/v/cache/lastfailed").read_text())) == ["test_spec.py::test_a"]
+
+
+GATE = '@dimension("secret", question=questions(3), max_failures=0)'
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{GATE}\ndef check_secret(question): assert False",
+        f"{GATE}\ndef test_a(question): assert False\ndef test_a(): pass",
+        f"class Checks:\n  {GATE}\n  def test_a(self, question): assert False",
+        f"class TestA:\n  def __init__(self): pass\n  {GATE}\n  def test_a(self, question): assert False",
+    ],
+    ids=["misnamed", "shadowed", "misnamed class", "constructor"],
+)
+def test_a_gate_that_pytest_does_not_collect(project, source):
+    project.write(f"{source}\ndef test_other(): pass")
+    result = project.run()
+    assert result.ret == pytest.ExitCode.INTERRUPTED
+    result.stdout.fnmatch_lines(["test_spec.py, line *: secret has a gate, but pytest does not collect *"])
+
+
+@pytest.mark.parametrize(
+    ("source", "tests"),
+    [
+        (f"{GATE}\ndef _test_a(question): assert False", 0),
+        (f"{GATE}\ndef test_a(question): assert False\ntest_a.__test__ = False", 0),
+        (f"class Shared:\n  {GATE}\n  def test_a(self, question): pass\nclass TestA(Shared): pass", 1),
+        (f"class TestA:\n  class TestB:\n    @staticmethod\n    {GATE}\n    def test_a(question): pass", 1),
+        (f"{GATE}\ndef check(question): pass\nglobals()['test_made'] = check", 1),
+    ],
+    ids=["underscore", "__test__", "inherited", "nested", "generated"],
+)
+def test_a_gate_may_be_set_aside_or_collected_under_another_name(project, source, tests):
+    project.write(f"{source}\ndef test_other(): pass")
+    project.run("--doctest-modules").assert_outcomes(passed=1 + tests)
