@@ -91,9 +91,9 @@ def python_with(name, *requirements):
     return python
 
 
-def our_python():
-    """This checkout, installed as a user's would be: no extras, and no other pytest plugins than it brings."""
-    python = python_with("persona-test", ".")
+def our_python(*beside):
+    """This checkout, installed as a user's would be: no extras, and no other pytest plugins than those named."""
+    python = python_with("persona-test-among-others" if beside else "persona-test", ".", *beside)
     _pip(python, "--no-deps", "--force-reinstall", ".")
     return python
 

@@ -24,9 +24,6 @@ from rank_bm25 import BM25Okapi
 if TYPE_CHECKING:
     from persona_test.core.personas import Memory
 
-# The indexes of the least recently asked personas go when all together pass this size.
-MAX_INDEX_BYTES = 16 * 2**20
-
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 # Marks belong to their word: `re`'s \w would split Devanagari at every vowel sign.
 _WORDS = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+)")
@@ -113,7 +110,10 @@ class MemoryIndex:
 
 
 class _Indexes:
-    def __init__(self) -> None:
+    """Those of the least recently asked personas go when all together pass `most_bytes`."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
         # Building is pure Python, so threads would gain nothing from doing it side by side.
         self._lock = threading.Lock()
         # By identity. Each index holds its memories, so no other object can take their id.
@@ -129,7 +129,7 @@ class _Indexes:
                 index = self._built[id(memories)] = self._read_back(id(memories)) or MemoryIndex(memories)
                 self._size += index.size
             self._built.move_to_end(id(memories))
-            while self._size > MAX_INDEX_BYTES and len(self._built) > 1:
+            while self._size > self._most_bytes and len(self._built) > 1:
                 key, oldest = self._built.popitem(last=False)
                 self._size -= oldest.size
                 # A tuple would be kept alive, and is small enough to index again.
@@ -158,13 +158,15 @@ class _Indexes:
         return index
 
 
-_indexes = _Indexes()
+# A tuple's index has to be built again once it is gone. A file's is only read back, so few need to stay.
+_of_tuples, _of_files = _Indexes(64 * 2**20), _Indexes(4 * 2**20)
 
 
 def recall(memories: Sequence[Memory], query: str, *, limit: int, before: datetime.date | None = None) -> list[Memory]:
     """The best matches, best first, that share a term with the query and are undated or dated before `before`."""
     if not len(memories):
         return []
+    indexes = _of_tuples if isinstance(memories, tuple) else _of_files
     # A list can change under its index.
-    index = MemoryIndex(tuple(memories)) if isinstance(memories, list) else _indexes.get(memories)
+    index = MemoryIndex(tuple(memories)) if isinstance(memories, list) else indexes.get(memories)
     return index.search(query, limit=limit, before=before)

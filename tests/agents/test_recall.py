@@ -71,11 +71,10 @@ def test_late_memories_leave_their_places_to_earlier_ones():
     assert recall(memories, "dog", limit=2, before=day) == list(memories[2:])
 
 
-def test_an_index_is_built_once_and_the_least_used_goes_when_memory_is_full(monkeypatch):
+def test_an_index_is_built_once_and_the_least_used_goes_when_memory_is_full():
     first, second, third = (tuple(Memory(f"word {n}") for n in range(50)) for _ in range(3))
-    indexes = _Indexes()
+    indexes = _Indexes(2 * MemoryIndex(first).size)
     kept = indexes.get(first)
-    monkeypatch.setattr("persona_test.agents.recall.MAX_INDEX_BYTES", 2 * kept.size)
     dropped = indexes.get(second)
     assert indexes.get(first) is kept
     indexes.get(third)
@@ -88,7 +87,7 @@ def test_an_index_comes_back_from_disk_unchanged(monkeypatch):
         """As a suite's memories: neither a list nor a tuple."""
 
     people = [Stored(Memory(f"I keep {n} goats and {p * n % 7} hens.") for n in range(30)) for p in range(1, 4)]
-    monkeypatch.setattr("persona_test.agents.recall.MAX_INDEX_BYTES", 1)
+    monkeypatch.setattr("persona_test.agents.recall._of_files", _Indexes(1))
     first = [recall(memories, "3 goats", limit=4) for memories in people]
     monkeypatch.setattr(MemoryIndex, "__init__", None)
     assert [recall(memories, "3 goats", limit=4) for memories in people] == first != [first[0]] * 3
