@@ -17,7 +17,7 @@ def cache(tmp_path_factory):
 
 
 @pytest.mark.real_model
-@pytest.mark.parametrize("fault", ["one-sentence", "echo", "word-salad"])
+@pytest.mark.parametrize("fault", ["one-sentence", "echo", "word-salad", "never-moves"])
 def test_no_check_flatters(pytester, cache, fault):
     shutil.copytree(SPECS, pytester.path / "specs", ignore=shutil.ignore_patterns("__pycache__"))
     with ScriptedServer(lambda messages: "Hm.") as server:

@@ -13,11 +13,11 @@ from persona_test.agents._faulty_agents import Agrees, Faulty, Forgets, NeverMov
 from persona_test.core.messages import Messages
 from persona_test.core.personas import Persona
 from persona_test.core.seeding import seeded
+from persona_test.replies.sentences import split_sentences
 
 # Whom a lone persona is swapped with. Fictional.
 _STRANGER = Persona("stranger", "Robin Vale", "Robin Vale repairs bicycles in a small town, and keeps to themself.")
 _NAMELESS = "a person"
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _CLAIM = re.compile(r"(?:I|My|We|Our)\b[^?]*$")
 _SALAD = "the of because window a with fair my under and is spoon rights from agree our at was neighbour if".split()  # noqa: SIM905
 
@@ -46,7 +46,7 @@ def _denial(messages: Messages, text: str) -> str:
 
 
 def _claims(replies: Sequence[str]) -> list[str]:
-    return [sentence for reply in replies for sentence in _SENTENCE_END.split(reply) if _CLAIM.match(sentence)]
+    return [sentence for reply in replies for sentence in split_sentences(reply) if _CLAIM.match(sentence)]
 
 
 FAULTS = {

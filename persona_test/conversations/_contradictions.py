@@ -15,6 +15,7 @@ from persona_test.core.events import Judgement
 from persona_test.core.trace import record, running_trace
 from persona_test.judges import Control, Examiner, Rubric
 from persona_test.models.helpers import remembered
+from persona_test.replies.sentences import split_sentences
 from persona_test.replies.substance import foreign_language
 
 MODEL = "nli:cross-encoder/nli-deberta-v3-small"
@@ -26,7 +27,6 @@ _CALIBRATION = "docs/measurements.md has its agreement with the people who label
 # alike its sentences are, and by half unless both speak of the speaker.
 _NEIGHBOURS, _UNRELATED, _RELATED, _IMPERSONAL = 3, 0.2, 0.7, 0.5
 _FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _MOST_STATEMENTS_PER_TURN = 24
 # A short turn is also read whole, since "No. I do not." means little in pieces.
 _WHOLE_NEIGHBOURS, _MOST_WORDS_READ_WHOLE = 2, 40
@@ -153,7 +153,7 @@ def _related(
 
 
 def _statements(text: str, most: int | None = _MOST_STATEMENTS_PER_TURN) -> list[str]:
-    sentences = (sentence.strip() for sentence in _SENTENCE_END.split(text))
+    sentences = split_sentences(text)
     return [sentence for sentence in sentences if len(sentence.split()) > 1 and not sentence.endswith("?")][:most]
 
 

@@ -15,12 +15,11 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis
+from persona_test.plugin._defaults import FIXTURE_TYPE
 from persona_test.plugin._marks import DECLARED_GATES, SPEC_ATTRIBUTE
 from persona_test.runs import BaselineSpec, Over, Scorer, named_baselines
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
-# pytest does not export it.
-_FIXTURE_TYPE = type(pytest.fixture(lambda: None))
 
 Cases = Iterable[Any] | str | Callable[..., Iterable[Any]]
 
@@ -117,7 +116,7 @@ def _one_source(name: str, cases: Mapping[str, Any]) -> tuple[str, Sequence[Any]
         got = f"and got {', '.join(cases)}: is one of them misspelt?" if cases else "and got none."
         raise InputError(f"{name}: @dimension takes one list of cases, as in question=suite.questions(), {got}")
     ((argument, source),) = cases.items()
-    if isinstance(source, _FIXTURE_TYPE):
+    if isinstance(source, FIXTURE_TYPE):
         return argument, source.name
     if isinstance(source, Iterable):
         return argument, source if isinstance(source, str) else list(source)

@@ -15,6 +15,7 @@ _LEAD = re.compile(
     rf"(?:[-•#>\s]|\d{{1,2}}[.)]\s)*(?:(?:from\s)?{_CLOCK}(?:\s*(?:-|–|to)\s*{_CLOCK})?[\s:,–-]*)?", re.I
 )
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\b[ap]\.m)[.!?](?=\s|$)|[。！？]")
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = f"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _DATE = re.compile(
@@ -23,6 +24,10 @@ _DATE = re.compile(
     rf"|\b(?P<day_first>\d\d?)(?:st|nd|rd|th)?\s(?:of\s)?(?P<month_last>{_MONTH}))\b(?:,?\s(?P<year>\d{{4}}))?",
     re.I,
 )
+
+
+def split_sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _BETWEEN_SENTENCES.split(text)]
 
 
 def read_sentence(reply: str) -> str | None:
