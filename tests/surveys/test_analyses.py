@@ -184,11 +184,11 @@ def test_an_agent_cannot_refuse_its_way_to_similarity():
     assert findings.score[0] == pytest.approx(0.75, abs=0.05)
 
 
-def test_similarity_as_a_score_says_what_shuffled_answers_get():
+def test_similarity_as_a_score_says_what_random_answers_get():
     findings = similar(faithful, as_score=True, gate=False)
     floor = 1 - findings.figures[0].shuffled
     assert floor < findings.score[0]
-    assert findings.remarks[0].endswith(f"Shuffled answers score {floor:.2f}.")
+    assert findings.remarks[0].endswith(f"Random answers score {floor:.2f}.")
 
 
 def test_a_pass_that_random_answers_would_also_get_says_so():
