@@ -91,9 +91,10 @@ def python_with(name, *requirements):
     return python
 
 
-def our_python(*beside):
-    """This checkout, installed as a user's would be: no extras, and no other pytest plugins than those named."""
-    python = python_with("persona-test-among-others" if beside else "persona-test", ".", *beside)
+def our_python(*beside, extra=None):
+    """This checkout, installed as a user's would be, with no other pytest plugins than those named."""
+    name = f"persona-test-{extra}" if extra else "persona-test-among-others" if beside else "persona-test"
+    python = python_with(name, f".[{extra}]" if extra else ".", *beside)
     _pip(python, "--no-deps", "--force-reinstall", ".")
     return python
 

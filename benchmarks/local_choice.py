@@ -1,7 +1,7 @@
 """Senate votes on a local model: pytest with the plugin against lm-evaluation-harness, on the same prompts.
 
 Run from the repository's root: python -m benchmarks.local_choice [--agent memory]
-The harness gets an environment of its own under .tools, and runs offline.
+Each gets an environment of its own under .tools, and runs offline.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.api_job import python_with, timed
+from benchmarks.api_job import our_python, python_with, timed
 from benchmarks.local_job import ROOT, data_folder, parser_for, print_table
 from persona_test.models.local._files import fetch_files
 from persona_test.suites import Suite, load_suite, save_suite
@@ -94,16 +94,20 @@ def main():
     spec = SPEC + ONE_LEAD * options.one_lead
     pins = [f"{package}=={version(package).partition('+')[0]}" for package in ("torch", "transformers")]
     peer_python = python_with("lm-eval", "lm_eval==0.4.13", *pins, "accelerate")
+    python = our_python(*pins, extra="local")
     weights = fetch_files(options.model).weights
     quiet = dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK"), "1")
     environment = {**os.environ, **quiet, "PYTHONPATH": str(ROOT)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_votes(folder, options)
         for file, text in (("test_votes.py", spec), ("conftest.py", CONFTEST), ("pytest.ini", "[pytest]\n")):
             (folder / file).write_text(text)
         choices = [f"--persona-model=hf:{options.model}", f"--persona-agent={options.agent}"]
-        our_cost = timed([sys.executable, "-m", "pytest", "-q", *choices], folder, environment)
+        # pip has compiled the harness's modules; pytest compiles a plugin's on its first run.
+        timed([python, "-m", "pytest", "-q", "--collect-only", "--noconftest"], folder, environment)
+        our_cost = timed([python, "-m", "pytest", "-q", *choices], folder, environment)
         peer_cost = timed(
             [peer_python, Path(__file__).with_name("local_peer_lm_eval.py"), weights], folder, environment
         )

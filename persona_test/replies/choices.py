@@ -21,6 +21,7 @@ ASK_AGAIN = "Which one of these is your choice?\n{options}\nReply with its lette
 
 # Most replies are just this.
 _AS_ASKED = re.compile(r"(?i:answer: )?([A-Z])(?:[.)](?: (.+))?)?")
+_CAPITALS = re.compile("[A-Z]+")
 _ASIDE = re.compile(r"\A\([^()\n]{12,}\)\n")
 _JSON_FIELD = re.compile(r'[{,]\s*"(?:answer|choice)" ?: ?("[^"]*"|\d+)', re.I)
 _CLAUSE_END = re.compile(r"[.!?;,\n–—(]| - |$")
@@ -62,7 +63,7 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
     if text in options and text not in by_label and not cut_off:
         return text
     if (asked := _AS_ASKED.fullmatch(text)) and asked[1] in by_label:
-        is_an_option_too = any(len(each) < 4 and asked[1] in re.findall("[A-Z]+", each.upper()) for each in options)
+        is_an_option_too = any(len(each) < 4 and asked[1] in _CAPITALS.findall(each.upper()) for each in options)
         if asked[2] == by_label[asked[1]] or not (asked[2] or is_an_option_too):
             return by_label[asked[1]]
     text = _ASIDE.sub("", plain(text))

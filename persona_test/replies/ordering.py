@@ -29,6 +29,7 @@ def labels(count: int) -> list[str]:
     return [_label(index) for index in range(count)]
 
 
+@functools.cache
 def _label(index: int) -> str:
     return (_label(index // 26 - 1) if index >= 26 else "") + LETTERS[index % 26]
 

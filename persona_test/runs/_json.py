@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import math
 from collections.abc import Mapping
@@ -15,20 +16,28 @@ from persona_test.core.secrets import redact
 
 def to_json(value: Any, *, indent: int | None = None) -> str:
     """NaN becomes null, and whatever else a user noted becomes text."""
-    try:
-        text = json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False, default=_simple)
-    except (ValueError, TypeError):
-        text = json.dumps(_finite(value), indent=indent, ensure_ascii=False)
-    return _writable(text)
+    return _writable(_strict(value, indent))
 
 
 def line_to_json(line: Mapping[str, object]) -> str:
     """The same values in a fraction of the time, for a case's line. Only its notes can hold anything but plain JSON."""
     try:
-        encoded = msgspec.json.encode({**line, "notes": msgspec.Raw(to_json(line["notes"]).encode())})
+        encoded = msgspec.json.encode({**line, "notes": msgspec.Raw(_strict(line["notes"], None).encode())})
     except (TypeError, ValueError):
         return to_json(line)
     return _writable(encoded.decode())
+
+
+def _strict(value: Any, indent: int | None) -> str:
+    try:
+        return _encoder(indent).encode(value)
+    except (ValueError, TypeError):
+        return _encoder(indent).encode(_finite(value))
+
+
+@functools.cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, ensure_ascii=False, allow_nan=False, default=_simple)
 
 
 def _writable(text: str) -> str:

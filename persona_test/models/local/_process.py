@@ -7,6 +7,7 @@ import functools
 import gc
 import os
 import platform
+import sys
 import threading
 
 from persona_test.core.extras import require
@@ -27,11 +28,14 @@ def _import_once() -> None:
     if limit_spinning:
         os.environ["GOMP_SPINCOUNT"] = "2000"
     # The imports make a million objects that all stay, and the collector would walk them again and again.
-    collecting = gc.isenabled()
+    collecting, may_hold_tensors = gc.isenabled(), "torch" in sys.modules
     gc.disable()
     try:
         for module in ("torch", "transformers", "accelerate", "transformers.modeling_utils"):
             require(module, extra="local")
+        # That also ends the walks at exit. But a model of the user's own must still be freed when they let go of it.
+        if not may_hold_tensors:
+            gc.freeze()
     finally:
         if collecting:
             gc.enable()
