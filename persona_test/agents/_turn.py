@@ -66,7 +66,7 @@ class AgentModel:
     @property
     def base_url(self) -> str:
         if self._address is None:
-            self._address = self._model.address_for(self.complete)
+            self._address = self._model.address_for(self._in_turn)
         return str(self._address)
 
     def __call__(self, messages: Messages, **settings: Any) -> str:

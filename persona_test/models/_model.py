@@ -18,7 +18,7 @@ from persona_test.core.seeding import digest
 from persona_test.core.trace import Trace, current_trace, record, running_trace, tracing
 from persona_test.models._backend import Reply, Request, Weighing
 from persona_test.models._entries import StoredReply, restored
-from persona_test.models._gateway import Address, Complete, Gateway
+from persona_test.models._gateway import Address, Gateway, InCase
 from persona_test.models._names import RESERVED_SETTINGS
 from persona_test.models._source import Source
 from persona_test.models.cache import Entry
@@ -70,17 +70,18 @@ class Model:
         case = running_trace()
         trace, key = case or self._outside_cases, (self._source, self._role, digest(self._defaults))
 
-        def complete(messages: Messages, **settings: Any) -> Reply:
+        @contextmanager
+        def in_case() -> Iterator[Model]:
             with tracing(case or Trace(seed=self.seed, samples=trace.samples)):
-                return self.complete(messages, **settings)
+                yield self
 
         if key not in trace.held:
-            trace.held[key] = self.address_for(complete, has_case=case is not None)
+            trace.held[key] = self.address_for(in_case, has_case=case is not None)
         return str(trace.held[key])
 
-    def address_for(self, complete: Complete, *, has_case: bool = True) -> Address:
-        """An address whose requests go to `complete`, for as long as the result is kept."""
-        return self._pool.gateway.open(self.name, complete, has_case=has_case)
+    def address_for(self, in_case: InCase, *, has_case: bool = True) -> Address:
+        """An address whose requests go to the model that `in_case` gives, for as long as the result is kept."""
+        return self._pool.gateway.open(self.name, self._role, in_case, has_case=has_case)
 
     def beside(self, name: str) -> Model:
         """Another model in the same role, with the same cache and limits."""
@@ -110,7 +111,7 @@ class Model:
 
     def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
         """The reply without its reasoning. With `keep`, only a reply that it accepts is cached."""
-        messages, chosen = _copied(messages), {**self._chosen, **settings}
+        messages, chosen = _copied(messages, self._role), {**self._chosen, **settings}
         with self._recording_failure(messages):
             request, asking = self._request(messages, chosen)
             accepts = functools.partial(asking.accepts, keep=keep)
@@ -130,7 +131,7 @@ class Model:
             raise InputError(f"{self.name} gives no token probabilities. Check `model.can_weigh` first.")
         if not prompts or not labels:
             return [[] for _ in prompts]
-        prompts, labels = [_copied(prompt) for prompt in prompts], list(labels)
+        prompts, labels = [_copied(prompt, self._role) for prompt in prompts], list(labels)
         with self._recording_failure(prompts[0]):
             entry = self._source.answer(
                 Weighing(prompts, labels),
@@ -287,7 +288,7 @@ def _seed(key: str) -> int:
     return int(key[:8], 16) >> 1
 
 
-def _copied(messages: Messages) -> list[Message]:
+def _copied(messages: Messages, role: str) -> list[Message]:
     """The caller may go on to change its list, and the transcript must keep what was sent."""
     try:
         copies = copied(messages)
@@ -295,7 +296,9 @@ def _copied(messages: Messages) -> list[Message]:
             return copies
     except (TypeError, ValueError, KeyError):
         pass
-    raise InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
+    error = InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
+    record(FailedCall(by=role, messages=(), error=error))
+    raise error
 
 
 def _is_message(message: Mapping[str, object]) -> bool:

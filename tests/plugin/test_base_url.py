@@ -128,6 +128,34 @@ def test_a_failure_that_the_client_hides_is_still_an_error(project):
     assert project.check()["counts"]["error"] == 4
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("client.chat.completions.create(model='m', messages=messages, logprobs=True)", "no log-probabilities"),
+        ("client.chat.completions.create(model='m', messages=[{'role': 'user'}])", "A model takes messages"),
+        ("client.responses.create(model='m', input='Hi')", "asked for /responses"),
+        ("client.embeddings.create(model='m', input='Hi')", "asked for /embeddings"),
+        ("model([{'role': 'user', 'content': None}])", "A model takes messages"),
+        ("model('Hi')", "A model takes messages"),
+    ],
+)
+def test_a_stock_reply_after_a_refused_request_is_not_scored(project, call, message):
+    project.write(f"""{CHECK}
+    def make(persona, model):
+        client = OpenAI(base_url=model.base_url, api_key="unused")
+        def reply(messages):
+            try:
+                return {call}
+            except Exception:
+                return f"I am {{persona.name}}, as ever, and glad of it."
+        return reply
+    """)
+    with ScriptedServer(introduce) as server:
+        assert project.run(f"--persona-model={server.model}").ret == 1
+    assert project.check()["verdict"] == "incomplete"
+    assert message in project.check()["reasons"][0]
+
+
 def test_the_cost_limit_stops_the_run(project):
     project.write(CHECK + AGENTS["sync"])
     with ScriptedServer(introduce) as server:

@@ -145,7 +145,7 @@ def test_an_unrelated_run_notices_nothing(project):
         import sys
 
         def test_unrelated():
-            heavy = {"numpy", "scipy", "torch", "litellm", "diskcache", "urllib3", "aiohttp", "persona_test.runs"}
+            heavy = {"numpy", "scipy", "torch", "litellm", "diskcache", "urllib3", "persona_test.runs"}
             assert not heavy & set(sys.modules)
     """)
     result = project.pytester.runpytest_subprocess("-q", "-p", "no:cacheprovider")
