@@ -210,11 +210,16 @@ class Agent:
         except AgentError as error:
             # A client of its own hands a failed call to the agent as an exception of that client's.
             raise unmended_failure(turn.trace.events[start:]) or error from error.__cause__
-        events = turn.trace.events[start:]
+        is_waiting, events = bool(turn.awaited), turn.trace.events[start:]
         calls = [event for event in events if isinstance(event, Call) and event.by == "model"]
         self._tools_used += [ToolUse.of(tool_call) for call in calls for tool_call in call.tool_calls]
         if failure := unmended_failure(events):
             raise failure
+        if is_waiting and not calls:
+            raise AgentError(
+                "The agent replied before its model did, as with a stock reply after a timeout of its own. "
+                "Raise that timeout, or lower --persona-concurrency."
+            )
 
 
 class Conversation:

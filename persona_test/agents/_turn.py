@@ -28,22 +28,30 @@ class Turn:
     settings: Mapping[str, object] = field(default_factory=dict)
     session: Session = field(default_factory=Session)
     trace: Trace = field(default_factory=current_trace)
+    # The model of each of its calls that has not come back yet.
+    awaited: list[Model] = field(default_factory=list)
 
 
-_current: ContextVar[Turn | None] = ContextVar("persona_test_turn", default=None)
+# Emptied when the turn ends: a task or thread that it started keeps its context, and may go on to serve other cases.
+_current: ContextVar[Sequence[Turn]] = ContextVar("persona_test_turn", default=())
+
+
+def _running_turn() -> Turn | None:
+    return next(iter(_current.get()), None)
 
 
 def current_turn() -> Turn:
-    return _current.get() or Turn()
+    return _running_turn() or Turn()
 
 
 @contextmanager
 def taking(turn: Turn) -> Iterator[None]:
-    token = _current.set(turn)
+    token = _current.set(running := [turn])
     try:
         with tracing(turn.trace):
             yield
     finally:
+        running.clear()
         _current.reset(token)
 
 
@@ -89,7 +97,11 @@ class AgentModel:
 
     @contextmanager
     def _in_turn(self) -> Iterator[Model]:
-        turn = _current.get() or self._root.latest_turn or Turn(trace=self._made_in or current_trace())
+        turn = _running_turn() or self._root.latest_turn or Turn(trace=self._made_in or current_trace())
         defaults = {**turn.settings, **self._defaults}
-        with tracing(turn.trace):
-            yield self._model.with_defaults(**defaults) if defaults else self._model
+        turn.awaited.append(self._model)
+        try:
+            with tracing(turn.trace):
+                yield self._model.with_defaults(**defaults) if defaults else self._model
+        finally:
+            turn.awaited.pop()

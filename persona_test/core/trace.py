@@ -35,7 +35,7 @@ class Trace:
         self._events: list[Event] = []
         self._messages: dict[tuple[str, str], Message | Mapping[str, str]] = {}
         self._parent: Trace | None = None
-        self._abandoned = False
+        self._abandoned = self._ended = False
 
     def add(self, *events: Event) -> None:
         self._events += [self._sharing(event) if isinstance(event, Call | Said) else event for event in events]
@@ -73,6 +73,14 @@ class Trace:
     @property
     def abandoned(self) -> bool:
         return self._abandoned or bool(self._parent and self._parent.abandoned)
+
+    def end(self) -> None:
+        """The case has its outcome, which no later event can change."""
+        self._ended = True
+
+    @property
+    def ended(self) -> bool:
+        return self._ended or bool(self._parent and self._parent.ended)
 
     @property
     def events(self) -> Sequence[Event]:

@@ -12,10 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from persona_test.core.errors import InputError, PersonaTestError, PromptTooLong
-from persona_test.core.events import FailedCall
 from persona_test.core.messages import Messages
 from persona_test.core.secrets import redact
-from persona_test.core.trace import record
 from persona_test.models._backend import Reply
 from persona_test.models._completions import ClientRequest, as_completion, as_events, read_request
 
@@ -31,6 +29,8 @@ _ERROR_CODES: dict[type, str] = {PromptTooLong: "context_length_exceeded", Input
 class Completer(Protocol):
     def complete(self, messages: Messages, **settings: Any) -> Reply: ...
 
+    def record_failure(self, error: PersonaTestError) -> None: ...
+
 
 # Gives the model, and books what happens meanwhile to the case that the address belongs to.
 InCase = Callable[[], AbstractContextManager[Completer]]
@@ -40,7 +40,6 @@ InCase = Callable[[], AbstractContextManager[Completer]]
 class Address:
     url: str
     name: str
-    role: str
     in_case: InCase
     has_case: bool
 
@@ -51,23 +50,22 @@ class Address:
 class Gateway:
     """It starts with the first address."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_lost_failure: Callable[[], None]) -> None:
+        self._on_lost_failure = on_lost_failure
         # Calls through an address that was taken outside any case.
         self.strays = 0
         self._lock = threading.Lock()
         self._addresses: weakref.WeakValueDictionary[str, Address] = weakref.WeakValueDictionary()
         self._server: LoopbackServer | None = None
 
-    def open(self, name: str, role: str, in_case: InCase, *, has_case: bool) -> Address:
+    def open(self, name: str, in_case: InCase, *, has_case: bool) -> Address:
         from persona_test.models._loopback import LoopbackServer
 
         with self._lock:
             self._server = self._server or LoopbackServer(self._respond)
             token = os.urandom(16).hex()
             url = f"http://127.0.0.1:{self._server.server_address[1]}/{token}/v1"
-            self._addresses[token] = address = Address(
-                url=url, name=name, role=role, in_case=in_case, has_case=has_case
-            )
+            self._addresses[token] = address = Address(url=url, name=name, in_case=in_case, has_case=has_case)
             return address
 
     def close(self) -> None:
@@ -80,6 +78,7 @@ class Gateway:
         token, _, route = path.strip("/").partition("/v1/")
         address, route = self._addresses.get(token), route.strip("/")
         if address is None:
+            self._on_lost_failure()
             return _error(404, "No running case has this address. Read model.base_url in each case, and use it whole.")
         if route == "models":
             return 200, _JSON, json.dumps({"object": "list", "data": [{"id": address.name, "object": "model"}]})
@@ -88,7 +87,7 @@ class Gateway:
         self.strays += not address.has_case
         try:
             with address.in_case() as model:
-                messages, settings, stream = _request(address, route, read_body)
+                messages, settings, stream = _request(model, route, read_body)
                 reply = model.complete(messages, **settings)
         except PersonaTestError as error:
             # It has been retried where that can help, and clients retry neither status.
@@ -99,14 +98,13 @@ class Gateway:
         return 200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events)
 
 
-def _request(address: Address, route: str, read_body: Callable[[], bytes]) -> ClientRequest:
+def _request(model: Completer, route: str, read_body: Callable[[], bytes]) -> ClientRequest:
     try:
         if route != _CHAT:
             raise InputError(f"The agent's client asked for /{route[:80]}, and {_ONLY_CHAT}")
         return read_request(read_body())
     except InputError as error:
-        # An agent may answer a refusal with a stock reply, which must not be scored.
-        record(FailedCall(by=address.role, messages=(), error=error))
+        model.record_failure(error)
         raise
 
 

@@ -7,7 +7,7 @@ import functools
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from persona_test.models.cache import Entry
 from persona_test.replies.reasoning import final_answer
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
+_EXAMPLE = '[{"role": "user", "content": "Hi"}]'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Surroundings:
     reasoning_tokens: int
     gateway: Gateway
     on_ask: Callable[[], None]
+    on_lost_failure: Callable[[], None]
     open_beside: Callable[[str], Model]
     close: Callable[[], None]
 
@@ -81,7 +83,7 @@ class Model:
 
     def address_for(self, in_case: InCase, *, has_case: bool = True) -> Address:
         """An address whose requests go to the model that `in_case` gives, for as long as the result is kept."""
-        return self._pool.gateway.open(self.name, self._role, in_case, has_case=has_case)
+        return self._pool.gateway.open(self.name, in_case, has_case=has_case)
 
     def beside(self, name: str) -> Model:
         """Another model in the same role, with the same cache and limits."""
@@ -111,7 +113,7 @@ class Model:
 
     def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
         """The reply without its reasoning. With `keep`, only a reply that it accepts is cached."""
-        messages, chosen = _copied(messages, self._role), {**self._chosen, **settings}
+        messages, chosen = self._copied(messages), {**self._chosen, **settings}
         with self._recording_failure(messages):
             request, asking = self._request(messages, chosen)
             accepts = functools.partial(asking.accepts, keep=keep)
@@ -131,7 +133,7 @@ class Model:
             raise InputError(f"{self.name} gives no token probabilities. Check `model.can_weigh` first.")
         if not prompts or not labels:
             return [[] for _ in prompts]
-        prompts, labels = [_copied(prompt, self._role) for prompt in prompts], list(labels)
+        prompts, labels = [self._copied(prompt) for prompt in prompts], list(labels)
         with self._recording_failure(prompts[0]):
             entry = self._source.answer(
                 Weighing(prompts, labels),
@@ -184,9 +186,26 @@ class Model:
         try:
             return copy.deepcopy(self._source.remember(key_parts, compute_json, **options))
         except ModelError as error:
-            if not any(isinstance(event, FailedCall) and event.error is error for event in current_trace().events):
-                record(FailedCall(by=self._role, messages=(), error=error))
+            self.record_failure(error)
             raise
+
+    def record_failure(self, error: PersonaTestError, messages: Messages = (), reply: str = "") -> None:
+        """An agent may hide the error behind a stock reply, which must not be scored."""
+        trace = running_trace()
+        if trace and not any(isinstance(event, FailedCall) and event.error is error for event in trace.events):
+            trace.add(FailedCall(by=self._role, messages=messages, error=error, reply=reply))
+        if trace is None or trace.ended:
+            self._pool.on_lost_failure()
+
+    def _copied(self, messages: Messages) -> list[Message]:
+        """The caller may go on to change its list, and the transcript must keep what was sent."""
+        with suppress(TypeError, ValueError, KeyError):
+            copies = copied(messages)
+            if copies and all(map(_is_message, copies)):
+                return copies
+        error = InputError(f"A model takes messages such as {_EXAMPLE}, not {messages!r:.80}.")
+        self.record_failure(error)
+        raise error
 
     def _request(self, messages: Messages, chosen: Mapping[str, object]) -> tuple[Request, _Asking]:
         settings: Any = {name: value for name, value in {**self._defaults, **chosen}.items() if value is not None}
@@ -211,7 +230,7 @@ class Model:
         whole, reply = entry.value["text"], _without_reasoning(entry.value)
         if not is_usable:
             error = ModelError(self._why_unusable(reply, whole, request.limit))
-            record(FailedCall(by=self._role, messages=request.messages, error=error, reply=whole))
+            self.record_failure(error, request.messages, whole)
             raise error
         record(
             Call(
@@ -231,15 +250,13 @@ class Model:
     @contextmanager
     def _recording_failure(self, messages: Messages) -> Iterator[None]:
         __tracebackhide__ = True
-        trace = current_trace()
-        if trace.abandoned:
+        if current_trace().abandoned:
             raise ModelError("The case is over its time limit, so it makes no more calls.")
         self._pool.on_ask()
         try:
             yield
         except PersonaTestError as error:
-            if not any(isinstance(event, FailedCall) and event.error is error for event in trace.events):
-                trace.add(FailedCall(by=self._role, messages=messages, error=error))
+            self.record_failure(error, messages)
             raise
 
     def _why_unusable(self, reply: Reply, raw_text: str, limit: int) -> str:
@@ -286,19 +303,6 @@ def _without_reasoning(value: StoredReply) -> Reply:
 
 def _seed(key: str) -> int:
     return int(key[:8], 16) >> 1
-
-
-def _copied(messages: Messages, role: str) -> list[Message]:
-    """The caller may go on to change its list, and the transcript must keep what was sent."""
-    try:
-        copies = copied(messages)
-        if copies and all(map(_is_message, copies)):
-            return copies
-    except (TypeError, ValueError, KeyError):
-        pass
-    error = InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
-    record(FailedCall(by=role, messages=(), error=error))
-    raise error
 
 
 def _is_message(message: Mapping[str, object]) -> bool:

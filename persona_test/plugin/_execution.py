@@ -152,13 +152,18 @@ class Execution:
         run, policy = self._run, self._settings.policy
         share = self._settings.shard or part_of(item)
         bars = run.releases.bars(check, run.collection.collected)
-        started, usage, strays = now(), run.usage(), run.stray_calls()
+        started, usage, strays, lost = now(), run.usage(), run.stray_calls(), run.lost_failures()
         mine = share_of(cases, *share, whole_units=check.simulation) if share else cases
         measurement = self._measure(check, bound, mine, bars)
         if self._compares_agent_with_itself(check, measurement):
             measurement.stopped = (
                 "its agent never called `model`, so every --persona-model would get the same score. Give the "
                 "agent's client the address `model.base_url`, or run one model."
+            )
+        if run.lost_failures() > lost and (check.simulation or any(case.bypassed_model for case in measurement.cases)):
+            measurement.stopped = measurement.stopped or (
+                "a call failed outside any running case, so a reply may hide it. Let each agent use the `model` that "
+                "the factory was given, or that model's `base_url`, and share neither between cases."
             )
         if run.stray_calls() > strays:
             measurement.stopped = (

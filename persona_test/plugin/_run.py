@@ -107,6 +107,9 @@ class Run:
     def stray_calls(self) -> int:
         return self.pool.gateway.strays if self._has_pool else 0
 
+    def lost_failures(self) -> int:
+        return self.pool.lost_failures if self._has_pool else 0
+
     def fill_from_batches(self) -> None:
         if self._has_pool:
             self.pool.fill_from_batches()

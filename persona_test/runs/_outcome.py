@@ -131,6 +131,7 @@ class CaseRun:
             return self._attempt(call, refreshes=True)
         except BaseException as raised:
             ended = raised
+        trace.end()
         return self._body.outcome(self.case, ended, trace.events)
 
 
