@@ -15,7 +15,7 @@ from persona_test.core.failures import unmended_failure
 from persona_test.core.messages import Message
 from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
 
-_counting = threading.Lock()
+_counting, _joining = threading.Lock(), threading.RLock()
 
 
 class Trace:
@@ -35,6 +35,7 @@ class Trace:
         self._events: list[Event] = []
         self._messages: dict[tuple[str, str], Message | Mapping[str, str]] = {}
         self._parent: Trace | None = None
+        self._asides: list[Trace] = []
         self._abandoned = self._ended = False
 
     def add(self, *events: Event) -> None:
@@ -66,6 +67,26 @@ class Trace:
         child.can_start_over, child.refreshes = self.can_start_over, self.refreshes
         return child
 
+    @contextmanager
+    def aside(self) -> Iterator[Trace]:
+        """A trace for another thread. Its events join these in one piece, when its work or else the case ends."""
+        aside = self.branch()
+        # No runner would hear its request to start over.
+        aside.can_start_over = aside.beside_others = False
+        aside.held = self.held
+        self._asides.append(aside)
+        try:
+            yield aside
+        finally:
+            self._join(aside)
+
+    def _join(self, aside: Trace) -> None:
+        with _joining:
+            if aside in self._asides:
+                self._asides.remove(aside)
+                aside.end()
+                self.add(*aside.events)
+
     def abandon(self) -> None:
         """Nobody waits for this case any more, so no new call may be made for it."""
         self._abandoned = True
@@ -75,8 +96,10 @@ class Trace:
         return self._abandoned or bool(self._parent and self._parent.abandoned)
 
     def end(self) -> None:
-        """The case has its outcome, which no later event can change."""
+        """No later event can change the outcome."""
         self._ended = True
+        for aside in list(self._asides):
+            self._join(aside)
 
     @property
     def ended(self) -> bool:

@@ -20,6 +20,7 @@ from persona_test.plugin._casts import Casting, PerCaseAgent
 from persona_test.plugin._isolation import watching_for_patches
 from persona_test.plugin._live_fixtures import set_up_again
 from persona_test.plugin._output import keeping_output, routing_output
+from persona_test.plugin._own_threads import following_threads
 from persona_test.plugin.checks import Spec
 from persona_test.runs import SHUFFLED, Body, Case, built_in_scorer
 
@@ -71,6 +72,7 @@ class BoundCheck:
     def running(self, *, plainly: bool = False) -> Iterator[None]:
         """What has to be in place while the cases run."""
         with contextlib.ExitStack() as stack:
+            stack.enter_context(following_threads())
             if loop := self._casting.fixtures.loop_for(self._item):
                 stack.enter_context(borrowing(loop))
             if not plainly:
