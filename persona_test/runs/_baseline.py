@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -55,6 +55,15 @@ class SavedCheck:
     @property
     def version(self) -> str:
         return digest(sorted(self.scores.items()), self.judges)[:10]
+
+    def forerunners(self, keys: Set[Key]) -> dict[Key, float]:
+        """For new keys, the score of the missing cases that they replace: of the same id, or else the same content."""
+        gone: dict[Hashable, list[float]] = defaultdict(list)
+        for persona, case_id, content in self.scores.keys() - keys:
+            for likeness in ((persona, case_id), content):
+                gone[likeness].append(self.scores[persona, case_id, content])
+        found = ((key, gone.get(key[:2]) or gone.get(key[2])) for key in keys - self.scores.keys())
+        return {key: fmean(scores) for key, scores in found if scores}
 
     @classmethod
     def of(cls, check: Check, cases: Sequence[CaseResult]) -> "SavedCheck":

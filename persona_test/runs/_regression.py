@@ -1,13 +1,13 @@
 """A check against the same check in an earlier release, paired by case. docs/statistics.md has the rules."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from persona_test import stats
 from persona_test.core.results import CaseResult, Verdict
-from persona_test.runs._baseline import SavedCheck, key_of
+from persona_test.runs._baseline import Key, SavedCheck, key_of
 from persona_test.runs._check import Check
 from persona_test.runs._entry import GREEN, decide
 from persona_test.runs._releases import Bars, Earlier
@@ -77,7 +77,7 @@ def _compare(
     if reason := _other_judge(check, cases, earlier.saved, release):
         return _Comparison("incomplete", reason)
     paired = [case for case in cases if earlier.score_of(case) is not None]
-    pairs = _pairs(paired, earlier)
+    pairs = _pairs(paired, earlier.saved.scores)
     too_few = _too_few(len(pairs), len(earlier.saved.scores), release)
     if not pairs:
         return _Comparison("incomplete", too_few)
@@ -86,7 +86,7 @@ def _compare(
     before = [earlier.score_of(case) or 0.0 for case in paired]
     alpha = stats.POPULATION_ALPHA / earlier.tests
     change = difference_from(paired, before, over, alpha=alpha)
-    broken = [each for each in _collapses(pairs, earlier.tests) if each["before"] - each["after"] > (margin or 0)]
+    broken = _beyond(margin, _collapses(pairs, earlier.tests))
     if change.high < -(margin or 0.0):
         broken.append(_broken("population", "", pairs))
     bounds = f"({1 - 2 * alpha:.1%} interval of the change: {change.low:+.3f} to {change.high:+.3f})"
@@ -97,6 +97,8 @@ def _compare(
         verdict, reason = "fail", f"Regression: {_causes(broken)}it {whole} since {release} {bounds}."
     elif too_few:
         verdict, reason = "incomplete", too_few
+    elif unpaired_fall := _unpaired_fall(cases, earlier, release, margin):
+        verdict, reason = "incomplete", unpaired_fall
     elif margin is not None:
         # A strict release passes only if every check does, so this bound needs no correction for their number.
         assured = difference_from(paired, before, over, alpha=_STRICT_ALPHA).low
@@ -130,11 +132,30 @@ def _compare(
     return _Comparison(verdict, reason, figures)
 
 
-def _pairs(cases: Sequence[CaseResult], earlier: Earlier) -> list[_Pair]:
+def _pairs(cases: Sequence[CaseResult], before: Mapping[Key, float]) -> list[_Pair]:
     repeats = defaultdict(list)
     for case in cases:
         repeats[key_of(case)].append(case)
-    return [_Pair(same[0], earlier.score_of(same[0]) or 0.0, scores_of(same)) for same in repeats.values()]
+    return [_Pair(same[0], before[key], scores_of(same)) for key, same in repeats.items() if key in before]
+
+
+def _unpaired_fall(cases: Sequence[CaseResult], earlier: Earlier, release: str, margin: float | None) -> str:
+    """A new id or wording must not hide a collapse, though it leaves open whether the release is its cause."""
+    assert earlier.saved
+    if not (forerunners := earlier.saved.forerunners({key_of(case) for case in cases})):
+        return ""
+    pairs = _pairs(cases, {**earlier.saved.scores, **forerunners})
+    if not (broken := _beyond(margin, _collapses(pairs, earlier.tests))):
+        return ""
+    return (
+        f"With its renamed or reworded cases, {_causes(broken)}it changed by "
+        f"{fmean(pair.change for pair in pairs):+.3f} since {release}. Undo that edit to see whether the release is "
+        "the cause, or take in the change with --persona-accept."
+    )
+
+
+def _beyond(margin: float | None, broken: Iterable[Broken]) -> list[Broken]:
+    return [each for each in broken if each["before"] - each["after"] > (margin or 0)]
 
 
 def _collapses(pairs: Sequence[_Pair], tests: int) -> Iterator[Broken]:

@@ -8,6 +8,8 @@ from scipy import stats
 from persona_test.cli import main
 
 SPEC = """
+    from dataclasses import replace
+
     broken = os.environ.get("BROKEN")
 
     @dimension("a", question={cases}, {options})
@@ -93,6 +95,39 @@ def test_cases_that_skip_where_the_baseline_measured_them(project, release, kept
 def test_questions_that_were_reworded(project, release, kept, code):
     reworded = "Question(q.id, q.persona, 'New?') if broken and number(q) >= KEPT else q".replace("KEPT", str(kept))
     assert release(f"[{reworded} for q in questions(80)]", "pass").ret == code
+
+
+EDITS = {
+    "a persona's id": (
+        "replace(q, id=f'new-{q.id}', persona=replace(q.persona, id='new')) if broken and number(q) == 0 else q",
+        "question.persona.id == 'new'",
+        "Person 0 fell from 1.00 to 0.00",
+    ),
+    "a question's text": (
+        "replace(q, text='New?') if broken and q.text == 'Question 7?' else q",
+        "question.text == 'New?'",
+        'the question "New?" fell from 1.00 to 0.00',
+    ),
+    "a question's id": (
+        "replace(q, id=f'new-{q.id}') if broken and q.text == 'Question 7?' else q",
+        "question.id.startswith('new')",
+        'the question "Question 7?" fell from 1.00 to 0.00',
+    ),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_collapse_behind_an_edit_is_blocked_until_it_is_accepted(project, release, edit):
+    edited, is_edited, cause = EDITS[edit]
+    assert release(f"[{edited} for q in questions(5, 20)]", f"assert not ({is_edited})").ret == 1
+    assert project.check()["verdict"] == "incomplete" and cause in project.check()["reasons"][0]
+    assert project.run(GATED, "--persona-accept=a").ret == project.run(GATED).ret == 0
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_of_cases_that_always_failed_is_no_collapse(release, edit):
+    body = "assert number(question) != 0 and index != 7"
+    assert release(f"[{EDITS[edit][0]} for q in questions(5, 20)]", body).ret == 0
 
 
 @pytest.mark.parametrize("choice", [("-m", "not slow"), ("-k", "not other"), ("--deselect", "other.py")])
