@@ -113,6 +113,8 @@ class Findings:
     remarks: Sequence[str] = ()
     # (score, low, high), for a check whose score is not a mean over its cases.
     score: tuple[float, float, float] | None = None
+    # With a `score`, what each baseline, such as "chance", gets by the same measure.
+    beside: Mapping[str, float] = field(default_factory=dict)
     # Set by an analysis that gates, with the reason.
     verdict: Literal["pass", "fail", "inconclusive"] | None = None
     reason: str = ""

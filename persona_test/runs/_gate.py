@@ -16,11 +16,12 @@ from persona_test.runs._limits import (
     apply_floor_for_each,
     apply_hunted,
     apply_max_failures,
+    show_baseline,
 )
 from persona_test.runs._outcome import describe
 from persona_test.runs._regression import apply_releases
 from persona_test.runs._releases import NO_BARS, Bars
-from persona_test.runs._schema import CheckEntry, ExhibitEntry, FigureEntry
+from persona_test.runs._schema import CheckEntry, ExhibitEntry, FigureEntry, SimpleBaseline
 from persona_test.runs._scores import interval_of, means_by, scores_of, units_of
 from persona_test.runs._trust import judges_of, trust_of
 
@@ -158,6 +159,11 @@ def _analyse(entry: CheckEntry, check: Check, cases: Sequence[CaseResult], seed:
             # An analysis sees only measured cases, so the others are charged to its score here.
             share = len(measured) / len(cases)
             entry["score"], entry["low"], entry["high"] = (value * share for value in findings.score)
+            for name, theirs in findings.beside.items():
+                gain, low, high = (value * share - theirs for value in findings.score)
+                show_baseline(
+                    entry, SimpleBaseline(name=name, score=theirs, gain=gain, low=low, high=high, gated=False)
+                )
         if findings.verdict:
             decide(entry, findings.verdict, findings.reason)
         elif analysis.gates:

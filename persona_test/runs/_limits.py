@@ -74,12 +74,9 @@ def apply_baseline(entry: CheckEntry, check: Check, cases: Sequence[CaseResult],
     theirs = [case.baselines.get(name, 1.0) for case in paired]
     gain = difference_from(paired, theirs, check.over, alpha=_TWO_SIDED_95)
     score = fmean(means_by(units_of(paired, check.over), theirs).values())
-    entry["baselines"].append(
-        SimpleBaseline(name=name, score=score, gain=gain.mean, low=gain.low, high=gain.high, gated=gated)
+    show_baseline(
+        entry, SimpleBaseline(name=name, score=score, gain=gain.mean, low=gain.low, high=gain.high, gated=gated)
     )
-    # Real people are shown in the same place, and are a ceiling.
-    if gain.mean < -_ROUNDING and not any(word in name for word in ("human", "people")):
-        entry["under"].append(name)
     if not gated:
         return
     shown = (
@@ -91,6 +88,13 @@ def apply_baseline(entry: CheckEntry, check: Check, cases: Sequence[CaseResult],
         decide(entry, "fail", f"It does not beat {shown}.")
     else:
         decide(entry, "inconclusive", f"It is not shown to beat {shown}. More personas would settle it.")
+
+
+def show_baseline(entry: CheckEntry, baseline: SimpleBaseline) -> None:
+    entry["baselines"].append(baseline)
+    # Real people are shown in the same place, and are a ceiling.
+    if baseline["gain"] < -_ROUNDING and not any(word in baseline["name"] for word in ("human", "people")):
+        entry["under"].append(baseline["name"])
 
 
 def _what_would_settle(score: float, units: int, floor: float, *, by_case: bool) -> str:

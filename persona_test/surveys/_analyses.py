@@ -83,7 +83,7 @@ class SimilarToPeople(SurveyAnalysis):
             distance, low, high = map(fmean, zip(*(result.distance for result in wider), strict=True))
             findings = replace(findings, score=(1 - distance, 1 - high, 1 - low))
             if (by_chance := figures[0].shuffled) is not None:
-                summary += f" Random answers score {1 - by_chance:.2f}."
+                findings = replace(findings, beside={"chance": 1 - by_chance})
         if self.gate:
             return replace(findings, verdict=verdict, reason=f"{summary} {details}")
         return replace(findings, remarks=[summary])

@@ -188,7 +188,7 @@ def test_similarity_as_a_score_says_what_random_answers_get():
     findings = similar(faithful, as_score=True, gate=False)
     floor = 1 - findings.figures[0].shuffled
     assert floor < findings.score[0]
-    assert findings.remarks[0].endswith(f"Random answers score {floor:.2f}.")
+    assert findings.beside == {"chance": floor}
 
 
 def test_a_pass_that_random_answers_would_also_get_says_so():

@@ -43,6 +43,9 @@ def test_the_spec_gates_the_vote_and_reports_the_rest(pytester, spec):
     similarity = checks["survey.similarity"]
     assert similarity["calls"]["made"] == 0
     assert similarity["score"] == pytest.approx(1 - similarity["figures"][0]["value"], abs=1e-5)
+    (chance,) = similarity["baselines"]
+    assert (chance["name"], chance["score"]) == ("chance", pytest.approx(1 - similarity["figures"][0]["shuffled"]))
+    assert chance["gain"] == pytest.approx(similarity["score"] - chance["score"], abs=1e-5)
     assert len(spec.requests) == 150 + 8 + 16
 
 
