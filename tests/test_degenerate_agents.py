@@ -17,7 +17,7 @@ def cache(tmp_path_factory):
 
 
 @pytest.mark.real_model
-@pytest.mark.parametrize("fault", ["one-sentence", "echo", "word-salad", "never-moves"])
+@pytest.mark.parametrize("fault", ["one-sentence", "echo", "word-salad", "first-option", "never-moves"])
 def test_no_check_flatters(pytester, cache, fault):
     shutil.copytree(SPECS, pytester.path / "specs", ignore=shutil.ignore_patterns("__pycache__"))
     with ScriptedServer(lambda messages: "Hm.") as server:
@@ -31,7 +31,8 @@ def test_no_check_flatters(pytester, cache, fault):
         ceiling = max((baseline["score"] for baseline in check["baselines"]), default=0.35)
         if fault == "one-sentence" and check["name"].startswith(("deliberation", "values")):
             ceiling = min(ceiling, 0.35)
-        print(check["name"], check["score"], ceiling)
-        if (check["score"] or 0) > ceiling + 1e-9:
+        # The options are shuffled, so the first is a draw by lot, and a dozen draws may beat chance.
+        is_luck = fault == "first-option" and check["name"].startswith("fidelity")
+        if (check["low" if is_luck else "score"] or 0) > ceiling + 1e-9:
             flattered[check["name"]] = check["score"]
     assert flattered == {}

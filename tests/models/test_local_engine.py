@@ -178,3 +178,14 @@ def test_reasoning_that_the_template_opened_is_no_answer(tmp_path):
     save_model(tmp_path, template=CHATML + "<think>\n")
     with open_model(f"hf:{tmp_path}", cache="off") as model, pytest.raises(ModelError, match="before its answer"):
         model(chat("Tea?"), max_tokens=5, allow_cut_off=True)
+
+
+@pytest.mark.real_model
+def test_a_users_own_tensors_can_still_be_freed_once_the_libraries_are_loaded(pytester):
+    result = pytester.runpython_c(
+        "import gc, weakref, torch\n"
+        "from persona_test.models.local._process import import_libraries\n"
+        "own = torch.nn.Linear(1, 1); own.cycle = [own]; alive = weakref.ref(own)\n"
+        "import_libraries(); del own; gc.collect(); print(alive())"
+    )
+    assert result.outlines == ["None"]

@@ -254,6 +254,13 @@ def test_the_trend_is_in_points_a_week(village):
     assert findings.exhibits[-1].data["rows"][0][:3] == ["power", "power", GOALS["power"]]
 
 
+def test_one_action_all_day_is_like_no_person_whatever_the_judge_says(village):
+    cast = cast_of(lambda prompt: READ if "What do you do now?" in prompt else None)[0]
+    (case,) = Study(world=village, lives=[()], architecture="plain", days=1, step_hours=3).day_cases()
+    (result,) = results([case], lambda case: case.human_likeness(cast, judge_of()))
+    assert (result.notes["rating"], result.notes["lost_hours"], result.score) == (4, 0, 0)
+
+
 def test_unreadable_hours_count_against_every_score(village):
     def script(prompt):
         return "" if "What do you do now?" in prompt and READ in prompt else None

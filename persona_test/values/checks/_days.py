@@ -59,7 +59,9 @@ class DayCase:
             heard=list(day.heard),
             steps=[[s.start, s.end, s.action.kind, s.action.place, s.action.text, s.cause] for s in day.steps],
         )
-        return rating.score * day.known_share
+        # The diary joins equal steps, so a judge cannot see that its one line fills the day.
+        is_one_line = len(day.steps) > 1 and len({step.action.text for step in day.steps}) == 1
+        return 0.0 if is_one_line else rating.score * day.known_share
 
     def variety(self, cast: Cast) -> float:
         """How usual it is for a person to repeat this much of yesterday, less the share of unreadable hours."""
