@@ -76,13 +76,18 @@ def measure(what, size):
         return cost.cpu, cost.megabytes, *(sum(path.stat().st_size for path in folder.glob(one)) for one in patterns)
 
 
+def least(what, size):
+    """Of three runs: a usual size adds little to start-up, and one run's noise would swamp that."""
+    return [min(column) for column in zip(*(measure(what, size) for _ in range(3)), strict=True)]
+
+
 if __name__ == "__main__":
     measure("nothing", 1)
-    idle = [*measure("nothing", 1)[:2], 0, 0, 0]
+    idle = [*least("nothing", 1)[:2], 0, 0, 0]
     print(
         "| Ten times the | From | CPU | Memory | Record | Cache | Report | In all |\n|---|---|---|---|---|---|---|---|"
     )
     for what in sys.argv[1:] or USUAL:
-        small, large = measure(what, USUAL[what]), measure(what, 10 * USUAL[what])
+        small, large = least(what, USUAL[what]), least(what, 10 * USUAL[what])
         ratios = (f"{(b - base) / max(a - base, 0.1):.1f}" for a, b, base in zip(small, large, idle, strict=True))
         print(f"| {what} | {USUAL[what]} | {' | '.join(ratios)} | {large[0]:.0f} s, {large[1]:.0f} MB |", flush=True)

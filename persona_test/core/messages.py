@@ -46,7 +46,14 @@ Messages = Sequence[Message | Mapping[str, str]]
 
 def copied(messages: Messages) -> list[Message]:
     """The caller may go on to change its own list."""
-    return [cast(Message, dict(message)) for message in messages]
+    return cast(list[Message], [*map(dict, messages)])
+
+
+def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many messages two lists begin with. A conversation's calls repeat nearly all, so that is tried first."""
+    most = min(len(first), len(second))
+    start = most - 2 if most > 2 and first[: most - 2] == second[: most - 2] else 0
+    return next((at for at in range(start, most) if first[at] != second[at]), most)
 
 
 def text_of(message: Mapping[str, object]) -> str:

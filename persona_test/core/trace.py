@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.events import Call, Event, NoAnswer, Note, Said
 from persona_test.core.failures import unmended_failure
-from persona_test.core.messages import Message
+from persona_test.core.messages import Message, shared_start
 from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
 
 _counting, _joining = threading.Lock(), threading.RLock()
@@ -34,6 +34,7 @@ class Trace:
         self.held: dict[object, object] = {}
         self._events: list[Event] = []
         self._messages: dict[tuple[str, str], Message | Mapping[str, str]] = {}
+        self._latest: dict[type, list[Message | Mapping[str, str]]] = {}
         self._parent: Trace | None = None
         self._asides: list[Trace] = []
         self._abandoned = self._ended = False
@@ -45,11 +46,13 @@ class Trace:
         """Each turn of a conversation repeats the messages before it, and one copy of each is enough."""
         if len(event.messages) < 4:
             return event
-        messages = [
+        latest = self._latest.get(type(event), [])
+        known = shared_start(latest, event.messages)
+        self._latest[type(event)] = messages = latest[:known] + [
             self._messages.setdefault((message["role"], message["content"]), message)
             if len(message) == 2 and isinstance(message.get("content"), str)
             else message
-            for message in event.messages
+            for message in event.messages[known:]
         ]
         return dataclasses.replace(event, messages=messages)
 

@@ -53,14 +53,14 @@ def sessions_of(transcript: Sequence[Exchange]) -> list[Chat]:
     threads: list[_Thread] = []
     latest: dict[tuple[str, int], _Thread] = {}
     for exchange in transcript:
-        by, messages = exchange["by"], list(_said(exchange["messages"]))
+        by = exchange["by"]
         session = 0 if by in ("judge", "user") else exchange.get("session", 0)
         key = ("", session) if session else (by, 0)
-        if key not in latest or not (session or latest[key].is_continued_by(messages)):
+        if key not in latest or not (session or latest[key].is_continued_by(exchange)):
             title = f"Session {session}" if session else _TITLES.get(by, "The model")
             latest[key] = _Thread(Chat(title=title, own=by not in ("judge", "user")))
             threads.append(latest[key])
-        latest[key].add(exchange, messages)
+        latest[key].add(exchange)
     return [thread.chat for thread in threads]
 
 
@@ -70,21 +70,29 @@ class _Thread:
         self._shown: Counter[_Said] = Counter()
         self._last: Counter[_Said] = Counter()
         self._last_by = ""
+        # The last call's messages with its reply.
+        self._whole: list[object] = []
 
-    def is_continued_by(self, messages: Sequence[_Said]) -> bool:
-        return not _turns(self._last) - Counter(messages)
+    def is_continued_by(self, exchange: Exchange) -> bool:
+        return self._extends(exchange) or not _turns(self._last) - Counter(_said(exchange["messages"]))
 
-    def add(self, exchange: Exchange, messages: Sequence[_Said]) -> None:
-        by, reply = exchange["by"], ("assistant", _reply(exchange))
+    def _extends(self, exchange: Exchange) -> bool:
+        """Then only its new messages are read, so that a long conversation costs no more per turn than a short one."""
+        return exchange["by"] == self._last_by and exchange["messages"][: len(self._whole)] == self._whole
+
+    def add(self, exchange: Exchange) -> None:
+        by, messages, reply = exchange["by"], exchange["messages"], ("assistant", _reply(exchange))
         # An agent that keeps its own history is given one message, which may equal an earlier one.
         shown = Counter[_Said]() if len(messages) == 1 and by == self._last_by else self._shown
-        sent: Counter[_Said] = Counter()
-        for message in messages:
+        extends = self._extends(exchange)
+        sent = self._last if extends else Counter[_Said]()
+        new = list(_said(messages[len(self._whole) if extends else 0 :]))
+        for message in new:
             sent[message] += 1
             if sent[message] > shown[message]:
                 self.chat.lines.append(Line(*message, who=message[0]))
         remarks = [exchange.get("error"), "It was cut off." if exchange.get("cut_off") else None]
-        if by == self._last_by != "agent" and (forgotten := (_turns(self._last) - sent).total()):
+        if not extends and by == self._last_by != "agent" and (forgotten := (_turns(self._last) - sent).total()):
             remarks.append(f"This call was sent without {forgotten} of the messages above.")
         if prompts := exchange.get("prompts"):
             remarks.append(f"Prompts weighed: {prompts}. The first is shown.")
@@ -94,7 +102,9 @@ class _Thread:
             self.chat.lines.append(Line("system", reasoning, "with its reasoning"))
         self.chat.lines.append(Line(*reply, who=by, remark=" ".join(filter(None, remarks))))
         sent[reply] += 1
-        self._shown |= sent
+        self._shown |= Counter({message: sent[message] for message in (*new, reply)})
+        tools = {"tool_calls": exchange["tool_calls"]} if "tool_calls" in exchange else {}
+        self._whole = [*messages, {"role": "assistant", "content": exchange["reply"], **tools}]
         self._last, self._last_by = sent, by
 
 

@@ -6,10 +6,12 @@ In a stored exchange, `[exchange, start, stop]` stands for a slice of an earlier
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from persona_test.core.messages import text_of
+from persona_test.core.messages import shared_start, text_of
 from persona_test.core.transcript import Exchange
 
 _SHORTEST_RUN = 2
+# A message's role and text.
+_Key = tuple[str, str]
 
 
 def shortened(transcript: Sequence[Exchange]) -> Sequence[Mapping[str, object]]:
@@ -17,19 +19,27 @@ def shortened(transcript: Sequence[Exchange]) -> Sequence[Mapping[str, object]]:
         return transcript
     stored: list[Mapping[str, object]] = []
     wholes: list[list[Any]] = []
-    latest: dict[tuple[str, str], tuple[int, int]] = {}
+    keys: list[list[_Key]] = []
+    latest: dict[_Key, int] = {}
     for exchange in transcript:
         messages, at = exchange["messages"], 0
         parts: list[object] = []
+        own_keys: list[_Key] = []
         while at < len(messages):
-            source, start = latest.get((messages[at]["role"], text_of(messages[at])), (0, -1))
-            length = _common(wholes[source][start:], messages[at:]) if start >= 0 else 0
-            parts.append([source, start, start + length] if length >= _SHORTEST_RUN else messages[at])
-            at += length if length >= _SHORTEST_RUN else 1
+            source = latest.get(key := _key(messages[at]))
+            start = 0 if source is None else keys[source].index(key)
+            length = 0 if source is None else shared_start(wholes[source][start:], messages[at:])
+            if source is not None and length >= _SHORTEST_RUN:
+                parts.append([source, start, start + length])
+                own_keys += keys[source][start : start + length]
+            else:
+                parts.append(messages[at])
+                own_keys.append(key)
+            at = len(own_keys)
         stored.append({**exchange, "messages": parts})
         wholes.append(_with_reply(exchange))
-        for position, message in reversed(list(enumerate(wholes[-1]))):
-            latest[message["role"], text_of(message)] = len(wholes) - 1, position
+        keys.append([*own_keys, _key(wholes[-1][-1])])
+        latest |= dict.fromkeys(keys[-1], len(keys) - 1)
     return stored
 
 
@@ -47,6 +57,5 @@ def _with_reply(exchange: Exchange) -> list[Any]:
     return [*exchange["messages"], {"role": "assistant", "content": exchange["reply"]}]
 
 
-def _common(first: Sequence[object], second: Sequence[object]) -> int:
-    unequal = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(unequal, min(len(first), len(second)))
+def _key(message: Any) -> _Key:
+    return message["role"], text_of(message)
