@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,8 +14,9 @@ from persona_test.agents._role_player import RolePlayer
 from persona_test.agents._turn import AgentModel
 from persona_test.agents._versioned import VersionedPlayer
 from persona_test.core.errors import InputError, StaleSession
-from persona_test.core.failures import needs_to_run_alone
-from persona_test.core.trace import current_trace, tracing
+from persona_test.core.events import Judgement
+from persona_test.core.failures import needs_to_run_alone, unmended_failure
+from persona_test.core.trace import current_trace, record, tracing
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Persona
@@ -62,18 +64,25 @@ class Cast:
         def build() -> Any:
             return resolve(self._make_agent(played, model))
 
+        trace = current_trace()
+        start = len(trace.events)
         with blaming_the_agent():
             inner = build()
+        if failure := unmended_failure(trace.events[start:]):
+            raise failure
         player = Player(inner, inner) if isinstance(inner, RolePlayer) else player_for(inner, renew=build)
         if getattr(inner, "cache_version", None) is not None:
             player = VersionedPlayer(player, played, self.model, self._variant)
         return self.agent_type(persona, player, model, played=played, seed=self.seed, user_model=self._user_model)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """What `compute` gives or raises, computed by the first case that asks. Its calls belong to no case."""
+        """What `compute` gives or raises, computed by the first case that asks. Its calls belong to no case.
+
+        Each case that asks is told which judges had a say, since its score rests on them.
+        """
         place = (key, current_trace().repeat)
-        mine: Future[T] = Future()
-        shared: Future[T] = self._memo.setdefault(place, mine)
+        mine: Future[tuple[T, list[Judgement]]] = Future()
+        shared: Future[tuple[T, list[Judgement]]] = self._memo.setdefault(place, mine)
         if shared is mine:
             try:
                 mine.set_result(self._aside(compute))
@@ -81,14 +90,20 @@ class Cast:
                 if needs_to_run_alone(error) or current_trace().abandoned:
                     del self._memo[place]
                 mine.set_exception(error)
-        return shared.result()
+        value, judgements = shared.result()
+        record(*judgements)
+        return value
 
-    def _aside(self, compute: Callable[[], T], *, refreshes: bool = False) -> T:
+    def _aside(self, compute: Callable[[], T], *, refreshes: bool = False) -> tuple[T, list[Judgement]]:
         owner = current_trace()
         trace = owner.branch(repeat=owner.repeat)
         trace.seed, trace.can_start_over, trace.refreshes = self.seed, not refreshes, refreshes
         try:
             with tracing(trace):
-                return compute()
+                value = compute()
         except StaleSession:
             return self._aside(compute, refreshes=True)
+        if failure := trace.failed_call:
+            raise failure
+        judgements = (dataclasses.replace(event, rated=None) for event in trace.events if isinstance(event, Judgement))
+        return value, list(dict.fromkeys(judgements))
