@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -105,5 +104,4 @@ class Cast:
             return self._aside(compute, refreshes=True)
         if failure := trace.failed_call:
             raise failure
-        judgements = (dataclasses.replace(event, rated=None) for event in trace.events if isinstance(event, Judgement))
-        return value, list(dict.fromkeys(judgements))
+        return value, trace.judgements

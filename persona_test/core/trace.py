@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.events import Call, Event, NoAnswer, Note, Said
+from persona_test.core.events import Call, Event, Judgement, NoAnswer, Note, Said
 from persona_test.core.failures import unmended_failure
 from persona_test.core.messages import Message, shared_start
 from persona_test.core.transcript import Exchange, Notes, notes_of, transcript_of
@@ -115,6 +115,12 @@ class Trace:
     @property
     def calls(self) -> list[Call]:
         return [event for event in self._events if isinstance(event, Call)]
+
+    @property
+    def judgements(self) -> list[Judgement]:
+        """Each judge and subject once, without the texts: for a case whose score rests on this work."""
+        found = (dataclasses.replace(event, rated=None) for event in self._events if isinstance(event, Judgement))
+        return list(dict.fromkeys(found))
 
     @property
     def transcript(self) -> list[Exchange]:

@@ -14,7 +14,7 @@ import pytest
 from persona_test.agents import Agent, Cast, Conversation, borrowing
 from persona_test.core.errors import InputError, Skip
 from persona_test.core.personas import Persona
-from persona_test.core.trace import note
+from persona_test.core.trace import note, record
 from persona_test.models import Model
 from persona_test.plugin._casts import Casting, PerCaseAgent
 from persona_test.plugin._isolation import watching_for_patches
@@ -44,6 +44,8 @@ class BoundCheck:
         patchers = [found for name in _SET_UP_PER_CASE if name in self._taken and (found := live.named(name))]
         self._per_case = [*patchers, *live.in_the_folder(taken=self._taken, cases=spec.cases_fixture)]
         self._captures = [value for value in self._taken.values() if isinstance(value, _CAPTURES)]
+        used = (fixture for fixture in live.all if fixture.name in item.fixturenames)
+        self._judgements = [judgement for fixture in used for judgement in fixture.judgements]
         self.runs_alone = bool(patchers or self._captures)
 
     def body(self, seed: int) -> Body:
@@ -92,6 +94,7 @@ class BoundCheck:
             __tracebackhide__ = True
             with keeping_output(), contextlib.ExitStack() as stack:
                 self._clear_captures()
+                record(*self._judgements)
                 if case.script:
                     from persona_test.conversations.hunting import replace_script
 

@@ -79,10 +79,13 @@ class Execution:
         item.stash[_GATED] = None
         # A plain test is one case, as far as repeated samples go.
         with (
-            tracing(Trace(seed=self._settings.seed)),
+            tracing(Trace(seed=self._settings.seed)) as trace,
             caching_through(lambda name: self._run.pool.model(name, "judge")),
         ):
-            return (yield)
+            yield
+        trace.end()
+        if failed := [judgement.evidence for judgement in trace.judgements if judgement.trust == "failed"]:
+            raise PersonaTestError(f"This test rests on a judge that failed its controls. {failed[0]}")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from persona_test.core.errors import InputError
+from persona_test.core.events import Judgement
+from persona_test.core.trace import Trace, tracing
 
 if TYPE_CHECKING:
     import asyncio
@@ -30,6 +32,7 @@ class Live:
     needs: dict[str, Live]
     # The event loop of an async fixture.
     loop: asyncio.AbstractEventLoop | None
+    judgements: list[Judgement]
 
     @property
     def name(self) -> str:
@@ -49,9 +52,12 @@ class LiveFixtures:
     def pytest_fixture_setup(
         self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
-        value = yield
+        trace = Trace()
+        with tracing(trace) if "judge" in fixturedef.argnames else contextlib.nullcontext():
+            value = yield
+        trace.end()
         needs = {name: live for name in fixturedef.argnames if (live := self.named(name))}
-        self.all.append(Live(fixturedef, request, value, needs, _loop_of(fixturedef)))
+        self.all.append(Live(fixturedef, request, value, needs, _loop_of(fixturedef), trace.judgements))
         return value
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:

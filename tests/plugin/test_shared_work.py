@@ -1,4 +1,4 @@
-"""What happens inside `cast.once` counts for every case that reads its result."""
+"""What happens inside `cast.once` or a fixture counts for every case that reads its result."""
 
 import pytest
 
@@ -52,7 +52,24 @@ def test_a_judge_that_failed_its_controls(project):
         @dimension("b", question=questions(20), graded=True, at_least=0.1)
         def test_b(cast, judge, question):
             return cast.once("rated", lambda: judge.rate("Hello.", WARM).score)
+
+        @pytest.fixture(scope="session")
+        def rated(judge):
+            return judge.rate("Hello.", WARM).score
+
+        @dimension("c", question=questions(20), graded=True, at_least=0.1)
+        def test_c(rated, question):
+            return rated
+
+        @dimension("unjudged", question=questions(20), at_least=0.1)
+        def test_unjudged(judge, question):
+            pass
+
+        def test_plain(judge):
+            assert judge.rate("Hello.", WARM).score > 0.5
     """)
     with ScriptedServer(lambda messages: '{"reason": "All is well.", "score": 9}') as server:
-        project.run(f"--persona-model={server.model}", f"--persona-judge={server.model}").assert_outcomes(failed=2)
-    assert [(project.check(name)["trust"], project.check(name)["score"]) for name in "ab"] == [("failed", None)] * 2
+        result = project.run(f"--persona-model={server.model}", f"--persona-judge={server.model}")
+    result.assert_outcomes(failed=4, passed=1)
+    result.stdout.fnmatch_lines(["This test rests on a judge that failed its controls.*"])
+    assert [(project.check(name)["trust"], project.check(name)["score"]) for name in "abc"] == [("failed", None)] * 3
