@@ -88,11 +88,13 @@ class CaseRun:
     def __init__(self, body: Body, case: Case) -> None:
         self.case = case
         self._body = body
-        self._root = self._latest = Trace(seed=body.seed, repeat=case.repeat)
+        # It waits among thousands, so it gets its trace only when it starts.
+        self._latest: Trace | None = None
+        self._beside_others = self._forbidden = False
 
     def run(self, *, beside_others: bool) -> Attempt:
         body, case = self._body, self.case
-        self._root.beside_others = beside_others
+        self._beside_others = beside_others
         result, error, cached = self._attempt(body.call)
         if result.outcome == "skipped":
             return Attempt(result)
@@ -113,16 +115,20 @@ class CaseRun:
         return Attempt(result, error, cached)
 
     def forbid_calls(self) -> None:
-        self._root.abandon()
+        self._forbidden = True
+        if self._latest:
+            self._latest.abandon()
 
     def abandon(self, reason: str) -> Attempt:
         """Its result as an error, with all that it has said so far."""
         self.forbid_calls()
-        return self._body.outcome(self.case, PersonaTestError(reason), self._latest.events)
+        return self._body.outcome(self.case, PersonaTestError(reason), self._latest.events if self._latest else ())
 
     def _attempt(self, call: Callable[[Case], object], *, refreshes: bool = False) -> Attempt:
-        trace = self._latest = self._root.branch(repeat=self.case.repeat)
-        trace.can_start_over, trace.refreshes = not refreshes, refreshes
+        trace = self._latest = Trace(seed=self._body.seed, repeat=self.case.repeat)
+        trace.can_start_over, trace.refreshes, trace.beside_others = not refreshes, refreshes, self._beside_others
+        if self._forbidden:
+            trace.abandon()
         ended: float | BaseException
         try:
             with tracing(trace):
