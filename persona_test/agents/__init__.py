@@ -2,7 +2,7 @@
 
 from persona_test.agents._agent import Agent, Conversation
 from persona_test.agents._cast import Cast, MakeAgent
-from persona_test.agents._endpoint import ChatEndpoint
+from persona_test.agents._endpoint import ChatEndpoint, ServerSession
 from persona_test.agents._event_loop import borrowing
 from persona_test.agents._faults import FAULTS, Fault, FaultyCast, swapping
 from persona_test.agents._prompts import AgentPrompts, check_templates
@@ -25,6 +25,7 @@ __all__ = [
     "Fault",
     "FaultyCast",
     "MakeAgent",
+    "ServerSession",
     "agent_factory",
     "borrowing",
     "check_templates",

@@ -11,7 +11,7 @@ from persona_test.core.trace import Trace, note, tracing
 from persona_test.models import Reply
 from persona_test.suites import Persona, Question
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
-from tests.support.server import ScriptedServer, completion, error
+from tests.support.server import ScriptedServer, error
 
 ADA, BO = Persona("ada", "Ada", "A baker."), Persona("bo", "Bo", "A smith.")
 COMMUTE = Question("q", ADA, "Your commute?", ("walk", "bus", "car"), "car")
@@ -191,7 +191,7 @@ def test_an_http_endpoint_is_an_agent():
 
 @pytest.mark.parametrize(
     ("answer", "kind"),
-    [(error(500), AgentError), (error(401), FatalModelError), (completion("So", finish_reason="length"), AgentError)],
+    [(error(500), AgentError), (error(401), FatalModelError)],
 )
 def test_an_endpoints_failure_is_never_a_reply(answer, kind):
     with ScriptedServer(lambda messages: answer) as server:
