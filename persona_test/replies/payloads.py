@@ -98,7 +98,7 @@ def _read_object(value: Any) -> Payload | None:
 
 
 def _read_first_field(value: Any) -> Payload | None:
-    for name in _TEXT_FIELDS:
+    for name in ("content",) if "role" in value and value.get("content") else _TEXT_FIELDS:
         if name not in value:
             continue
         inner = value[name]
