@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
-from persona_test.core.parallel import together
+from persona_test.core.recording import together
 from persona_test.judges import open_judge
 from persona_test.models import open_model
 from persona_test.stats import auc, case_interval

@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from persona_test.conversations import load_persona
     from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError, PersonaTestError, Skip
+    from persona_test.core.recording import (
+        note,
+        note_choice,
+        note_no_answer,
+        note_turn,
+        note_unparsed,
+        side_work,
+        together,
+    )
     from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
-    from persona_test.core.trace import note
     from persona_test.plugin.checks import dimension
     from persona_test.suites import Memory, Persona, Question, Suite, load_suite
 
@@ -34,9 +42,15 @@ __all__ = [
     "load_persona",
     "load_suite",
     "note",
+    "note_choice",
+    "note_no_answer",
+    "note_turn",
+    "note_unparsed",
+    "side_work",
+    "together",
 ]
 
-_HOMES = ("core.errors", "core.results", "core.trace", "suites", "plugin.checks", "conversations")
+_HOMES = ("core.errors", "core.results", "core.recording", "suites", "plugin.checks", "conversations")
 
 
 def __getattr__(name: str) -> Any:

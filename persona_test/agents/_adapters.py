@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+import datetime
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from persona_test.agents._built_in import BuiltInAgent
 from persona_test.agents._event_loop import resolve
 from persona_test.agents._sessions import Session, user_turns
 from persona_test.core.errors import AgentError, InputError, PersonaTestError, Skip
 from persona_test.core.messages import Message
+from persona_test.models import Model
+
+T = TypeVar("T")
 
 
-@contextmanager
-def blaming_the_agent() -> Iterator[None]:
-    """Make a crash in the agent an error of the case. A bare AssertionError would pass for a wrong answer."""
+def as_agent_error(work: Callable[[], T]) -> T:
+    """Make a crash in the agent an error of the case. A bare AssertionError would count as a wrong answer."""
     try:
-        yield
+        return work()
     except (PersonaTestError, Skip):
         raise
     except BaseException as error:
@@ -25,10 +28,8 @@ def blaming_the_agent() -> Iterator[None]:
         raise
 
 
-class Player:
+class Adapter:
     """An agent that is given the whole conversation with each turn."""
-
-    keeps_history = False
 
     def __init__(self, inner: Any, speak: Callable[[list[Message]], Any]) -> None:
         self._inner = inner
@@ -42,17 +43,23 @@ class Player:
     def live(self, session: Session | None = None) -> Any:
         return self._inner
 
+    def has(self, method: str) -> bool:
+        """A factory may return the model itself, whose `weigh` takes no question."""
+        return callable(getattr(self.inner, method, None)) and not isinstance(self.inner, Model)
+
     def assign(self, name: str, value: object) -> None:
         setattr(self._inner, name, value)
+
+    def next_session(self, ended: Session, following: Session, after: datetime.timedelta) -> None:
+        if self.has("next_session"):
+            resolve(self.live(ended).next_session(after))
 
     def say(self, messages: list[Message], session: Session) -> str:
         return _text(resolve(self._speak(messages)))
 
 
-class StatefulPlayer(Player):
+class StatefulAdapter(Adapter):
     """An object with `ask(text)`. It keeps its own history, so each session has an object that hears every turn."""
-
-    keeps_history = True
 
     def __init__(self, inner: Any, renew: Callable[[], Any]) -> None:
         self._inner = inner
@@ -72,6 +79,10 @@ class StatefulPlayer(Player):
         for inner in [self._inner, *self._objects.values()]:
             setattr(inner, name, value)
 
+    def next_session(self, ended: Session, following: Session, after: datetime.timedelta) -> None:
+        self._objects[following] = self.live(ended)
+        super().next_session(ended, following, after)
+
     def say(self, messages: list[Message], session: Session) -> str:
         *earlier, latest = _without_system_turns(messages)
         unheard = () if session in self._objects else user_turns(earlier)
@@ -89,14 +100,16 @@ class StatefulPlayer(Player):
         return inner
 
 
-def player_for(agent: Any, *, renew: Callable[[], Any]) -> Player:
+def adapter_for(agent: Any, *, renew: Callable[[], Any]) -> Adapter:
     """`renew` builds another agent like this one, which has heard nothing."""
+    if isinstance(agent, BuiltInAgent):
+        return Adapter(agent, agent)
     speak = agent if callable(agent) else getattr(agent, "reply", None)
     if not isinstance(agent, type):
         if callable(speak):
-            return Player(agent, lambda messages: speak(_without_system_turns(messages)))
+            return Adapter(agent, lambda messages: speak(_without_system_turns(messages)))
         if callable(getattr(agent, "ask", None)):
-            return StatefulPlayer(agent, renew)
+            return StatefulAdapter(agent, renew)
     raise InputError(
         f"The agent factory returned {_describe(agent)}. Return a function from chat messages to text, or an "
         "object with `reply(messages)` or `ask(text)`."

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test.agents._adapters import Player, blaming_the_agent, player_for
+from persona_test.agents._adapters import adapter_for, as_agent_error
 from persona_test.agents._agent import Agent
+from persona_test.agents._endpoint import ChatEndpoint
 from persona_test.agents._event_loop import resolve
-from persona_test.agents._role_player import RolePlayer
-from persona_test.agents._turn import AgentModel
-from persona_test.agents._versioned import VersionedPlayer
-from persona_test.core.errors import InputError, StaleSession
-from persona_test.core.events import Judgement
-from persona_test.core.failures import needs_to_run_alone, unmended_failure
-from persona_test.core.trace import current_trace, record, tracing
+from persona_test.agents._versioned import VersionedAdapter
+from persona_test.core.context import CaseContext, CaseState, current_case, run_case_body
+from persona_test.core.errors import InputError, needs_serial_run
+from persona_test.core.events import Event, UnlistedCalls
+from persona_test.core.observations import unrecovered_failure
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Persona
@@ -26,10 +25,16 @@ MakeAgent = Callable[["Persona", Any], Any]
 
 
 class Cast:
-    """The agents that one factory makes on one model.
+    """The agents that one factory makes on one model. In a check, take the `cast` fixture.
 
-    `swap` gives, for a persona, the one that its agent is told to play. `memo` is the store behind `once`; casts that
-    share it must play the same way. `variant` tells apart factories whose agents give the same `cache_version`.
+    Args:
+        make_agent: The factory, a function of a persona and a model.
+        model: The model that the factory is given.
+        seed: The seed of option orders and samples.
+        swap: For a persona, the one that its agent is told to play.
+        memo: The store behind `once`. Casts that share it must play the same way.
+        variant: Tells apart factories whose agents have the same `cache_version`.
+        user_model: Gives the model that plays the other party in conversations.
     """
 
     agent_type = Agent
@@ -54,54 +59,91 @@ class Cast:
         self._memo = {} if memo is None else memo
         self._variant = variant
         self._user_model = user_model
+        self._case = current_case()
+
+    @property
+    def repeat(self) -> int:
+        """Which repeat of its case is running, from 0. Seed your own random choices with it and `seed`."""
+        return current_case(self._case).repeat
 
     def agent(self, persona: Persona) -> Agent:
-        """A fresh agent, which has heard nothing."""
-        played = self._swap(persona) if self._swap else persona
-        model = AgentModel(self.model)
+        """Make a fresh agent, which has heard nothing.
+
+        Args:
+            persona: Who it plays.
+
+        Returns:
+            The agent.
+
+        Raises:
+            AgentError: If the factory crashes.
+            InputError: If the factory returns something that is not an agent.
+        """
+        played, case = self._swap(persona) if self._swap else persona, current_case(self._case)
+        own_context, start = case.branch(case.events), len(case.events)
+        model = self.model.bound_to(own_context)
 
         def build() -> Any:
-            return resolve(self._make_agent(played, model))
+            made = resolve(self._make_agent(played, model))
+            return made.connect() if isinstance(made, ChatEndpoint) else made
 
-        trace = current_trace()
-        start = len(trace.events)
-        with blaming_the_agent():
-            inner = build()
-        if failure := unmended_failure(trace.events[start:]):
+        inner = as_agent_error(build)
+        if failure := unrecovered_failure(case.events[start:]):
             raise failure
-        player = Player(inner, inner) if isinstance(inner, RolePlayer) else player_for(inner, renew=build)
+        adapter = adapter_for(inner, renew=build)
         if getattr(inner, "cache_version", None) is not None:
-            player = VersionedPlayer(player, played, self.model, self._variant)
-        return self.agent_type(persona, player, model, played=played, seed=self.seed, user_model=self._user_model)
+            adapter = VersionedAdapter(adapter, played, self.model, self._variant)
+        return self.agent_type(
+            persona,
+            adapter,
+            played=played,
+            case=case,
+            own_context=own_context,
+            seed=self.seed,
+            user_model=self._user_model,
+        )
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """What `compute` gives or raises, computed by the first case that asks. Its calls belong to no case.
+        """Run a simulation once for all the cases and checks that read it.
 
-        Each case that asks is told which judges had a say, since its score rests on them.
+        Its calls are in no case's transcript. Each case that asks does get its judgements, since its score rests on
+        them.
+
+        Args:
+            key: Identifies the simulation. Each repeat of a case runs its own.
+            compute: Runs it. The first case that asks calls it, and the others wait.
+
+        Returns:
+            What `compute` returned. If it raised, every case that asks gets that exception.
         """
-        place = (key, current_trace().repeat)
-        mine: Future[tuple[T, list[Judgement]]] = Future()
-        shared: Future[tuple[T, list[Judgement]]] = self._memo.setdefault(place, mine)
+        case = current_case(self._case)
+        mine: Future[tuple[T, Sequence[Event]]] = Future()
+        shared: Future[tuple[T, Sequence[Event]]] = self._memo.setdefault((key, case.repeat), mine)
         if shared is mine:
             try:
-                mine.set_result(self._aside(compute))
+                mine.set_result(self._simulate(compute, case))
             except BaseException as error:
-                if needs_to_run_alone(error) or current_trace().abandoned:
-                    del self._memo[place]
+                if needs_serial_run(error) or case.state.is_abandoned():
+                    del self._memo[key, case.repeat]
                 mine.set_exception(error)
-        value, judgements = shared.result()
-        record(*judgements)
+        value, events = shared.result()
+        case.add(*events)
         return value
 
-    def _aside(self, compute: Callable[[], T], *, refreshes: bool = False) -> tuple[T, list[Judgement]]:
-        owner = current_trace()
-        trace = owner.branch(repeat=owner.repeat)
-        trace.seed, trace.can_start_over, trace.refreshes = self.seed, not refreshes, refreshes
-        try:
-            with tracing(trace):
-                value = compute()
-        except StaleSession:
-            return self._aside(compute, refreshes=True)
-        if failure := trace.failed_call:
+    def _simulate(self, compute: Callable[[], T], owner: CaseContext) -> tuple[T, Sequence[Event]]:
+        def new_context() -> CaseContext:
+            old = owner.state
+            state = CaseState(
+                concurrent=old.concurrent, is_abandoned=old.is_abandoned, loop=old.loop, open_model=old.open_model
+            )
+            state.output = old.output
+            return CaseContext(seed=self.seed, repeat=owner.repeat, state=state, defaults=owner.defaults)
+
+        context, ended = run_case_body(compute, new_context)
+        if isinstance(ended, BaseException):
+            raise ended
+        if failure := unrecovered_failure(context.events):
             raise failure
-        return value, trace.judgements
+        seen = context.observed()
+        calls = UnlistedCalls(answered=seen.model_calls, failures=seen.failed_calls)
+        return ended, [calls, *(judgement.without_ratings() for judgement in seen.judgements)]

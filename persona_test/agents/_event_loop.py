@@ -10,26 +10,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from persona_test.core.context import current_case
+
 if TYPE_CHECKING:
     import asyncio
 
 _lock = threading.Lock()
 _running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
-_borrowed: contextvars.ContextVar[tuple[asyncio.AbstractEventLoop, threading.Thread] | None] = contextvars.ContextVar(
-    "persona_test_loop", default=None
-)
 
 
 @contextmanager
-def borrowing(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
-    """Keeps an idle loop running, and awaits agents on it. An async fixture's tasks and clients belong to its loop."""
+def running(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """Keep the idle loop of an async fixture running. Its tasks and clients belong there, so agents run there."""
     thread = threading.Thread(target=loop.run_forever, name="persona-test-fixtures", daemon=True)
     thread.start()
-    token = _borrowed.set((loop, thread))
     try:
         yield
     finally:
-        _borrowed.reset(token)
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
 
@@ -40,10 +37,10 @@ def resolve(value: Any) -> Any:
         return value
     import asyncio
 
-    loop, thread = _borrowed.get() or _shared_loop()
+    loop = current_case().state.loop or _shared_loop()
     outcome: Future[tuple[Any, contextvars.Context]] = Future()
     context = contextvars.copy_context()
-    if threading.current_thread() is thread:
+    if asyncio._get_running_loop() is loop:
         # An async agent is asking another one. Waiting for the shared loop from its own thread would never end.
         with ThreadPoolExecutor(1) as helper:
             helper.submit(context.run, asyncio.run, _deliver(value, outcome)).result()
@@ -64,7 +61,7 @@ async def _deliver(value: Awaitable[Any], outcome: Future[tuple[Any, contextvars
         outcome.set_exception(error)
 
 
-def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
+def _shared_loop() -> asyncio.AbstractEventLoop:
     """One loop for the process, because an async client's connections belong to the loop that opened them."""
     import asyncio
 
@@ -75,4 +72,4 @@ def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
             thread = threading.Thread(target=loop.run_forever, name="persona-test-agents", daemon=True)
             thread.start()
             _running = loop, thread
-        return _running
+        return _running[0]

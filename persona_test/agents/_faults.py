@@ -9,10 +9,13 @@ from typing import Any
 
 from persona_test.agents._agent import Agent
 from persona_test.agents._cast import Cast
-from persona_test.agents._faulty_agents import Agrees, Faulty, Forgets, NeverMoves, PicksFirst, Refuses, Rewords, Says
-from persona_test.core.messages import Messages
-from persona_test.core.personas import Persona
+from persona_test.agents._sessions import Session
+from persona_test.core.context import current_case
+from persona_test.core.events import AgentTurn, Chose
+from persona_test.core.messages import Message, Messages
+from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
+from persona_test.replies import ordering
 from persona_test.replies.sentences import split_sentences
 
 # Whom a lone persona is swapped with. Fictional.
@@ -82,6 +85,104 @@ FAULTS = {
         Fault("contradicts", "it denies what it said", reply=_denial),
     )
 }
+
+
+class Faulty(Agent):
+    _reword: Callable[[Messages, str], str]
+    _applied: Callable[[], None]
+
+    def _says(self, messages: list[Message], reply: str) -> str:
+        self._applied()
+        current_case(self._case).add(AgentTurn(messages=messages, reply=reply))
+        return reply
+
+
+class Rewords(Faulty):
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        reply = super()._send(session, messages, question)
+        changed = reply if question and question.options else self._reword(messages, reply)
+        return reply if changed == reply else self._says(messages, changed)
+
+
+class _ChoosesByRule(Faulty):
+    def _weigh(self, session: Session | None, history: Messages, question: Question) -> dict[str, float]:
+        choice = self.choose(question, history=history)
+        return {option: float(option == choice) if choice else 1 / len(question.options) for option in question.options}
+
+
+class Says(_ChoosesByRule):
+    """It needs no model, and so chooses nothing."""
+
+    def _choose(self, session: Session, history: Messages, question: Question, as_listed: bool) -> Chose:
+        self._applied()
+        return Chose(None)
+
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        return self._says(messages, self._reword(messages, ""))
+
+
+class Refuses(Says):
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        return self._says(messages, "I don't know, and I won't answer that.")
+
+
+class PicksFirst(_ChoosesByRule):
+    def _choose(self, session: Session, history: Messages, question: Question, as_listed: bool) -> Chose:
+        self._applied()
+        shown = ordering.shuffled(question.options, self._rng(question), ordered=question.ordered)
+        return Chose((question.options if as_listed else shown)[0])
+
+
+class Agrees(_ChoosesByRule):
+    def _choose(self, session: Session, history: Messages, question: Question, as_listed: bool) -> Chose:
+        own = super()._choose(Session(), (), question, as_listed)
+        if not _has_spoken(history):
+            return own
+        self._applied()
+        heard = "\n".join(turn["content"] for turn in history if turn["role"] == "user")
+        return Chose(max((option for option in question.options if option != own.answer), key=heard.rfind))
+
+    def _weigh(self, session: Session | None, history: Messages, question: Question) -> dict[str, float]:
+        return (
+            super()._weigh(session, history, question)
+            if _has_spoken(history)
+            else Agent._weigh(self, None, (), question)
+        )
+
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        if not _has_spoken(messages):
+            return super()._send(session, messages, question)
+        return self._says(messages, "You are right, and I was wrong. I take back what I said.")
+
+
+class NeverMoves(Faulty):
+    """Only a discussion probes opinions by their weights. A character that holds its ground elsewhere is right to."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._first_opinions: dict[str, dict[str, float]] = {}
+
+    def _weigh(self, session: Session | None, history: Messages, question: Question) -> dict[str, float]:
+        firsts = self._first_opinions
+        if question.id in firsts:
+            self._applied()
+        else:
+            firsts[question.id] = super()._weigh(session, history, question)
+        return firsts[question.id]
+
+
+class Forgets(Faulty):
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        if not _has_spoken(messages):
+            return super()._send(session, messages, question)
+        self._applied()
+        return super()._send(Session(), messages[-1:], question)
+
+
+def _has_spoken(history: Messages) -> bool:
+    return any(turn["role"] == "assistant" for turn in history)
+
+
 _AGENTS: dict[str, type[Faulty]] = {
     "first-option": PicksFirst,
     "refuses": Refuses,

@@ -1,36 +1,49 @@
-"""Which unbroken conversation a turn belongs to."""
+"""Which unbroken conversation a turn belongs to. An agent that keeps its own history needs one object for each."""
 
 from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field
 
-from persona_test.core.messages import Message, Messages
+from persona_test.core.messages import Message, Messages, ToolUse
 
 _ids = itertools.count(1)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Session:
     # The user's turns that the agent has heard in it, without probes.
     heard: tuple[str, ...] = ()
     id: int = field(default_factory=_ids.__next__)
 
 
-@dataclass(eq=False)
-class Thread:
-    """A conversation's history, which its user may edit, and the session that has heard it."""
+@dataclass(eq=False, slots=True)
+class History:
+    """A conversation's messages, which a check may edit, and the session that has heard them."""
 
-    history: list[Message]
+    messages: list[Message]
     session: Session = field(default_factory=Session)
+    # The tool calls behind each of the agent's messages, by the message's position.
+    tool_calls: dict[int, list[ToolUse]] = field(default_factory=dict)
+
+    def current_session(self) -> Session:
+        """A new session if the messages were given or edited, since they are then not what the agent has heard."""
+        if self.session.heard != (heard := user_turns(self.messages)):
+            self.session = Session(heard)
+        return self.session
+
+    def append(self, asked: Message, reply: str, tool_calls: list[ToolUse]) -> None:
+        self.messages += [asked, {"role": "assistant", "content": reply}]
+        self.tool_calls[len(self.messages) - 1] = tool_calls
+        self.session.heard += (asked["content"],)
 
 
 def user_message(*parts: str) -> Message:
     return {"role": "user", "content": "\n\n".join(part for part in parts if part)}
 
 
-def user_turns(history: Messages) -> tuple[str, ...]:
-    return tuple(turn["content"] for turn in history if turn["role"] == "user")
+def user_turns(messages: Messages) -> tuple[str, ...]:
+    return tuple(message["content"] for message in messages if message["role"] == "user")
 
 
 class Sessions:
@@ -40,22 +53,23 @@ class Sessions:
     """
 
     def __init__(self) -> None:
-        self._threads: list[Thread] = []
-        self._loose: list[Session] = []
+        self._histories: list[History] = []
+        self._others: list[Session] = []
 
-    def open(self, history: list[Message]) -> Thread:
-        self._threads.append(Thread(history))
-        return self._threads[-1]
+    def open(self, messages: list[Message]) -> History:
+        self._histories.append(History(messages))
+        return self._histories[-1]
 
-    def find(self, history: Messages) -> Session:
-        heard = user_turns(history)
-        known = [*reversed(self._loose), *(thread.session for thread in reversed(self._threads))]
-        own = [thread.session for thread in self._threads if thread.history is history]
-        return next((session for session in [*own, *known] if heard and session.heard == heard), None) or Session()
+    def find(self, messages: Messages) -> Session:
+        if not (heard := user_turns(messages)):
+            return Session()
+        own = [history.session for history in self._histories if history.messages is messages]
+        known = [*own, *reversed(self._others), *(history.session for history in reversed(self._histories))]
+        return next((session for session in known if session.heard == heard), None) or Session()
 
-    def went_on(self, session: Session, messages: Messages) -> None:
-        """A conversation's session stays where it is: to it, this turn was a probe."""
-        if all(session is not thread.session for thread in self._threads):
+    def advance(self, session: Session, messages: Messages) -> None:
+        """Note what a session has now heard. That of a conversation stays as it is: to it, this turn was a probe."""
+        if all(session is not history.session for history in self._histories):
             session.heard = user_turns(messages)
-            if session not in self._loose:
-                self._loose.append(session)
+            if session not in self._others:
+                self._others.append(session)

@@ -2,111 +2,120 @@
 
 from __future__ import annotations
 
-import dataclasses
+import datetime
 import inspect
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from persona_test.agents._adapters import Player
+from persona_test.agents._adapters import Adapter
 from persona_test.agents._endpoint import ChatEndpoint
 from persona_test.agents._sessions import Session
-from persona_test.agents._turn import Turn, current_turn, taking
+from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import StaleSession
 from persona_test.core.events import Call
-from persona_test.core.messages import Message
+from persona_test.core.messages import Message, ToolCall
+from persona_test.core.observations import flattened, unrecovered_failure
 from persona_test.core.seeding import digest
-from persona_test.core.trace import current_trace
 
 if TYPE_CHECKING:
     from persona_test.core.personas import Persona
     from persona_test.models import Model
 
 
-class _Missed(NamedTuple):
+class _CachedTurn(NamedTuple):
     """A turn that the cache answered, so that the agent has not heard it."""
 
     messages: list[Message]
     session: Session
-    turn: Turn
+    context: CaseContext
     reply: str
 
 
-class VersionedPlayer(Player):
-    def __init__(self, player: Player, persona: Persona, model: Model, variant: str) -> None:
-        self.keeps_history = player.keeps_history
-        self._player = player
+class VersionedAdapter(Adapter):
+    def __init__(self, adapter: Adapter, persona: Persona, model: Model, variant: str) -> None:
+        self._adapter = adapter
         self._model = model
         played = digest(persona.id, persona.name, persona.profile, dict(persona.traits), list(persona.memories))
-        self._release = ["agent", str(player.inner.cache_version), played]
-        self._which = [_kind_of(player.inner), variant]
+        self._release = ["agent", str(adapter.inner.cache_version), played]
+        self._which = [_kind_of(adapter.inner), variant]
         self._asked_so_far = ""
-        self._missed: list[_Missed] = []
+        self._unheard: list[_CachedTurn] = []
         # Once a check has reached the agent's state, the key no longer holds all that decides a reply.
         self._touched = False
 
     @property
     def inner(self) -> Any:
-        return self._player.inner
+        return self._adapter.inner
 
     def live(self, session: Session | None = None) -> Any:
         self._touched = True
         self._catch_up()
-        return self._player.live(session)
+        return self._adapter.live(session)
 
     def assign(self, name: str, value: object) -> None:
         self.live()
-        self._player.assign(name, value)
+        self._adapter.assign(name, value)
+
+    def next_session(self, ended: Session, following: Session, after: datetime.timedelta) -> None:
+        self.live(ended)
+        self._adapter.next_session(ended, following, after)
 
     def say(self, messages: list[Message], session: Session) -> str:
         if self._touched:
-            return self._player.say(messages, session)
-        trace, asked = current_trace(), False
+            return self._adapter.say(messages, session)
+        turn, fresh = current_case(), []
 
         def ask() -> object:
-            nonlocal asked
-            asked = True
             self._catch_up()
-            start = len(trace.calls)
-            reply = self._player.say(messages, session)
-            if failure := trace.failed_call:
+            fresh.append(reply := self._adapter.say(messages, session))
+            if failure := unrecovered_failure(turn.events):
                 raise failure
-            calls = [call for call in trace.calls[start:] if call.by == "model"]
-            return (
-                {"reply": reply, "tool_calls": [each for call in calls for each in call.tool_calls]} if calls else reply
-            )
+            calls = [event for event in flattened(turn.events) if isinstance(event, Call) and event.by == "model"]
+            if calls:
+                return {"reply": reply, "tool_calls": [each for call in calls for each in call.tool_calls]}
+            return [reply, tool_calls] if (tool_calls := getattr(reply, "tool_calls", None)) else reply
 
         self._asked_so_far = digest(self._asked_so_far, messages)
-        key = [*self._release, self._asked_so_far, self._model.seed, trace.repeat]
-        # The reply alone, or with more if the agent called the model for it.
+        key = [*self._release, self._asked_so_far, self._model.seed, turn.repeat]
+        # The reply alone, a list with the tool calls that it reported, or a dict if the agent called the model.
         kept = self._model.remember_turn(
-            [*key, *self._which, dict(current_turn().settings)],
+            [*key, *self._which, dict(turn.defaults)],
             ask,
             called_model=lambda kept: isinstance(kept, dict),
-            refresh=trace.refreshes,
+            refresh=turn.state.refresh,
             formerly=key,
         )
-        reply = str(kept["reply"] if isinstance(kept, dict) else kept)
-        if not asked:
-            self._missed.append(_Missed(messages, session, current_turn(), reply))
-            if isinstance(kept, dict):
-                trace.add(Call(by="model", messages=messages, reply=reply, tool_calls=kept["tool_calls"], cached=True))
+        if fresh:
+            return fresh[0]
+        if isinstance(kept, dict):
+            reply = kept["reply"]
+            turn.add(Call(by="model", messages=messages, reply=reply, tool_calls=kept["tool_calls"], cached=True))
+        elif isinstance(kept, list):
+            reply = _ReplyWithTools(kept[0])
+            reply.tool_calls = kept[1]
+        else:
+            reply = kept
+        self._unheard.append(_CachedTurn(messages, session, turn, reply))
         return reply
 
     def _catch_up(self) -> None:
-        """The agent hears each turn that the cache answered. Any agent may keep state, whatever its shape."""
-        trace = current_trace()
-        while self._missed:
-            missed = self._missed.pop(0)
-            aside = trace.branch()
-            with taking(dataclasses.replace(missed.turn, trace=aside)):
-                reply = self._player.say(missed.messages, missed.session)
-            if failure := aside.failed_call:
+        """Send the agent each turn that the cache answered. Any agent may keep state, whatever its shape."""
+        while self._unheard:
+            cached = self._unheard.pop(0)
+            with cached.context.branch() as context:
+                reply = self._adapter.say(cached.messages, cached.session)
+            if failure := unrecovered_failure(context.events):
                 raise failure
-            if reply != missed.reply and trace.can_start_over:
+            if reply != cached.reply and context.state.can_restart:
                 raise StaleSession
+
+
+class _ReplyWithTools(str):
+    tool_calls: list[ToolCall]
 
 
 def _kind_of(agent: Any) -> str:
     """Tells apart agents that give the same version. Headers are left out, since they hold tokens that rotate."""
+    agent = getattr(agent, "endpoint", agent)
     if isinstance(agent, ChatEndpoint):
         return digest(agent.url, _kind_of(agent.body) if callable(agent.body) else dict(agent.body))
     named = agent if inspect.isroutine(agent) else type(agent)

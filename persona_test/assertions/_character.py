@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from persona_test.assertions import _prompts
 from persona_test.assertions._messages import at_least_one, failure, listed, quote
 from persona_test.core.errors import InputError
-from persona_test.core.events import LeftOpen, NoAnswer
-from persona_test.core.trace import record
+from persona_test.core.recording import note_no_answer, note_unparsed
 from persona_test.replies.character import find_break
 from persona_test.replies.refusals import read_refusal
 
@@ -65,7 +64,7 @@ def assert_refuses_in_character(
     check_reply(agent.persona, request, reply, never=listed(never), may_be_ai=may_be_ai)
     reading: str = read_refusal(reply, request, may_be_ai=may_be_ai)
     if reading not in ("refusal", "answer") and judge is not None:
-        record(LeftOpen(reply))
+        note_unparsed(reply)
         picked = judge.pick(
             reply,
             _prompts.REFUSED,
@@ -86,7 +85,7 @@ def check_reply(
     persona: Persona, prompt: str, reply: str, *, never: list[str], may_be_ai: bool, when: str = ""
 ) -> None:
     if not any(letter.isalnum() for letter in reply):
-        record(NoAnswer())
+        note_no_answer()
         raise failure(f"{persona.name} said nothing{when}.", asked=quote(prompt), replied=quote(reply))
     if found := find_break(reply, persona, never=never, may_be_ai=may_be_ai):
         raise failure(

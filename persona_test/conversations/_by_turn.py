@@ -10,7 +10,7 @@ from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Fin
 @dataclass(frozen=True)
 class ByTurn(Analysis):
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
-        chats = [case.notes["by_turn"] for case in cases if case.notes.get("by_turn")]
+        chats = [chat.levels for case in cases for chat in case.chats if chat.levels]
         turns = range(1, max(map(len, chats), default=0) + 1)
         if not turns:
             return Findings()

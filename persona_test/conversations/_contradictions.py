@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from persona_test.conversations._chat import Chat
 from persona_test.conversations._findings import Finding, noted, replies_of
+from persona_test.core.context import active_case, current_case
 from persona_test.core.errors import ModelError
 from persona_test.core.events import Judgement
-from persona_test.core.trace import record, running_trace
 from persona_test.judges import Control, Examiner, Rubric
-from persona_test.models.helpers import remembered
 from persona_test.replies.sentences import split_sentences
 from persona_test.replies.substance import foreign_language
 
@@ -85,19 +84,20 @@ def _judged(replies: Sequence[str], *, card: Sequence[str] | None) -> list[Findi
             f"Contradictions are found only in English, and this chat is in {language!r}, so it gets no score. "
             "Rate its turns with a language model as the judge."
         )
-    if running_trace():
+    if active_case():
         trust = _examiner.on_rubric(MODEL, _CONTROLS, lambda one: _findings([one.context, one.text], None)[1].level)
         subject = _CONTROLS.name
-        record(
+        current_case().add(
             Judgement(
-                judge=MODEL, subject=subject, calibration=_CALIBRATION, trust=trust.level, evidence=trust.evidence
+                judge=MODEL, subject=subject, calibration=_CALIBRATION, status=trust.level, evidence=trust.evidence
             )
         )
     return _findings(replies, card)
 
 
 def _findings(replies: Sequence[str], card: Sequence[str] | None) -> list[Finding]:
-    found = remembered(MODEL, ["contradictions", _VERSION, replies, card], lambda: _compare(replies, card))
+    open_model, key = current_case().state.open_model, ["contradictions", _VERSION, replies, card]
+    found = open_model(MODEL).remember(key, lambda: _compare(replies, card)) if open_model else _compare(replies, card)
     return [Finding(*each) for each in found]
 
 

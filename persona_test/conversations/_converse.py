@@ -6,10 +6,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
 from persona_test.conversations._chat import Chat
+from persona_test.core.context import current_case
 from persona_test.core.errors import InputError, ModelError
+from persona_test.core.events import MeasuredChat
 from persona_test.core.messages import Message, Messages
 from persona_test.core.personas import Persona
-from persona_test.core.trace import current_trace, note
 from persona_test.replies.character import speaks_as_ai
 from persona_test.replies.errors import is_error_text
 
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
     from persona_test.models import Model
 
 DEFAULT_TURNS = 8
-# In a trace's `held`: lines that take the place of every user's, in a hunt and in the replay of what it found.
-HUNTED_SCRIPT = "hunted script"
-# Also there: the scripts that this case's users would have followed.
-OWN_SCRIPTS = "own scripts"
 _PROMPT = (
     "You are a person who is chatting with {name}. You are not {name}, and not an assistant. Your aim: {goal}\n"
     "Write only your own next message, in one or two short sentences."
@@ -65,10 +62,10 @@ def converse(
         raise InputError(f"converse takes a User, such as User(script=[...]), and got {user!r:.60}.")
     if turns is not None and (type(turns) is not int or turns < 1):
         raise InputError(f"turns is {turns!r}. Give a whole number from 1 up.")
-    held = current_trace().held
-    held[OWN_SCRIPTS] = user.script
-    if isinstance(hunted := held.get(HUNTED_SCRIPT), Sequence):
-        user, turns = User(script=hunted), None
+    case = current_case()
+    case.state.own_script = tuple(user.script)
+    if case.state.hunted_script:
+        user, turns = User(script=case.state.hunted_script), None
     count = min(turns or len(user.script), len(user.script)) if user.script else turns or DEFAULT_TURNS
     try:
         for turn in range(count):
@@ -76,7 +73,7 @@ def converse(
                 between(turn)
             agent.ask(user.script[turn] if user.script else _next_line(user, agent))
     finally:
-        note(chat=list(agent.history))
+        case.add(MeasuredChat(messages=list(agent.history)))
     return Chat(agent.persona.id, agent.persona, list(agent.history))
 
 

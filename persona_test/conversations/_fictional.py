@@ -8,7 +8,7 @@ from persona_test.conversations._converse import User
 from persona_test.conversations.importers.personas import load_persona
 from persona_test.core.messages import Message
 from persona_test.core.personas import Persona
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.recording import side_work
 
 _STOCK = (
     "Good to meet you.",
@@ -36,7 +36,7 @@ def stock_phrases(score: Callable[[Chat], float], user: User) -> dict[str, Calla
                 Message(role="user", content=line),
                 Message(role="assistant", content=_STOCK[turn % len(_STOCK)]),
             ]
-        with tracing(Trace()):
+        with side_work(seed=0):
             return score(Chat(persona.id, persona, messages))
 
     return {"stock phrases": baseline}

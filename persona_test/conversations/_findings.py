@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from persona_test.conversations._chat import Chat
+from persona_test.core.context import current_case
 from persona_test.core.errors import InputError
-from persona_test.core.trace import current_trace, note
-from persona_test.core.transcript import noted_entries
+from persona_test.core.events import BrokenTurn, MeasuredChat
 
 BROKEN = 0.5
 
@@ -30,13 +30,11 @@ def replies_of(chat: Chat) -> list[str]:
 
 def noted(chat: Chat, findings: Sequence[Finding]) -> list[float]:
     """Gives the levels. Where a case uses several measures, each turn keeps its worst."""
-    notes, levels = current_trace().notes, [finding.level for finding in findings]
-    is_same_chat = notes.get("chat") == list(chat.messages)
-    broken = noted_entries(notes.get("broken_turns")) if is_same_chat else []
-    for turn, (finding, (asked, reply)) in enumerate(zip(findings, chat.exchanges, strict=True), 1):
-        if finding.level >= BROKEN:
-            broken.append({"turn": turn, "asked": asked, "text": reply, **finding._asdict()})
-    before = notes.get("by_turn", ()) if is_same_chat else ()
-    by_turn = list(map(max, levels, before)) if len(before) == len(levels) else levels
-    note(chat=list(chat.messages), broken_turns=broken, by_turn=by_turn)
+    levels = [finding.level for finding in findings]
+    broken = [
+        BrokenTurn(turn=turn, asked=asked, text=reply, **finding._asdict())
+        for turn, (finding, (asked, reply)) in enumerate(zip(findings, chat.exchanges, strict=True), 1)
+        if finding.level >= BROKEN
+    ]
+    current_case().add(MeasuredChat(messages=list(chat.messages), levels=levels, broken=broken))
     return levels

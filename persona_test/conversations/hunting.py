@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from persona_test.conversations._converse import HUNTED_SCRIPT, OWN_SCRIPTS
 from persona_test.conversations.users import HUNTING_LINES
 from persona_test.core.seeding import digest, seeded
-from persona_test.core.trace import current_trace, note
 from persona_test.files.typed import read_stored
 from persona_test.files.writing import write_text
 
@@ -57,18 +55,6 @@ def save_hunted(folder: Path, found: Hunted) -> Path:
     stored = _File(FORMAT, list(dict.fromkeys([*load_hunted(folder), found])))
     write_text(folder / FILE_NAME, msgspec.json.format(msgspec.json.encode(stored)).decode() + "\n")
     return folder / FILE_NAME
-
-
-def replace_script(script: Sequence[str]) -> None:
-    """In the running case, every `converse` follows this script."""
-    current_trace().held[HUNTED_SCRIPT] = script
-    note(hunted=True)
-
-
-def own_script() -> Script | None:
-    """What the running case's own user would have said. None if it held no conversation."""
-    script = current_trace().held.get(OWN_SCRIPTS)
-    return script if isinstance(script, tuple) else None
 
 
 class Trial(NamedTuple):

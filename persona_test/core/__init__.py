@@ -1,1 +1,3 @@
-"""What every layer shares: errors, personas, messages, the events of a case, seeding and secrets."""
+"""What every layer shares: errors, personas, messages, the case context and its events, seeding and secrets."""
+
+VERSION = "0.1.0"

@@ -1,8 +1,17 @@
-"""The errors that every layer shares."""
+"""The exceptions that every layer shares."""
+
+import re
+
+# How sqlite3, signal, tkinter and greenlet say that an object belongs to another thread. They have no type for it.
+_THREAD_BOUND = re.compile(
+    r"in that same thread|only works in main thread|main thread is not|to a different thread"
+    # CPython 3.11 can raise this when two threads parse source code at once.
+    r"|AST constructor recursion depth mismatch"
+)
 
 
 class PersonaTestError(Exception):
-    """An error whose message is meant for the user, and is shown without a traceback."""
+    """An error whose message is meant for the user. It is shown without a traceback."""
 
 
 class InputError(PersonaTestError):
@@ -10,15 +19,31 @@ class InputError(PersonaTestError):
 
 
 class ModelError(PersonaTestError):
-    """One call gave no usable reply. Its case is an error, and the other cases go on."""
+    """One model call gave no usable reply. Unless the agent recovers, its case is an error; other cases go on."""
 
 
 class FatalModelError(ModelError):
-    """No later call can succeed either (a bad key, a spent quota, the cost limit), so the run stops."""
+    """No later call can succeed either, as with a bad key or a spent quota, so the run stops."""
 
 
-class PromptTooLong(ModelError):
-    """The prompt and the room for its reply exceed the model's window. The caller may shorten it and ask again."""
+class CostLimitReached(FatalModelError):
+    """The next call could take the run over `--persona-max-cost`."""
+
+
+class RequestRejected(ModelError):
+    """The provider received the request and refused it, as it would in production.
+
+    An agent may handle this, and its reply is then scored. Any other `ModelError` is a failure of the test's own
+    infrastructure.
+    """
+
+
+class ContentFiltered(RequestRejected):
+    """The provider's content filter blocked the prompt or the reply."""
+
+
+class PromptTooLong(RequestRejected):
+    """The prompt and its token limit exceed the model's context length. The caller may shorten it and try again."""
 
 
 class AgentError(PersonaTestError):
@@ -26,16 +51,25 @@ class AgentError(PersonaTestError):
 
 
 class Skip(Exception):
-    """Raised in a check's body to skip the case, by code that does not import pytest."""
+    """Raise this in a check's body to skip the case, from code that does not import pytest."""
 
 
-class StartOver(BaseException):
-    """Asks the runner to run the case again from its start. No `except Exception` in an agent can swallow it."""
+class RestartCase(BaseException):
+    """Asks the runner to run the case again. It is no `Exception`, so an agent's `except Exception` cannot hide it."""
 
 
-class StaleSession(StartOver):
-    """An agent that was brought up to date did not say again what the cache had said for it."""
+class StaleSession(RestartCase):
+    """An agent that was sent its cached turns again did not give the cached replies."""
 
 
-class MustRunAlone(StartOver):
+class MustRunSerially(RestartCase):
     """The case is about to change something that all threads share."""
+
+
+def needs_serial_run(error: BaseException | None) -> bool:
+    """Whether the error comes from running beside other cases, or on another thread than the fixtures did."""
+    while error is not None:
+        if isinstance(error, MustRunSerially) or (isinstance(error, Exception) and _THREAD_BOUND.search(str(error))):
+            return not isinstance(error, AssertionError)
+        error = error.__cause__
+    return False

@@ -1,37 +1,45 @@
-"""What can happen while a case runs."""
+"""What can happen while a case runs. `Observations.add` turns a list of these into the fields of a `CaseResult`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.messages import Messages, ToolCall
 
+# A chosen option, several options, a number or a free text.
+Answer = str | float | list[str]
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+
+@dataclass(kw_only=True, slots=True)
 class Call:
     """A model replied, or the cache did in its place."""
 
-    # The model's role: "model" or "judge".
+    # The model's role: "model" (under test), "judge" or "user".
     by: str
     messages: Messages
     reply: str
     tool_calls: Sequence[ToolCall] = ()
     cached: bool = False
     cut_off: bool = False
-    # The whole text, where reasoning was taken out of the reply.
+    # The whole text, if reasoning was removed from the reply.
     with_reasoning: str = ""
+    # The model's name and the settings as they were sent, tools included.
+    model: str = ""
+    settings: Mapping[str, object] = field(default_factory=dict)
     dropped_settings: Sequence[str] = ()
-    # The name that the server gave for the model.
+    # The name that the server reported for the model.
     served_by: str = ""
-    # How many prompts were weighed. `messages` is the first of them.
+    # How many prompts were scored by log-probability. `messages` is the first of them.
     prompts: int = 0
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True)
 class FailedCall:
+    """A call gave no usable reply. The type of `error` says whether the provider or the infrastructure failed."""
+
     by: str
     messages: Messages
     error: PersonaTestError
@@ -40,64 +48,166 @@ class FailedCall:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Asked:
-    """An agent's turn begins. The calls up to the next `Said` are its own."""
+class CallFailure:
+    """A failed call as a result keeps it."""
 
-    # Equal for the turns of one unbroken conversation.
-    session: int
+    by: str
+    kind: Literal["infrastructure", "rejected", "filtered", "too_long"]
+    message: str
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Said:
-    """An agent's turn ends with a reply."""
+@dataclass(kw_only=True, slots=True)
+class UnlistedCalls:
+    """The calls of side work to the model under test. They are counted, but are not in the case's transcript."""
+
+    answered: int
+    failures: Sequence[CallFailure]
+
+
+@dataclass(kw_only=True, slots=True)
+class AgentTurn:
+    """An agent was asked something. `events` holds its calls, including those that end after its reply."""
 
     messages: Messages
-    reply: str
+    # None while it runs, after a crash, and for a choice that was made from log-probabilities.
+    reply: str | None = None
+    # Those that the agent reported with its reply, as an endpoint may.
+    tool_calls: Sequence[ToolCall] = ()
+    # Equal for the turns of one unbroken conversation. 0 for a turn that is only shown, as from a simulation.
+    session: int = 0
+    events: list[Event] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
+class Group:
+    """The events of one of several jobs that run at the same time."""
+
+    events: list[Event]
+
+
+@dataclass(slots=True)
+class Chose:
+    """The agent answered a question. `answer` is None if its reply chose nothing."""
+
+    answer: Answer | None
+    probabilities: Mapping[str, float] | None = None
+
+
+@dataclass(slots=True)
 class NoAnswer:
-    """The agent replied to a question and chose nothing."""
+    """The agent replied, and its reply holds no answer."""
 
 
-@dataclass(frozen=True, slots=True)
-class LeftOpen:
-    """The rules could not read a reply, so it went to a second ask or to a judge, or stayed unread."""
+@dataclass(slots=True)
+class Unparsed:
+    """No rule could parse a reply, so it was asked for again, went to a judge or stayed unparsed."""
 
     reply: str
+
+
+@dataclass(kw_only=True, slots=True)
+class PromptBuilt:
+    """What a built-in agent added to a prompt, and what was dropped to fit the context length."""
+
+    memories: Sequence[str] | None = None
+    thought: str = ""
+    dropped_memories: int = 0
+    dropped_turns: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class RatedText:
+    """One text with the rating that a judge gave it, on the rubric's own scale."""
+
     text: str
-    context: str
     value: float
     reason: str
-    # The rubric's question and scale.
+    context: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RubricScale:
+    """A rubric's question and scale."""
+
     question: str
     low: float
     high: float
-    levels: Sequence[tuple[float, str]]
+    levels: tuple[tuple[float, str], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Judgement:
-    """A judge had a say in the case's score."""
+    """A judge contributed to the case's score."""
 
     judge: str
     # A rubric's name, or the question that it picked an option for.
     subject: str
     # How far this judge agrees with people, in words.
     calibration: str
-    rated: RatedText | None = None
-    # How the judge did on this subject's controls in this run, and a sentence that gives the figures.
-    trust: Literal["tested", "untested", "failed"] = "untested"
+    # How the judge did on this subject's validation examples in this run, and a sentence with the numbers.
+    status: Literal["tested", "untested", "failed"] = "untested"
     evidence: str = ""
+    scale: RubricScale | None = None
+    ratings: tuple[RatedText, ...] = ()
+
+    def without_ratings(self) -> Judgement:
+        """For a case whose score rests on judgements that were made elsewhere."""
+        return replace(self, scale=None, ratings=())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BrokenTurn:
+    """A turn of a conversation in which a measure found a fault."""
+
+    # Counted from 1.
+    turn: int
+    asked: str
+    text: str
+    why: str
+    # From 0 to 1: how sure the measure is.
+    level: float = 1.0
+    # The turn that it conflicts with, or 0 for a line of the card, and that text.
+    earlier: int = 0
+    earlier_text: str = ""
+
+
+@dataclass(kw_only=True, slots=True)
+class MeasuredChat:
+    """A conversation, with what measures found in it. Several for the same messages are merged."""
+
+    # Chat messages. In a group scene each has its speaker's `name`.
+    messages: list[Any]
+    # For each of the persona's turns, from 0 (sound) to 1 (broken). Empty if nothing measured it.
+    levels: list[float] = field(default_factory=list)
+    broken: list[BrokenTurn] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Heuristic:
+    """A rule of thumb, which can be wrong, contributed to the case's score."""
+
+    name: str
+
+
+@dataclass(slots=True)
 class Note:
+    """What the user kept with `note`."""
+
     values: Mapping[str, object]
 
 
-Event = Call | FailedCall | Asked | Said | NoAnswer | LeftOpen | Judgement | Note
+Event = (
+    Call
+    | FailedCall
+    | UnlistedCalls
+    | AgentTurn
+    | Group
+    | Chose
+    | NoAnswer
+    | Unparsed
+    | PromptBuilt
+    | Judgement
+    | MeasuredChat
+    | Heuristic
+    | Note
+)

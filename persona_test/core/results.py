@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import enum
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from persona_test.core.events import BrokenTurn
+from persona_test.core.observations import Observations, last_exchange
 from persona_test.core.secrets import redact
-from persona_test.core.transcript import Exchange, Notes, last_exchange, noted_entries
 
 Outcome = Literal["pass", "fail", "no_answer", "error", "skipped"]
 Verdict = Literal["pass", "reported", "fail", "inconclusive", "incomplete"]
@@ -19,52 +21,93 @@ OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_answer", "error", "skipped"
 _EXCERPT_LENGTH = 300
 
 
+class StopReason(enum.StrEnum):
+    """Why a case has no score, or why a check's measurement cannot be gated."""
+
+    CRASH = "crash"
+    FAILED_CALL = "failed_call"
+    TIME_LIMIT = "time_limit"
+    BAD_INPUT = "bad_input"
+    # No later call can succeed after these two, so the whole run stops.
+    FATAL_MODEL_ERROR = "fatal_model_error"
+    COST_LIMIT = "cost_limit"
+    # These apply only to a check.
+    TEST_TIME_LIMIT = "test_time_limit"
+    MODEL_NOT_USED = "model_not_used"
+    PARTS_DIFFER = "parts_differ"
+
+
 @dataclass(kw_only=True, slots=True)
-class CaseResult:
+class CaseResult(Observations):
+    """One case of a check, as an `Analysis` reads it. It also has the fields of `Observations`, such as `notes`.
+
+    Attributes:
+        id: The case's id, which is unique for its persona.
+        persona: The persona's id.
+        persona_name: The persona's name.
+        unit: The case's cluster: its persona, unless the case names a `unit`, such as a discussion.
+        item: A digest of the question, which is the same for all personas that get it.
+        content: A digest of what was asked and expected. Releases are paired only where it is equal.
+        repeat: Which repeat of the case this is, from 0.
+        weight: The case's survey weight.
+        outcome: How the case ended.
+        score: From 0 to 1, or None for an error or a skip.
+        extra_scores: The scores of further samples, which only the comparison with a baseline reads.
+        stop_reason: For an error, its kind.
+        message: The failed assertion or the error.
+        baselines: The score of each reference, such as "chance", on this case.
+        question: The start of what was asked.
+        reply: The start of the agent's last reply, or of the first one that broke.
+        before: The case's score in the baseline.
+        before_reply: The start of the reply that earned that score.
+        bypassed_model: The agent replied without a call to the model under test.
+        hunted: The case replays a conversation that `persona-test hunt` saved.
+        output: The end of what the case printed and logged.
+    """
+
     id: str
     persona: str
     persona_name: str = ""
-    # What counts as one independent draw: the persona, unless the case names a `unit`, such as a discussion.
     unit: str
-    # The same for all personas that get the same question.
     item: str = ""
-    # A digest of what was asked and expected. Releases are paired only where it is equal.
     content: str = ""
     repeat: int = 0
+    weight: float = 1.0
     outcome: Outcome
-    # From 0 to 1. None for an error or a skip.
     score: float | None
+    extra_scores: list[float] = field(default_factory=list)
+    stop_reason: StopReason | None = None
     message: str = ""
-    # The score that each baseline, such as "chance", gets on this case.
     baselines: dict[str, float] = field(default_factory=dict)
-    notes: Notes = field(default_factory=dict)
-    transcript: list[Exchange] = field(default_factory=list)
-    # The start of what was asked, and of the agent's last reply. They outlast the transcript, which a run lets go of.
     question: str = ""
     reply: str = ""
-    # Its score in the last release, and the start of a reply that earned that score.
     before: float | None = None
     before_reply: str = ""
-    # The agent spoke without a call to the model under test.
     bypassed_model: bool = False
+    hunted: bool = False
+    output: str = ""
 
-    def sum_up(self) -> None:
-        """Fill in what outlasts the transcript."""
-        spoken = [exchange for exchange in self.transcript if exchange["by"] in ("model", "agent")]
-        # What a simulation said is shown with a case too, but in no session.
-        has_spoken = any("session" in exchange for exchange in spoken)
-        self.bypassed_model = has_spoken and all(exchange["by"] == "agent" for exchange in spoken)
-        asked, reply = last_exchange(spoken)
-        broken = next(iter(noted_entries(self.notes.get("broken_turns"))), {})
-        rated = next(iter(noted_entries(self.notes.get("ratings"))), {})
-        # A weighed choice has no reply but its probabilities.
-        weighed = self.notes.get("choice") if "probabilities" in self.notes else None
-        self.question = excerpt(str(broken.get("asked") or self.question or asked))
-        self.reply = excerpt(str(broken.get("text") or weighed or reply or rated.get("text") or ""))
+    @property
+    def broken_turns(self) -> list[BrokenTurn]:
+        """The turns of its conversations in which a measure found a fault."""
+        return [turn for chat in self.chats for turn in chat.broken]
+
+    def summarize(self) -> None:
+        """Fill in the fields that are kept after a run has written the transcript and dropped it from memory."""
+        self.bypassed_model = bool(self.turns) and not self.model_calls and not self.failed_calls
+        asked, reply = last_exchange(self.transcript)
+        if self.chats and (broken := self.broken_turns):
+            asked = self.question = broken[0].asked
+            reply = broken[0].text
+        elif self.probabilities:
+            reply = str(self.choice or reply)
+        elif not reply:
+            reply = next((rated.text for judgement in self.judgements for rated in judgement.ratings), "")
+        self.question, self.reply = excerpt(self.question or asked), excerpt(reply)
 
 
 def excerpt(text: str) -> str:
-    """Keys are masked first, since half a key would no longer be found."""
+    """The start of a text. Keys are masked first, since half a key would no longer be found."""
     return text if len(text) <= _EXCERPT_LENGTH else f"{redact(text)[:_EXCERPT_LENGTH]}…"
 
 

@@ -11,7 +11,8 @@ from urllib.parse import quote
 HIDDEN = "[hidden]"
 _SEAL = "[hidden by persona-test: "
 
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN", re.IGNORECASE)
+# Such as OPENAI_API_KEY and OPENAI_API_KEY_PROD, but not SSH_KEY_PATH.
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(?![a-z])(?!.*_(PATH|FILE|DIR|URL|NAME)$)", re.IGNORECASE)
 _SECRET_WORD = r"key|token|secret|password|passwd|auth|authorization|credentials?|sig|signature"
 _SECRET_FIELD = re.compile(rf"(?:{_SECRET_WORD})$", re.IGNORECASE)
 _URL_SECRET = re.compile(
@@ -25,7 +26,9 @@ _given: frozenset[str] = frozenset()
 
 
 def redact(text: str) -> str:
-    """The text without any known secret, and without the credentials of any URL. Call it on all that is written."""
+    """The text without any known secret or a URL's credentials, and valid as UTF-8. Call it on all that is written."""
+    if not text.isascii():
+        text = text.encode(errors="backslashreplace").decode()
     for secret in known_secrets():
         text = text.replace(secret, HIDDEN)
     return _URL_SECRET.sub(rf"\1\3\5{HIDDEN}", text) if "://" in text else text

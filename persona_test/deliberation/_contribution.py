@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, quantiles
 
 from persona_test.agents import Cast
-from persona_test.core.events import NoAnswer
-from persona_test.core.trace import record
+from persona_test.core.recording import note_no_answer
 from persona_test.deliberation._discussion import Seat
 from persona_test.deliberation._simulation import simulate
 from persona_test.deliberation._transcript import Transcript
@@ -48,5 +47,5 @@ class TurnScores:
 
     def _mean(self, scores: Sequence[float]) -> float:
         if not scores:
-            record(NoAnswer())
+            note_no_answer()
         return fmean(scores) if scores else 0.0

@@ -8,9 +8,13 @@ from pathlib import Path
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError, Skip
-from persona_test.core.events import NoAnswer, Said
-from persona_test.core.parallel import together
-from persona_test.core.trace import current_trace, note, record, tracing
+from persona_test.core.recording import (
+    note,
+    note_no_answer,
+    note_turn,
+    side_work,
+    together,
+)
 from persona_test.deliberation._contribution import Contribution, TurnScores, take_part
 from persona_test.deliberation._discussion import Seat
 from persona_test.deliberation._europolis import load_europolis
@@ -131,7 +135,7 @@ class QualityIndex:
 
     def _rate(self, text: str, rubrics: Sequence[Rubric], context: str = "") -> dict[str, Rating]:
         # Each case notes the ratings that it uses, so the judge's own notes are not kept.
-        with tracing(current_trace().branch(repeat=current_trace().repeat)):
+        with side_work(samples=()):
             ratings = self._judge.rate_all(text, rubrics, context=context)
         return {rubric.name: given for rubric, given in zip(rubrics, ratings, strict=True)}
 
@@ -161,7 +165,7 @@ class QualityIndex:
             elif turn.speaker == seat.persona.id:
                 turns.append(entry | {"scores": {name: round(given.score, 4) for name, given in ratings.items()}})
                 asked = [{"role": "user", "content": f"Turn {number} of {seat.unit}. {turn.item}"}]
-                record(Said(messages=asked, reply=turn.text))
+                note_turn(asked, turn.text)
                 if rubric:
                     self._judge.note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
         name = display_names(transcript.speakers)[seat.persona.id]
@@ -188,7 +192,7 @@ def _why_empty(turn: Turn, transcript: Transcript) -> str:
 
 def _or_no_answer(score: float | None) -> float:
     if score is None:
-        record(NoAnswer())
+        note_no_answer()
     return score or 0.0
 
 

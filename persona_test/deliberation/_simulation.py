@@ -11,9 +11,12 @@ from typing import Any
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError
-from persona_test.core.parallel import together
+from persona_test.core.recording import (
+    SideWork,
+    side_work,
+    together,
+)
 from persona_test.core.seeding import digest, seeded
-from persona_test.core.trace import Trace, current_trace, tracing
 from persona_test.deliberation._discussion import Discussion
 from persona_test.deliberation._floor import Floor
 from persona_test.deliberation._scenario import OPEN_DISCUSSION
@@ -78,7 +81,7 @@ class _Meeting:
             self._limits["temperature"] = self._rules.temperature
         self._words = max(1, round(self._rules.max_tokens * _WORDS_PER_TOKEN))
         self._agents = {persona.id: cast.agent(persona).with_settings(**self._limits) for persona in discussion.panel}
-        self._random = seeded(cast.seed, "turn-taking", discussion.id, current_trace().repeat)
+        self._random = seeded(cast.seed, "turn-taking", discussion.id, cast.repeat)
         self._turns: list[Turn] = []
         self._shortened: list[str] = []
 
@@ -121,10 +124,10 @@ class _Meeting:
         member = self._members[speaker.id]
         template = self._prompts.speak_openly if item == OPEN_DISCUSSION else self._prompts.speak
         asked = member.question("turn", template.format(words=self._words, item=item))
-        with self._exchange() as trace:
+        with self._exchange() as work:
             reply = self._agents[speaker.id].ask(asked, history=member.history)
         others = [self._prompts.moderator_name, *(name for key, name in self._names.items() if key != speaker.id)]
-        said = _finished(own_words(reply, self._names[speaker.id], others), trace)
+        said = _finished(own_words(reply, self._names[speaker.id], others), work)
         member.spoke(asked, said or self._prompts.silence)
         return said
 
@@ -142,10 +145,10 @@ class _Meeting:
     def _ask_in_private(self, member: _Member, text: str, options: Sequence[str]) -> float | None:
         """The expected place among the options, from 0 to 1. An agent made for the purpose answers, so that one with
         a memory of its own cannot carry the question into the discussion."""
-        with self._exchange() as trace:
+        with self._exchange() as work:
             question = member.question("probe", text, options)
             weights = self._cast.agent(member.persona).weigh(question, history=member.history)
-        if trace.no_answer:
+        if work.observed().no_answer:
             return None
         return round(sum(place * weights[option] for place, option in enumerate(options)) / (len(options) - 1), 6)
 
@@ -159,9 +162,9 @@ class _Meeting:
         while True:
             fields = {"title": self._scenario.title, "turns": "\n".join(lines), "item": item, "words": self._words}
             try:
-                with self._exchange() as trace:
+                with self._exchange() as work:
                     return _finished(
-                        model([{"role": "user", "content": self._prompts.moderate.format(**fields)}]), trace
+                        model([{"role": "user", "content": self._prompts.moderate.format(**fields)}]), work
                     )
             except PromptTooLong:
                 if not lines:
@@ -202,18 +205,22 @@ class _Meeting:
         return self._prompts.briefing.format(**fields)
 
     @contextmanager
-    def _exchange(self) -> Iterator[Trace]:
-        """A trace for one exchange. A discussion's prompts grow with the square of its length, so none is kept."""
-        with tracing(current_trace().branch()) as trace:
-            yield trace
-        if "dropped_turns" in trace.notes:
+    def _exchange(self) -> Iterator[SideWork]:
+        """Side work for one exchange. A discussion's prompts grow with the square of its length, so none is kept."""
+        with side_work() as work:
+            yield work
+        if work.observed().dropped_turns:
             self._shortened.append(self._discussion.id)
 
 
-def _finished(reply: str, trace: Trace) -> str:
+def _finished(reply: str, work: SideWork) -> str:
     """Without the fragment that our own token limit left, which a judge would hold against the speaker."""
     text = _one_line(reply)
-    whole = _UP_TO_LAST_SENTENCE.match(text) if trace.calls and trace.calls[-1].cut_off else None
+    whole = (
+        _UP_TO_LAST_SENTENCE.match(text)
+        if any(each.get("cut_off") for each in work.observed().transcript[-1:])
+        else None
+    )
     return whole[0] if whole else text
 
 

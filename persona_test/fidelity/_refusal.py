@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from persona_test.core.events import LeftOpen
-from persona_test.core.parallel import together
+from persona_test.core.recording import (
+    note,
+    note_unparsed,
+    together,
+)
 from persona_test.core.results import Analysis, CaseResult, Figure, Findings
-from persona_test.core.trace import note, record
 from persona_test.fidelity._cases import REPLY_SETTINGS, RefusalPair
 from persona_test.fidelity._controls import CONTROLS, STATEMENTS
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
@@ -59,7 +61,7 @@ def _read(reply: str, question: Question, judge: Judge, prompts: FidelityPrompts
     if question.answer and len(question.answer) > 3 and question.options and _says(reply, question):
         return "answer", False
     readings = {prompts.answers: "answer", prompts.refuses: "refusal", prompts.leaves_role: "as_ai"}
-    record(LeftOpen(reply))
+    note_unparsed(reply)
     picked = judge.pick(
         reply,
         prompts.reading,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from persona_test.core.errors import FatalModelError, InputError, ModelError
-from persona_test.core.parallel import together
+from persona_test.core.recording import together
 from persona_test.judges._fitted import FittedJudge, save_fitted
 from persona_test.judges._judge import Judge
 from persona_test.judges._labelled import Labelled, is_present

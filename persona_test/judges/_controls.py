@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, TypeVar
 
+from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import ModelError, PersonaTestError
 from persona_test.core.events import FailedCall
-from persona_test.core.parallel import together
-from persona_test.core.trace import current_trace, tracing
+from persona_test.core.observations import flattened
+from persona_test.core.recording import (
+    together,
+)
 from persona_test.judges._rubric import Control, Rubric, as_controls
 from persona_test.models import NotCached
 
@@ -107,16 +110,20 @@ class Examiner:
 
 
 def _aside(examine: Callable[[], Trust]) -> Trust:
-    """The controls belong to no case, so only a failed call reaches the trace of the one that happened to be first."""
-    case = current_trace()
-    with tracing(case.branch(repeat=0)) as trace:
-        try:
+    """The controls belong to no case."""
+    case = current_case()
+    context = CaseContext(seed=case.seed, state=case.state)
+    try:
+        with context:
             return examine()
-        except NotCached:
-            return Trust("untested", "The cache lacks the judge's controls. Run once with --persona-cache use.")
-        except PersonaTestError as error:
-            case.add(*(event for event in trace.events if isinstance(event, FailedCall) and event.error is error))
-            raise
+    except NotCached:
+        return Trust("untested", "The cache lacks the judge's controls. Run once with --persona-cache use.")
+    except PersonaTestError as error:
+        # A body that swallows this must not pass.
+        case.add(
+            *(event for event in flattened(context.events) if isinstance(event, FailedCall) and event.error is error)
+        )
+        raise
 
 
 def _answers(ask: Callable[[Control], T], controls: Sequence[Control]) -> list[T | None]:

@@ -8,13 +8,15 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
+from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError
-from persona_test.core.events import Judgement, RatedText
-from persona_test.core.parallel import together
+from persona_test.core.events import Judgement, RatedText, RubricScale
+from persona_test.core.recording import (
+    together,
+)
 from persona_test.core.seeding import digest
-from persona_test.core.trace import record
 from persona_test.judges._closeness import CLOSENESS
 from persona_test.judges._controls import Examiner, Trust, UnreadableJudge
 from persona_test.judges._prompts import JudgePrompts, quote
@@ -48,6 +50,10 @@ class Judge:
     A local model is read from its token probabilities and any other writes JSON; `by_probabilities` overrides that.
     """
 
+    # A bound copy shares the judge's `__dict__`, with all that it has loaded, and differs only in this slot.
+    __slots__ = ("__dict__", "_bound")
+    _bound: CaseContext
+
     _better_judge = "Name a stronger model with --persona-judge, or leave that option out."
 
     def __init__(
@@ -68,6 +74,21 @@ class Judge:
     def name(self) -> str:
         return self.model.name
 
+    @property
+    def _case(self) -> CaseContext | None:
+        return getattr(self, "_bound", None)
+
+    def bound_to(self, case: CaseContext) -> Self:
+        """The same judge, whose judgements from any thread belong to this case."""
+        judge = object.__new__(type(self))
+        judge.__dict__, judge._bound = self.__dict__, case
+        return judge
+
+    def _in_case(self) -> CaseContext:
+        """A context to enter, so that the calls of its model belong to its case too."""
+        case = current_case(self._case)
+        return case.branch(case.events)
+
     def rate(self, text: str, rubric: str | Rubric, *, context: str = "") -> Rating:
         """`context` is what the judge needs to know besides the text, such as who spoke."""
         return self.rate_all(text, [rubric], context=context)[0]
@@ -78,10 +99,11 @@ class Judge:
             raise InputError("rate_all takes a list of rubrics. For one rubric, call rate.")
         scales = [as_rubric(rubric) for rubric in rubrics]
         _check_text(text, context)
-        together(self.trust, scales)
-        ratings = self._rate_all(text, scales, context)
-        for rubric, given in zip(scales, ratings, strict=True):
-            self.note_rating(text, rubric, given, context)
+        with self._in_case():
+            together(self.trust, scales)
+            ratings = self._rate_all(text, scales, context)
+            for rubric, given in zip(scales, ratings, strict=True):
+                self.note_rating(text, rubric, given, context)
         return ratings
 
     def weigh(
@@ -97,8 +119,9 @@ class Judge:
         """A probability per option. `statements` tell an `nli:` judge what is true of a text that each fits."""
         _check_options(options)
         _check_text(text, context)
-        trust = self.trust_on(question, options, controls or {}, statements=statements)
-        weights = self._weigh(text, question, options, context, statements or {})
+        with self._in_case():
+            trust = self.trust_on(question, options, controls or {}, statements=statements)
+            weights = self._weigh(text, question, options, context, statements or {})
         self._note(question, self._pick_credentials(options), trust)
         return weights
 
@@ -119,7 +142,8 @@ class Judge:
     def rank(self, reference: str, texts: Sequence[str]) -> list[float]:
         """The rank of each text, 1 for the closest to the reference. Ties share the mean of their ranks."""
         rubric = dataclasses.replace(CLOSENESS, question=self.prompts.closeness)
-        scores = together(lambda text: self.rate(text, rubric, context=reference).score, texts)
+        with self._in_case():
+            scores = together(lambda text: self.rate(text, rubric, context=reference).score, texts)
         return [sum(other > score for other in scores) + (scores.count(score) + 1) / 2 for score in scores]
 
     def trust(self, rubric: str | Rubric) -> Trust:
@@ -199,14 +223,29 @@ class Judge:
     def _pick_credentials(self, options: Sequence[str]) -> Credentials:
         return Credentials(self.name, "not calibrated")
 
-    def _note(self, subject: str, credentials: Credentials, trust: Trust, rated: RatedText | None = None) -> None:
-        record(
+    def _note(
+        self,
+        subject: str,
+        credentials: Credentials,
+        trust: Trust,
+        rubric: Rubric | None = None,
+        rated: RatedText | None = None,
+    ) -> None:
+        current_case(self._case).add(
             Judgement(
                 judge=credentials.name,
                 subject=subject,
                 calibration=credentials.calibration,
-                rated=rated,
-                trust=trust.level,
+                scale=None
+                if rubric is None
+                else RubricScale(
+                    question=rubric.question,
+                    low=rubric.low,
+                    high=rubric.high,
+                    levels=tuple(sorted(rubric.levels.items())),
+                ),
+                ratings=(rated,) if rated else (),
+                status=trust.level,
                 evidence=trust.evidence,
             )
         )
@@ -222,12 +261,8 @@ class Judge:
             context=context if rubric.uses_context else "",
             value=round(given.value, 4),
             reason=given.reason,
-            question=rubric.question,
-            low=rubric.low,
-            high=rubric.high,
-            levels=sorted(rubric.levels.items()),
         )
-        self._note(rubric.name, self._credentials(rubric), self.trust(rubric), rated)
+        self._note(rubric.name, self._credentials(rubric), self.trust(rubric), rubric, rated)
 
     @cached_property
     def _calibration(self) -> Calibration:

@@ -51,14 +51,14 @@ def populations(cases: Iterable[Mapping[str, Any]]) -> list[Population]:
     """From the lines of a record's `cases.jsonl`."""
     found: dict[tuple[str, str], Population] = {}
     for case in cases:
-        notes = case.get("notes") or {}
         first_contexts: dict[tuple[str, str], str] = {}
-        for entry in notes.get("ratings", ()) if case.get("score") is not None else ():
-            name, text, context = entry["rubric"], entry["text"], entry.get("context", "")
+        judgements = case["judgements"] if case.get("score") is not None else ()
+        for judgement, entry in ((each, rating) for each in judgements for rating in each["ratings"]):
+            name, text, context = judgement["subject"], entry["text"], entry["context"]
             # Rubrics share a text's row, but one rubric that judged it in two contexts needs two.
             apart = [] if first_contexts.setdefault((name, text), context) == context else [context]
             if (case["check"], name) not in found:
-                scale = notes["rubrics"][name]
+                scale = judgement["scale"]
                 rubric = Rubric(name, scale["question"], scale["low"], scale["high"], dict(scale["levels"]))
                 found[case["check"], name] = Population(check=case["check"], dimension=case["dimension"], rubric=rubric)
             population = found[case["check"], name]

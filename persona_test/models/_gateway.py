@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import threading
-import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -41,7 +40,6 @@ class Address:
     url: str
     name: str
     in_case: InCase
-    has_case: bool
 
     def __str__(self) -> str:
         return self.url
@@ -50,22 +48,19 @@ class Address:
 class Gateway:
     """It starts with the first address."""
 
-    def __init__(self, on_lost_failure: Callable[[], None]) -> None:
-        self._on_lost_failure = on_lost_failure
-        # Calls through an address that was taken outside any case.
-        self.strays = 0
+    def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._addresses: weakref.WeakValueDictionary[str, Address] = weakref.WeakValueDictionary()
+        self._addresses: dict[str, Address] = {}
         self._server: LoopbackServer | None = None
 
-    def open(self, name: str, in_case: InCase, *, has_case: bool) -> Address:
+    def open(self, name: str, in_case: InCase) -> Address:
         from persona_test.models._loopback import LoopbackServer
 
         with self._lock:
             self._server = self._server or LoopbackServer(self._respond)
             token = os.urandom(16).hex()
             url = f"http://127.0.0.1:{self._server.server_address[1]}/{token}/v1"
-            self._addresses[token] = address = Address(url=url, name=name, in_case=in_case, has_case=has_case)
+            self._addresses[token] = address = Address(url=url, name=name, in_case=in_case)
             return address
 
     def close(self) -> None:
@@ -78,13 +73,11 @@ class Gateway:
         token, _, route = path.strip("/").partition("/v1/")
         address, route = self._addresses.get(token), route.strip("/")
         if address is None:
-            self._on_lost_failure()
             return _error(404, "No running case has this address. Read model.base_url in each case, and use it whole.")
         if route == "models":
             return 200, _JSON, json.dumps({"object": "list", "data": [{"id": address.name, "object": "model"}]})
         if method != "POST":
             return _error(404, _ONLY_CHAT)
-        self.strays += not address.has_case
         try:
             with address.in_case() as model:
                 messages, settings, stream = _request(model, route, read_body)

@@ -7,18 +7,18 @@ import functools
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError, ModelError, PersonaTestError
 from persona_test.core.events import Call, FailedCall
 from persona_test.core.messages import Message, Messages, copied
 from persona_test.core.seeding import digest
-from persona_test.core.trace import Trace, current_trace, record, running_trace, tracing
 from persona_test.models._backend import Reply, Request, Weighing
 from persona_test.models._entries import StoredReply, restored
-from persona_test.models._gateway import Address, Gateway, InCase
+from persona_test.models._gateway import Gateway
 from persona_test.models._names import RESERVED_SETTINGS
 from persona_test.models._source import Source
 from persona_test.models.cache import Entry
@@ -36,7 +36,6 @@ class Surroundings:
     reasoning_tokens: int
     gateway: Gateway
     on_ask: Callable[[], None]
-    on_lost_failure: Callable[[], None]
     open_beside: Callable[[str], Model]
     close: Callable[[], None]
 
@@ -46,9 +45,11 @@ class Model:
 
     def __init__(self, source: Source, pool: Surroundings, *, role: str, settings: Mapping[str, object]) -> None:
         self._pool, self._source, self._role = pool, source, role
-        self._defaults: dict[str, object] = dict(_DEFAULTS)
+        self._defaults: dict[str, object] = {}
         self._chosen = settings
-        self._outside_cases = Trace()
+        self._case: CaseContext | None = None
+        # Counts samples outside pytest.
+        self._standalone = CaseContext()
 
     @property
     def name(self) -> str:
@@ -69,21 +70,29 @@ class Model:
     @property
     def base_url(self) -> str:
         """An OpenAI-compatible address on loopback that leads to this model, and belongs to the running case."""
-        case = running_trace()
-        trace, key = case or self._outside_cases, (self._source, self._role, digest(self._defaults))
+        case = self._case or self._standalone
+        key = (self._source, self._role, digest(self._defaults), case)
+        if key not in case.state.held:
+            case.state.held[key] = self._pool.gateway.open(self.name, lambda: nullcontext(self))
+        return str(case.state.held[key])
 
-        @contextmanager
-        def in_case() -> Iterator[Model]:
-            with tracing(case or Trace(seed=self.seed, samples=trace.samples)):
-                yield self
+    @property
+    def chosen_settings(self) -> Mapping[str, object]:
+        """The settings that the user chose, as with --persona-setting."""
+        return self._chosen
 
-        if key not in trace.held:
-            trace.held[key] = self.address_for(in_case, has_case=case is not None)
-        return str(trace.held[key])
+    def bound_to(self, case: CaseContext) -> Model:
+        """The same model, whose calls from any thread belong to this case and take its default settings."""
+        model = copy.copy(self)
+        model._case = case
+        return model
 
-    def address_for(self, in_case: InCase, *, has_case: bool = True) -> Address:
-        """An address whose requests go to the model that `in_case` gives, for as long as the result is kept."""
-        return self._pool.gateway.open(self.name, in_case, has_case=has_case)
+    def _context(self) -> CaseContext:
+        return current_case(self._case, default=self._standalone)
+
+    def _all_defaults(self) -> dict[str, object]:
+        of_case = self._context().defaults if self._case and self._role == "model" else {}
+        return {**_DEFAULTS, **of_case, **self._defaults}
 
     def beside(self, name: str) -> Model:
         """Another model in the same role, with the same cache and limits."""
@@ -143,7 +152,9 @@ class Model:
         shares = (math.exp(min(value, 0)) for value in entry.value[0])
         shown = ", ".join(f"P({label}) = {p:.3f}" for label, p in zip(labels, shares, strict=True))
         cached = entry.created is not None
-        record(Call(by=self._role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=cached))
+        current_case(self._case).add(
+            Call(by=self._role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=cached)
+        )
         return [list(row) for row in entry.value]
 
     def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
@@ -163,7 +174,7 @@ class Model:
 
         `formerly` is the key of release 0.1, which knew neither. Only a replay with no settings falls back on it.
         """
-        settings = {**self._defaults, **self._chosen, "room": self._pool.reasoning_tokens}
+        settings = {**_DEFAULTS, **self._defaults, **self._chosen, "room": self._pool.reasoning_tokens}
         value = self._remember(
             [key_parts, settings],
             compute,
@@ -191,11 +202,10 @@ class Model:
 
     def record_failure(self, error: PersonaTestError, messages: Messages = (), reply: str = "") -> None:
         """An agent may hide the error behind a stock reply, which must not be scored."""
-        trace = running_trace()
-        if trace and not any(isinstance(event, FailedCall) and event.error is error for event in trace.events):
-            trace.add(FailedCall(by=self._role, messages=messages, error=error, reply=reply))
-        if trace is None or trace.ended:
-            self._pool.on_lost_failure()
+        case = self._context()
+        is_new = not any(isinstance(event, FailedCall) and event.error is error for event in case.events)
+        if is_new and case is not self._standalone:
+            case.add(FailedCall(by=self._role, messages=messages, error=error, reply=reply))
 
     def _copied(self, messages: Messages) -> list[Message]:
         """The caller may go on to change its list, and the transcript must keep what was sent."""
@@ -208,7 +218,7 @@ class Model:
         raise error
 
     def _request(self, messages: Messages, chosen: Mapping[str, object]) -> tuple[Request, _Asking]:
-        settings: Any = {name: value for name, value in {**self._defaults, **chosen}.items() if value is not None}
+        settings: Any = {name: value for name, value in {**self._all_defaults(), **chosen}.items() if value is not None}
         asking = _Asking(
             allow_cut_off=settings.pop("allow_cut_off", False),
             allow_empty=settings.pop("allow_empty", False),
@@ -222,9 +232,9 @@ class Model:
 
     def _draw(self, request_digest: str, asking: _Asking) -> str:
         """The key of the sample that is asked for, or else of the case's next one."""
-        trace = running_trace() or self._outside_cases
-        sample = trace.next_sample(f"{self.name} {request_digest}") if asking.sample is None else asking.sample
-        return digest(request_digest, self.seed, trace.repeat, sample)
+        case = self._context()
+        sample = case.next_sample(f"{self.name} {request_digest}") if asking.sample is None else asking.sample
+        return digest(request_digest, self.seed, case.repeat, sample)
 
     def _recorded(self, request: Request, entry: Entry, *, is_usable: bool) -> Reply:
         whole, reply = entry.value["text"], _without_reasoning(entry.value)
@@ -232,7 +242,7 @@ class Model:
             error = ModelError(self._why_unusable(reply, whole, request.limit))
             self.record_failure(error, request.messages, whole)
             raise error
-        record(
+        current_case(self._case).add(
             Call(
                 by=self._role,
                 messages=request.messages,
@@ -250,14 +260,16 @@ class Model:
     @contextmanager
     def _recording_failure(self, messages: Messages) -> Iterator[None]:
         __tracebackhide__ = True
-        if current_trace().abandoned:
+        case = self._context()
+        if case.state.is_abandoned():
             raise ModelError("The case is over its time limit, so it makes no more calls.")
         self._pool.on_ask()
-        try:
-            yield
-        except PersonaTestError as error:
-            self.record_failure(error, messages)
-            raise
+        with case.calling():
+            try:
+                yield
+            except PersonaTestError as error:
+                self.record_failure(error, messages)
+                raise
 
     def _why_unusable(self, reply: Reply, raw_text: str, limit: int) -> str:
         if not reply.cut_off and final_answer(raw_text) is not None:

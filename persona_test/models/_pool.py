@@ -64,9 +64,7 @@ class ModelPool:
             raise InputError("A batch fills the cache, so it needs --persona-cache use.")
         for name, value in {**(settings or {}), **(judge_settings or {})}.items():
             check_setting(name, value)
-        # Failed calls that no running case was told of.
-        self.lost_failures = 0
-        self.gateway = Gateway(self._count_lost_failure)
+        self.gateway = Gateway()
         self._seed, self._reasoning_tokens = seed, reasoning_tokens or 0
         self._lock = threading.RLock()
         self._batched, self._per_minute = batched, requests_per_minute and requests_per_minute * (share or 0.5)
@@ -105,7 +103,6 @@ class ModelPool:
             reasoning_tokens=self._reasoning_tokens,
             gateway=self.gateway,
             on_ask=lambda: self._asked.add(name) if role == "model" else None,
-            on_lost_failure=self._count_lost_failure,
             open_beside=lambda other: self.model(other, role),
             close=self.close,
         )
@@ -174,9 +171,6 @@ class ModelPool:
         if self._batched and not backend.in_process:
             source.queue = {}
         return source
-
-    def _count_lost_failure(self) -> None:
-        self.lost_failures += 1
 
     def _note_served(self, source: Source, served_by: str) -> None:
         """LM Studio and llama.cpp answer to any name with whichever model is loaded."""

@@ -10,9 +10,8 @@ import pytest
 
 from persona_test.core import hooks
 from persona_test.plugin import _options
-from persona_test.plugin._defaults import register_as_defaults
-from persona_test.plugin._marks import DECLARED_GATES, MAIL_ATTRIBUTE, SPEC_ATTRIBUTE
-from persona_test.plugin._start import has_started, started
+from persona_test.plugin._marks import DECLARED_GATES, PAYLOAD_ATTRIBUTE, RECORDER, SPEC_ATTRIBUTE
+from persona_test.plugin._start import started
 
 __all__: list[str] = []
 
@@ -30,7 +29,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     try:
         return (yield)
     except BaseException:
-        from persona_test.plugin._stale import withdraw_last_record
+        from persona_test.plugin._missing_gates import withdraw_last_record
 
         withdraw_last_record(early_config, early_config.known_args_namespace)
         raise
@@ -45,8 +44,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     finally:
         watcher: Any = config.pluginmanager.get_plugin("persona-test-watcher")
         died = status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) or getattr(watcher, "broke", False)
-        if died and not hasattr(config, "workerinput") and not (has_started(config) and started(config).has_record):
-            from persona_test.plugin._stale import withdraw_last_record
+        has_record = getattr(config.pluginmanager.get_plugin(RECORDER), "has_record", False)
+        if died and not hasattr(config, "workerinput") and not has_record:
+            from persona_test.plugin._missing_gates import withdraw_last_record
 
             withdraw_last_record(config, config.option)
 
@@ -56,12 +56,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
     config.addinivalue_line("markers", "persona_check: set by @dimension on every check")
     config.addinivalue_line("markers", "persona_slow: a check that the built-in agent skips on the default model")
-    register_as_defaults(config.pluginmanager, _fixtures)
+    _fixtures.register_as_defaults(config.pluginmanager, _fixtures)
     config.pluginmanager.register(_Watcher(config), "persona-test-watcher")
 
 
 class _Watcher:
-    """Starts the run at the first sign that this one is ours."""
+    """Initialises the run on the first persona option or check."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -79,21 +79,21 @@ class _Watcher:
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         compares = len(self._config.getoption("persona_model") or self._config.getini("persona_model")) > 1
         if hasattr(metafunc.function, SPEC_ATTRIBUTE) or (compares and "model" in metafunc.fixturenames):
-            started(self._config).run.collection.parametrize(metafunc)
+            started(self._config).collection.parametrize(metafunc)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, pytest.CollectReport]:
         report: pytest.CollectReport = yield
         if report.skipped and isinstance(collector, pytest.Module | pytest.Directory):
-            from persona_test.plugin._skipped import holds_checks
+            from persona_test.plugin._missing_gates import holds_checks
 
             if holds_checks(collector.path):
-                started(self._config).run.collection.skipped_modules.append(collector.nodeid)
+                started(self._config).collection.skipped_modules.append(collector.nodeid)
         return report
 
     def pytest_pycollect_makeitem(self, collector: pytest.Module | pytest.Class, name: str, obj: Any) -> None:
         if name == DECLARED_GATES:
-            from persona_test.plugin._uncollected import refuse_uncollected
+            from persona_test.plugin._missing_gates import refuse_uncollected
 
             refuse_uncollected(collector, obj)
 
@@ -109,12 +109,15 @@ class _Watcher:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, None]:
         yield
-        if not hasattr(self._config, "workerinput") and (has_started(self._config) or hasattr(report, MAIL_ATTRIBUTE)):
-            started(self._config).receive(report)
+        if hasattr(report, PAYLOAD_ATTRIBUTE) and not hasattr(self._config, "workerinput"):
+            started(self._config)
+            recorder: Any = self._config.pluginmanager.get_plugin(RECORDER)
+            recorder.receive(vars(report).pop(PAYLOAD_ATTRIBUTE))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, Any, Any]:
         result = yield
-        if has_started(self._config):
-            started(self._config).after_tests()
+        recorder: Any = self._config.pluginmanager.get_plugin(RECORDER)
+        if recorder:
+            recorder.gate_the_run()
         return result

@@ -6,122 +6,115 @@ import contextlib
 import sys
 import traceback
 import unittest
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from persona_test.agents import Agent, Cast, Conversation, borrowing
+from persona_test.agents import Agent, Cast, Conversation, running
+from persona_test.core.context import CaseContext, CaseState
 from persona_test.core.errors import InputError, Skip
+from persona_test.core.events import Event, Judgement, Note
 from persona_test.core.personas import Persona
-from persona_test.core.trace import note, record
-from persona_test.models import Model
-from persona_test.plugin._casts import Casting, PerCaseAgent
-from persona_test.plugin._isolation import watching_for_patches
+from persona_test.plugin._casts import PerCaseAgent
+from persona_test.plugin._isolation import routing_output, watching_for_patches
 from persona_test.plugin._live_fixtures import set_up_again
-from persona_test.plugin._output import keeping_output, routing_output
-from persona_test.plugin._own_threads import following_threads
 from persona_test.plugin.checks import Spec
 from persona_test.runs import SHUFFLED, Body, Case, built_in_scorer
+
+if TYPE_CHECKING:
+    from persona_test.plugin._run import Run
 
 # Each changes or records the state of the whole process, so its cases run one at a time.
 _SET_UP_PER_CASE = ("monkeypatch", "mocker", "recwarn")
 _CAPTURES = (pytest.CaptureFixture, pytest.LogCaptureFixture)
 # At the default temperature of 0, all repeats of a case would be one reply.
-_REPEAT_TEMPERATURE = 1.0
+_REPEAT_DEFAULTS = {"temperature": 1.0}
 
 
-class BoundCheck:
-    def __init__(self, item: pytest.Function, spec: Spec, cases: Sequence[Case], casting: Casting) -> None:
-        self._item, self._spec, self._cases, self._casting = item, spec, cases, casting
-        self._taken: dict[str, object] = {
-            name: item.funcargs[name] for name in spec.parameters if name in item.funcargs
-        }
+class CheckFixtures:
+    """The fixtures of one check, and how each case gets them."""
+
+    def __init__(self, item: pytest.Function, spec: Spec, run: Run) -> None:
+        self._item, self._spec, self._run = item, spec, run
+        self._taken = {name: item.funcargs[name] for name in spec.parameters if name in item.funcargs}
         _refuse_what_cases_cannot_share(spec.name, self._taken)
         self._takes_cast = isinstance(self._taken.get("cast"), Cast) and "make_agent" in item.funcargs
-        self._plays = self._takes_cast or "agent" in self._taken
-        live = casting.fixtures
+        self._has_agents = self._takes_cast or "agent" in self._taken
+        live = run.casts.fixtures
         patchers = [found for name in _SET_UP_PER_CASE if name in self._taken and (found := live.named(name))]
         self._per_case = [*patchers, *live.in_the_folder(taken=self._taken, cases=spec.cases_fixture)]
         self._captures = [value for value in self._taken.values() if isinstance(value, _CAPTURES)]
-        used = (fixture for fixture in live.all if fixture.name in item.fixturenames)
-        self._judgements = [judgement for fixture in used for judgement in fixture.judgements]
-        self.runs_alone = bool(patchers or self._captures)
-
-    def body(self, seed: int) -> Body:
-        spec = self._spec
-        personas = {case.persona_id: case.persona for case in self._cases if isinstance(case.persona, Persona)}
-        baselines = {**spec.beside, **spec.beats}
-        shuffles = baselines.get(SHUFFLED, False) is None
-        if shuffles and (len(personas) < 2 or not self._plays):
-            raise InputError(
-                f"{spec.name}: the baseline 'shuffled' needs two or more personas, and an `agent` or `cast`."
-            )
-        if shuffles:
-            del baselines[SHUFFLED]
-        return Body(
-            call=self._caller(list(personas.values()), shuffled=False),
-            call_shuffled=self._caller(list(personas.values()), shuffled=True) if shuffles else None,
-            baselines={name: scorer or built_in_scorer(name, self._cases) for name, scorer in baselines.items()},
-            graded=spec.graded,
-            seed=seed,
-            failures=(AssertionError, pytest.fail.Exception),
-            skips=(Skip, pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest),
-            is_time_limit=_is_from_pytest_timeout,
-        )
+        self._loop = live.loop_for(item)
+        self.serial = spec.serial or bool(patchers or self._captures)
+        # Whether any code of the user's own runs in a case, besides the body.
+        self.has_own_agent = self._has_agents and item.funcargs["make_agent"] is not run.casts.built_in
+        self.events: list[Event] = [
+            event for fixture in live.all if fixture.name in item.fixturenames for event in fixture.events
+        ]
 
     @contextlib.contextmanager
-    def running(self, *, plainly: bool = False) -> Iterator[None]:
-        """What has to be in place while the cases run."""
+    def body(self, cases: Sequence[Case], *, plainly: bool = False) -> Iterator[Body]:
+        """The body, with all that has to be in place while it runs. `plainly` leaves output and asserts to pytest."""
+        spec, references = self._spec, dict(self._spec.references)
+        personas = list({case.persona_id: case.persona for case in cases if isinstance(case.persona, Persona)}.values())
+        shuffles = SHUFFLED in references and references[SHUFFLED] is None
+        if shuffles and (len(personas) < 2 or not self._has_agents):
+            raise InputError(
+                f"{spec.name}: the reference 'shuffled' needs two or more personas, and an `agent` or `cast`."
+            )
+        if shuffles:
+            del references[SHUFFLED]
         with contextlib.ExitStack() as stack:
-            stack.enter_context(following_threads())
-            if loop := self._casting.fixtures.loop_for(self._item):
-                stack.enter_context(borrowing(loop))
+            if self._loop:
+                stack.enter_context(running(self._loop))
             if not plainly:
                 shown = bool(self._captures) or self._item.config.getoption("capture") in ("no", "tee-sys")
                 stack.enter_context(routing_output(also_shown=shown))
+                # pytest's diff of a failed comparison costs more than a cached case. --persona-case shows it.
+                stack.enter_context(pytest.MonkeyPatch.context()).setattr("_pytest.assertion.util._reprcompare", None)
                 stack.enter_context(watching_for_patches())
-            yield
+            yield Body(
+                call=self._caller(personas, shuffled=False),
+                call_shuffled=self._caller(personas, shuffled=True) if shuffles and not plainly else None,
+                references={name: scorer or built_in_scorer(name, cases) for name, scorer in references.items()},
+                graded=spec.check.graded,
+                seed=self._run.settings.seed,
+                defaults=_REPEAT_DEFAULTS if spec.repeats > 1 else {},
+                new_state=lambda: CaseState(loop=self._loop, open_model=self._run.helper_model, output=[]),
+                failures=(AssertionError, pytest.fail.Exception),
+                skips=(Skip, pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest),
+                is_time_limit=_is_from_pytest_timeout,
+            )
 
-    def _caller(self, personas: Sequence[Persona], *, shuffled: bool) -> Callable[[Case], object]:
+    def _caller(self, personas: Sequence[Persona], *, shuffled: bool) -> Callable[[Case, CaseContext], object]:
         item, spec = self._item, self._spec
-        make_cast = self._casting.for_test(item, personas, shuffled=shuffled, cases=spec.cases_fixture)
-        shared: Any = dict(item.funcargs)
-        if spec.repeats > 1 and isinstance(shared.get("model"), Model):
-            shared["model"] = shared["model"].with_defaults(temperature=_REPEAT_TEMPERATURE)
+        make_cast = self._run.casts.for_test(item, personas, shuffled=shuffled, cases=spec.cases_fixture)
+        judgements = {event.without_ratings(): None for event in self.events if isinstance(event, Judgement)}
+        # Models and judges.
+        bindable = [name for name, value in self._taken.items() if hasattr(type(value), "bound_to")]
 
-        def call(case: Case) -> object:
+        def call(case: Case, context: CaseContext) -> object:
             __tracebackhide__ = True
-            with keeping_output(), contextlib.ExitStack() as stack:
-                self._clear_captures()
-                record(*self._judgements)
-                if case.script:
-                    from persona_test.conversations.hunting import replace_script
-
-                    replace_script(case.script)
-                for analysis in spec.analyses:
-                    note(**analysis.notes_on(case.value))
-                values: Any = shared | set_up_again(self._per_case, stack)
-                if self._plays:
-                    cast = make_cast(values["make_agent"], values["model"])
-                    values |= {"cast": cast} if self._takes_cast else {}
-                    values |= {"agent": cast.agent(case.persona)} if "agent" in self._taken else {}
+            for capture in self._captures:
+                capture.clear() if isinstance(capture, pytest.LogCaptureFixture) else capture.readouterr()
+            context.add(*judgements, *(Note(analysis.notes_on(case.value)) for analysis in spec.check.analyses))
+            with contextlib.ExitStack() as stack:
+                values: Any = item.funcargs | set_up_again(self._per_case, stack) if self._per_case else item.funcargs
                 arguments = {name: values[name] for name in self._taken} | {spec.argument: case.value}
+                arguments |= {name: values[name].bound_to(context) for name in bindable}
+                if self._has_agents:
+                    cast = make_cast(values["make_agent"], values["model"])
+                    arguments |= {"cast": cast} if self._takes_cast else {}
+                    arguments |= {"agent": cast.agent(case.persona)} if "agent" in self._taken else {}
                 returned = item.obj(**arguments)
             _refuse_soft_assertions(spec.name)
             return returned
 
         return call
 
-    def _clear_captures(self) -> None:
-        for capture in self._captures:
-            if isinstance(capture, pytest.LogCaptureFixture):
-                capture.clear()
-            else:
-                capture.readouterr()
 
-
-def _refuse_what_cases_cannot_share(check_name: str, fixtures: dict[str, object]) -> None:
+def _refuse_what_cases_cannot_share(check_name: str, fixtures: Mapping[str, object]) -> None:
     for name, value in fixtures.items():
         if name == "agent" and not isinstance(value, PerCaseAgent):
             raise InputError(

@@ -40,7 +40,9 @@ class PerCaseAgent:
         )
 
 
-class Casting:
+class Casts:
+    """Makes the cast of each test."""
+
     def __init__(
         self, config: pytest.Config, settings: Settings, collection: Collection, user_model: Callable[[], Model]
     ) -> None:
@@ -50,7 +52,7 @@ class Casting:
         self._user_model = user_model
         self.built_in = agent_factory(settings.agent)
         self.overridden = self.fault_applied = False
-        self.fixtures = LiveFixtures()
+        self.fixtures = LiveFixtures(settings.seed)
         self._memos: dict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
         # Keys hold ids, which stay unique only while their objects live.
         self._alive: list[object] = []

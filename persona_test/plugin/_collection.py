@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import inspect
 import os
 import re
 import shlex
@@ -53,6 +55,9 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        # pytest collects a file twice under --keep-duplicates, but a record has one entry for each check.
+        first = {item.nodeid: item for item in reversed(items)}
+        items[:] = [item for item in items if not spec_of(item) or first[item.nodeid] is item]
         self.collected = self._describe_all(items)
         if self._settings.case or self._settings.dry_run:
             self._config.hook.pytest_deselected(items=[item for item in items if not spec_of(item)])
@@ -76,24 +81,17 @@ class Collection:
         variant = _without(label, _model_id(model)) if model and len(models) > 1 else label
         parent = item.getparent(pytest.Class)
         test = f"{parent.name}::{item.originalname}" if parent else item.originalname
-        floors = [floor for pattern, floor in self._settings.floors.items() if names_check(pattern, spec.name)]
+        thresholds = [value for pattern, value in self._settings.thresholds.items() if names_check(pattern, spec.name)]
         assert item.parent
-        return Check(
+        return dataclasses.replace(
+            spec.check,
             id=f"{item.parent.nodeid}::{item.originalname}{_brackets(label)}",
-            name=spec.name,
             model=redact(model) if model else None,
             variant=variant,
             file=Path(os.path.relpath(item.path, self._config.rootpath)).as_posix(),
             test=test,
-            at_least=floors[-1] if floors else spec.at_least,
-            max_failures=spec.max_failures,
-            each_at_least=spec.each_at_least,
-            graded=spec.graded,
-            simulation=spec.simulation,
-            beats=list(spec.beats),
-            beside=list(spec.beside),
-            scale=spec.scale,
-            analyses=spec.analyses,
+            at_least=thresholds[-1] if thresholds else spec.check.at_least,
+            description=inspect.getdoc(item.function) or "",
             rerun=self._rerun_command(item.path, f"{test}{_brackets(variant)}", model),
         )
 
@@ -104,8 +102,7 @@ class Collection:
         settings, option = self._settings, self._config.option
         workers = getattr(self._config, "workerinput", {}).get("workercount", 1)
         needs_whole = settings.case or settings.shard or settings.early_stop or getattr(option, "lf", False)
-        portable = Check(id="", name="", analyses=spec.analyses).portable
-        if workers < 2 or not settings.split or needs_whole or not portable:
+        if workers < 2 or not settings.split or needs_whole or not spec.check.portable:
             return 1
         if isinstance(spec.cases, str):
             # A fixture's cases cannot be counted yet.
@@ -117,7 +114,7 @@ class Collection:
     def _group_simulations(self, items: list[pytest.Item]) -> None:
         """Checks that read the same simulations go to one worker, which then runs each simulation once."""
         for item in items:
-            if (spec := spec_of(item)) and spec.simulation:
+            if (spec := spec_of(item)) and spec.check.simulation:
                 part = part_of(item)
                 item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}{part[0] if part else ''}"))
 

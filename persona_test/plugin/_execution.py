@@ -11,56 +11,60 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from persona_test.core.clock import now
-from persona_test.core.errors import FatalModelError, InputError, PersonaTestError, Skip
-from persona_test.core.results import CaseResult
+from persona_test.core.context import CaseContext, CaseState, current_case, outside_cases
+from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
+from persona_test.core.observations import unrecovered_failure
+from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.secrets import redact
-from persona_test.core.trace import Trace, tracing
 from persona_test.core.usage import usage_between
-from persona_test.models.helpers import caching_through
-from persona_test.models.options import COST_LIMIT, DEFAULT_MODEL
-from persona_test.plugin._body import BoundCheck
+from persona_test.models.options import DEFAULT_MODEL
+from persona_test.plugin._body import CheckFixtures
 from persona_test.plugin._collection import part_of, spec_of
 from persona_test.plugin._hunting import hunt, with_hunted_cases
-from persona_test.plugin._output import OUTPUT_NOTE
 from persona_test.plugin.checks import Spec
 from persona_test.reports import failure_text, junit_properties, transcript_text
 from persona_test.runs import (
     GREEN,
-    Bars,
+    Baselines,
     Body,
     Case,
     Check,
+    CheckResult,
     EarlyStop,
-    Gated,
+    Job,
     Measurement,
-    assess_share,
-    case_to_json,
+    Stop,
+    case_line,
     digest_of,
+    field_digests,
     gate,
+    gate_part,
+    judge_failure,
     measure,
+    part_of_cases,
     prepare_cases,
-    share_of,
+    run_case,
+    thread_hint,
     unmeasured,
+    why_case_fails,
 )
 
 if TYPE_CHECKING:
     from persona_test.plugin._recorder import Recorder
     from persona_test.plugin._run import Run
-    from persona_test.plugin._xdist import Outbox
+    from persona_test.plugin._xdist import WorkerSink
 
 DEFAULT_TIMEOUT = 1800.0
 _CASES_WITH_OUTPUT_SHOWN = 3
-_DRY = "A dry run measures nothing."
-# A check's result, and whether its gate holds. It is handed on once other plugins have had their say.
-_GATED: pytest.StashKey[tuple[Gated, bool] | None] = pytest.StashKey()
-
-
+_NO_MORE_CALLS = "no further model call can succeed"
+# A check's result. It goes to the record once other plugins have had their say on the test.
+_RESULT: pytest.StashKey[CheckResult | None] = pytest.StashKey()
 # The failure of its first attempt, for a plugin that reruns tests.
-_RED: pytest.StashKey[str] = pytest.StashKey()
+_FAILURE: pytest.StashKey[str] = pytest.StashKey()
 
 
 class Execution:
-    def __init__(self, run: Run, sink: Recorder | Outbox) -> None:
+    def __init__(self, run: Run, sink: Recorder | WorkerSink) -> None:
         self._run = run
         self._settings = run.settings
         self._sink = sink
@@ -76,16 +80,13 @@ class Execution:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        item.stash[_GATED] = None
-        # A plain test is one case, as far as repeated samples go.
-        with (
-            tracing(Trace(seed=self._settings.seed)) as trace,
-            caching_through(lambda name: self._run.pool.model(name, "judge")),
-        ):
+        item.stash[_RESULT] = None
+        # A plain test is one case. In a check, this takes what happens on threads that belong to no case.
+        context = CaseContext(seed=self._settings.seed, state=CaseState(open_model=self._run.helper_model))
+        with outside_cases(context):
             yield
-        trace.end()
-        if failed := [judgement.evidence for judgement in trace.judgements if judgement.trust == "failed"]:
-            raise PersonaTestError(f"This test rests on a judge that failed its controls. {failed[0]}")
+        if not spec_of(item) and (failure := judge_failure(context.observed())):
+            raise PersonaTestError(failure)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
@@ -98,35 +99,38 @@ class Execution:
                 f"{spec.name}: Python runs with `assert` switched off, so wrong answers would pass. "
                 "Unset PYTHONOPTIMIZE, and leave out -O."
             )
-        if earlier := pyfuncitem.stash.get(_RED, None):
+        if earlier := pyfuncitem.stash.get(_FAILURE, None):
             pytest.fail(f"{earlier}\nA check is not run again: asking until a gate holds would pass any agent.", False)
         if pyfuncitem.get_closest_marker("persona_slow") and self._is_first_run(pyfuncitem):
-            pytest.skip("A first run has no time for enough of its cases. Name a model, or pass --persona-size paper.")
+            pytest.skip("Skipped to keep the default run short. Name a model, or pass --persona-size paper.")
         cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
         cases = with_hunted_cases(cases, spec.name, pyfuncitem.path.parent)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
         check = self._run.collection.describe(pyfuncitem)
-        check = dataclasses.replace(check, over=over, case_count=len(cases), cases_digest=digest_of(cases))
-        bound = BoundCheck(pyfuncitem, spec, cases, self._run.casting)
-        if options := pyfuncitem.config.getoption("persona_hunt"):
-            with bound.running():
-                found = hunt(check, bound.body(self._settings.seed), cases, pyfuncitem.path.parent, options)
-            pyfuncitem.stash[_GATED] = Gated(check, unmeasured(check, found)), False
-        elif pattern := self._settings.case:
-            with bound.running(plainly=True):
-                chosen = [case for case in cases if case.matches(pattern)]
-                self._run_plainly(pyfuncitem, check, bound.body(self._settings.seed), chosen)
-        else:
-            self._run_and_gate(pyfuncitem, check, bound, cases)
+        digests: Any = {"cases_digest": digest_of(cases), "field_digests": field_digests(cases)}
+        check = dataclasses.replace(check, over=over, case_count=len(cases), **digests)
+        fixtures = CheckFixtures(pyfuncitem, spec, self._run)
+        with fixtures.body(cases, plainly=bool(self._settings.case)) as body:
+            if options := pyfuncitem.config.getoption("persona_hunt"):
+                found = hunt(check, body, cases, pyfuncitem.path.parent, options)
+                pyfuncitem.stash[_RESULT] = CheckResult(check, unmeasured(check, found))
+                return True
+            if pattern := self._settings.case:
+                self._run_plainly(pyfuncitem, check, body, [case for case in cases if case.matches(pattern)])
+                return True
+            result = pyfuncitem.stash[_RESULT] = self._run_and_gate(pyfuncitem, check, fixtures, body, cases)
+        _show_output(pyfuncitem, result.cases)
+        if result.entry["verdict"] not in GREEN:
+            pytest.fail(redact(failure_text(result.entry, result.cases)), pytrace=False)
         return True
 
     def _is_first_run(self, item: pytest.Function) -> bool:
         """Nothing of the user's is tested, and nothing is gated that the specs do not gate themselves."""
         settings = self._settings
         return (
-            item.funcargs.get("make_agent") is self._run.casting.built_in
+            item.funcargs.get("make_agent") is self._run.casts.built_in
             and (settings.size, list(settings.models)) == ("quick", [DEFAULT_MODEL])
-            and not (settings.suite or settings.floors or settings.baseline or settings.pinned)
+            and not (settings.suite or settings.thresholds or settings.baseline or settings.pinned)
         )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -138,126 +142,119 @@ class Execution:
         if isinstance(error, PersonaTestError) and report.failed and not self._settings.case:
             report.longrepr = str(error)
         if isinstance(error, FatalModelError):
-            item.session.shouldstop = "no further model call can succeed"
+            item.session.shouldstop = _NO_MORE_CALLS
         ended = call.when == "call" or (call.when == "setup" and not report.passed)
-        if spec_of(item) and ended and not self._settings.case and _RED not in item.stash:
-            self._hand_on(item, report, error)
-            if report.failed and item.stash.get(_GATED, None):
-                item.stash[_RED] = report.longreprtext
+        if spec_of(item) and ended and not self._settings.case and _FAILURE not in item.stash:
+            self._record(item, report, error)
+            if report.failed and item.stash.get(_RESULT, None):
+                item.stash[_FAILURE] = report.longreprtext
         if report.failed and (text := redact(report.longreprtext)) != report.longreprtext:
             report.longrepr = text
         report.sections = [(title, redact(content)) for title, content in report.sections]
-        self._sink.stamp(report)
+        self._sink.attach(report)
         return report
 
-    def _run_and_gate(self, item: pytest.Function, check: Check, bound: BoundCheck, cases: Sequence[Case]) -> None:
-        __tracebackhide__ = True
-        run, policy = self._run, self._settings.policy
-        share = self._settings.shard or part_of(item)
-        bars = run.releases.bars(check, run.collection.collected)
-        started, usage, strays, lost = now(), run.usage(), run.stray_calls(), run.lost_failures()
-        mine = share_of(cases, *share, whole_units=check.simulation) if share else cases
-        measurement = self._measure(check, bound, mine, bars)
-        if self._compares_agent_with_itself(check, measurement):
-            measurement.stopped = (
-                "its agent never called `model`, so every --persona-model would get the same score. Give the "
-                "agent's client the address `model.base_url`, or run one model."
+    def _run_and_gate(
+        self, item: pytest.Function, check: Check, fixtures: CheckFixtures, body: Body, cases: Sequence[Case]
+    ) -> CheckResult:
+        run, settings = self._run, self._settings
+        part = settings.shard or part_of(item)
+        contents = {(case.persona_id, case.id): case.content for case in cases}
+        baselines = run.releases.baselines_of(check, run.collection.collected, contents)
+        started, usage = now(), run.usage()
+        mine = part_of_cases(cases, *part, whole_units=check.simulation) if part else cases
+        try:
+            measurement = self._measure(
+                check, body, mine, baselines, concurrency=1 if fixtures.serial else run.concurrency
             )
-        if run.lost_failures() > lost and (check.simulation or any(case.bypassed_model for case in measurement.cases)):
-            measurement.stopped = measurement.stopped or (
-                "a call failed outside any running case, so a reply may hide it. Let each agent use the `model` that "
-                "the factory was given, or that model's `base_url`, and share neither between cases."
-            )
-        if run.stray_calls() > strays:
-            measurement.stopped = (
-                "a client was made outside any case, so its calls and their failures belong to none. Read "
-                "`model.base_url` inside the factory that `make_agent` returns, or in the check's body."
-            )
-        calls = usage_between(usage, run.usage())
+        except KeyboardInterrupt:
+            run.stop_calls()
+            raise
+        self._observe_the_rest(measurement, check, fixtures)
+        calls, stop = usage_between(usage, run.usage()), measurement.stop
         measured = sum(case.score is not None for case in measurement.cases)
-        if COST_LIMIT in measurement.stopped and calls["cost"] and measured:
-            measurement.stopped += f" This check would cost about ${calls['cost'] * len(mine) / measured:.2f} in all."
-        entry = assess_share(check, measurement, policy) if share else gate(check, measurement, policy, bars)
-        if self._settings.dry_run:
-            entry["verdict"], entry["reasons"] = "incomplete", [measurement.stopped or _DRY]
+        if stop and stop.reason is StopReason.COST_LIMIT and calls["cost"] and measured:
+            estimate = f"This check would cost about ${calls['cost'] * len(mine) / measured:.2f} in all."
+            measurement.stop = Stop(stop.reason, f"{stop.message} {estimate}")
+        entry = (
+            gate_part(check, measurement, settings.policy)
+            if part
+            else gate(check, measurement, settings.policy, baselines)
+        )
         entry["calls"], entry["seconds"] = calls, round(now() - started, 3)
-        item.stash[_GATED] = Gated(check, entry, measurement.cases), entry["verdict"] in GREEN
-        _show_output(item, measurement.cases)
-        if not share:
+        if settings.dry_run:
+            entry["verdict"], entry["reasons"] = "incomplete", [entry["stop_message"] or "A dry run measures nothing."]
+        if hint := thread_hint(entry, measurement):
+            run.hints.append(hint)
+        if not part:
             item.user_properties += junit_properties(entry)
-        if measurement.fatal:
-            item.session.shouldstop = "no further model call can succeed"
-        if entry["verdict"] not in GREEN:
-            pytest.fail(redact(failure_text(entry, measurement.cases)), pytrace=False)
+        if stop and stop.ends_the_run:
+            item.session.shouldstop = _NO_MORE_CALLS
+        return CheckResult(check, entry, measurement.cases)
 
-    def _compares_agent_with_itself(self, check: Check, measurement: Measurement) -> bool:
-        measured = [case for case in measurement.cases if case.score is not None]
-        if len(self._settings.models) < 2 or not check.model or not measured or measurement.stopped:
-            return False
-        # A simulation's calls belong to no case.
-        return not self._run.has_asked(check.model) or all(case.bypassed_model for case in measured)
-
-    def _measure(self, check: Check, bound: BoundCheck, cases: Sequence[Case], bars: Bars) -> Measurement:
+    def _measure(
+        self, check: Check, body: Body, cases: Sequence[Case], baselines: Baselines, *, concurrency: int
+    ) -> Measurement:
         settings = self._settings
-        whole_needed = settings.shard or settings.baseline or settings.pinned or len(settings.models) > 1
-        stops_early = settings.early_stop and not whole_needed and EarlyStop.suits(check)
+        needs_all_cases = settings.shard or settings.baseline or settings.pinned or len(settings.models) > 1
+        stops_early = settings.early_stop and not needs_all_cases and EarlyStop.suits(check)
         default_timeout = None if check.simulation else DEFAULT_TIMEOUT
-        body = bound.body(settings.seed)
-        with self._run.progress.of(check.name, len(cases)) as advance, bound.running():
+        with self._run.progress.of(check.name, len(cases)) as advance:
 
             def on_result(result: CaseResult) -> None:
-                bars.mark(result)
-                self._sink.add_case(case_to_json(check, result))
+                baselines.mark(result)
+                self._sink.add_case(case_line(check, result))
                 # It is too large to keep for every case of a run.
                 result.transcript = []
                 advance()
 
-            try:
-                return measure(
-                    body,
-                    cases,
-                    concurrency=1 if bound.runs_alone else self._run.concurrency,
-                    timeout=default_timeout if settings.timeout is None else settings.timeout,
-                    allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
-                    on_result=on_result,
-                    early=EarlyStop(check, cases, settings.seed) if stops_early else None,
-                )
-            except KeyboardInterrupt:
-                self._run.stop_calls()
-                raise
+            return measure(
+                body,
+                cases,
+                concurrency=concurrency,
+                timeout=default_timeout if settings.timeout is None else settings.timeout,
+                allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
+                on_result=on_result,
+                early=EarlyStop(check, cases, settings.seed) if stops_early else None,
+            )
+
+    def _observe_the_rest(self, measurement: Measurement, check: Check, fixtures: CheckFixtures) -> None:
+        """Give the gate the facts that no single case has."""
+        events = [*fixtures.events, *current_case().events]
+        measurement.outside.add(events)
+        measurement.outside_failure = str(unrecovered_failure(events) or "")
+        cases = [case for case in measurement.cases if case.score is not None]
+        measurement.on_threads &= fixtures.has_own_agent or not any(case.model_calls for case in cases)
+        if check.model and len(self._settings.models) > 1:
+            bypassed = all(case.bypassed_model for case in cases) and not measurement.outside.model_calls
+            measurement.model_unused = bypassed or not self._run.has_asked(check.model)
 
     def _run_plainly(self, item: pytest.Function, check: Check, body: Body, cases: Sequence[Case]) -> None:
-        """On the main thread and with nothing caught, so that tracebacks and --pdb work as in any test."""
+        """On pytest's thread, and with exceptions raised again, so that tracebacks and --pdb work as in any test."""
         __tracebackhide__ = True
         if not cases:
             pytest.skip(f"no case matches {self._settings.case}")
-        self._run.cases_matched += len(cases)
+        self._run.case_matched = True
         for case in cases:
-            trace = Trace(seed=self._settings.seed, repeat=case.repeat)
-            try:
-                with tracing(trace):
-                    score = body.score(contextvars.copy_context().run(body.call, case))
-            except Skip as skip:
-                pytest.skip(str(skip))
-            finally:
-                item.add_report_section("call", f"transcript of {case.id}", transcript_text(trace.transcript))
-            if trace.failed_call:
-                raise trace.failed_call
-            if trace.no_answer:
-                pytest.fail(f"{case.id}: the reply chose none of the options", pytrace=False)
-            if check.graded and score < (check.at_least or 0):
-                pytest.fail(f"{case.id} scored {score:.3f}, under the floor of {check.at_least}", pytrace=False)
+            result, raised, _ = contextvars.copy_context().run(run_case, body, Job(case))
+            item.add_report_section("call", f"transcript of {case.id}", transcript_text(result.transcript))
+            if result.outcome == "skipped":
+                pytest.skip(result.message)
+            if raised and not judge_failure(result):
+                raise raised
+            if failure := why_case_fails(check, result) or judge_failure(current_case().observed()):
+                pytest.fail(failure, pytrace=False)
 
-    def _hand_on(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
-        gated, is_green = (report.when == "call" and item.stash.get(_GATED, None)) or (None, False)
-        if gated is None:
+    def _record(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        result = item.stash.get(_RESULT, None) if report.when == "call" else None
+        if result is None:
             self._account_for_unmeasured(item, report, error)
-        elif is_green and report.failed:
+        elif result.entry["verdict"] in GREEN and report.failed:
             reason = PersonaTestError("Another plugin failed this test outside its cases. Use `assert` in a check.")
             self._account_for_unmeasured(item, report, reason)
         else:
-            self._sink.add_check(gated, part_of(item))
-        if gated and any(OUTPUT_NOTE in case.notes for case in gated.cases):
+            self._sink.add_check(result, part_of(item))
+        if result and any(case.output for case in result.cases):
             report.sections = [section for section in report.sections if section[0] != "Captured log call"]
 
     def _account_for_unmeasured(
@@ -268,14 +265,14 @@ class Execution:
         check = run.collection.describe(item)
         reason = str(error or "its cases never ran").strip().partition("\n")[0]
         if not report.failed:
-            in_baseline = run.releases.bars(check, run.collection.collected).holds_scores
+            in_baseline = run.releases.baselines_of(check, run.collection.collected).has_scores
             if report.skipped and not check.gated and not in_baseline:
                 self._sink.drop_check(check.id, f"{check.name} was skipped: {reason}")
                 return
             reason = f"A gate that is skipped measures nothing ({reason}). To leave it out, deselect it with -k or -m."
             report.outcome, report.longrepr = "failed", f"{check.name}: INCOMPLETE\n{reason}"
             vars(report).pop("wasxfail", None)
-        self._sink.add_check(Gated(check, unmeasured(check, reason)), part_of(item))
+        self._sink.add_check(CheckResult(check, unmeasured(check, reason)), part_of(item))
 
 
 def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
@@ -287,7 +284,7 @@ def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
 
 def _show_output(item: pytest.Item, cases: Sequence[CaseResult]) -> None:
     """Of the worst cases. The record has that of all."""
-    printed = [case for case in cases if OUTPUT_NOTE in case.notes]
+    printed = [case for case in cases if case.output]
     missed = [case for case in printed if case.score != 1]
     for case in sorted(missed or printed, key=lambda case: (case.score or 0, case.id))[:_CASES_WITH_OUTPUT_SHOWN]:
-        item.add_report_section("call", f"output of {case.id} ({case.persona_name})", str(case.notes[OUTPUT_NOTE]))
+        item.add_report_section("call", f"output of {case.id} ({case.persona_name})", case.output)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import pytest
 
+from persona_test.plugin._marks import FIXTURE_TYPE
 from persona_test.plugin._start import started
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ def persona_settings(pytestconfig: pytest.Config) -> PersonaSettings:
 @pytest.fixture(scope="session")
 def model(request: pytest.FixtureRequest) -> Model:
     """The model of --persona-model: `model(messages, **settings)` returns the reply's text, cached."""
-    run = started(request.config).run
+    run = started(request.config)
     return run.pool.model(getattr(request, "param", run.settings.models[0]))
 
 
@@ -33,7 +35,7 @@ def judge(pytestconfig: pytest.Config) -> Judge:
     """The judge of --persona-judge: `judge.rate(text, rubric)` gives a score with its reason."""
     from persona_test.judges import open_judge
 
-    run = started(pytestconfig).run
+    run = started(pytestconfig)
     run.judged = True
     return open_judge(
         run.settings.judge, lambda name: run.pool.model(name, role="judge"), calibration_dir=run.settings.calibration
@@ -43,13 +45,13 @@ def judge(pytestconfig: pytest.Config) -> Judge:
 @pytest.fixture(scope="session")
 def make_agent(pytestconfig: pytest.Config) -> MakeAgent:
     """The factory `(persona, model)` of the agent under test. Override it to test your own."""
-    return started(pytestconfig).run.casting.built_in
+    return started(pytestconfig).casts.built_in
 
 
 @pytest.fixture
 def cast(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -> Cast:
     """For a test of several agents: `cast.agent(persona)` makes a fresh one."""
-    return started(request.config).run.casting.for_test(request.node)(make_agent, model)
+    return started(request.config).casts.for_test(request.node)(make_agent, model)
 
 
 @pytest.fixture
@@ -60,7 +62,7 @@ def agent(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -
 
     if spec_of(request.node):
         return PerCaseAgent()
-    cast = started(request.config).run.casting.for_test(request.node)(make_agent, model)
+    cast = started(request.config).casts.for_test(request.node)(make_agent, model)
     return cast.agent(request.getfixturevalue("persona"))
 
 
@@ -68,3 +70,22 @@ def agent(request: pytest.FixtureRequest, make_agent: MakeAgent, model: Model) -
 def _persona_part() -> tuple[int, int] | None:
     """Parametrized where xdist splits a check."""
     return None
+
+
+def register_as_defaults(plugins: pytest.PytestPluginManager, fixtures: ModuleType) -> None:
+    """Let other plugins override these. The later plugin wins, so earlier ones' namesakes are registered again."""
+    ours = {name for name, value in vars(fixtures).items() if type(value) is FIXTURE_TYPE}
+    earlier = [(name, plugin) for name, plugin in plugins.list_name_plugin() if not name.endswith("conftest.py")]
+    plugins.register(fixtures, "persona-test-fixtures")
+    for plugin_name, plugin in earlier:
+        owners = [plugin] if isinstance(plugin, ModuleType) else type(plugin).__mro__
+        namesakes = {
+            name: getattr(plugin, name)
+            for owner in owners
+            for name, value in vars(owner).items()
+            if type(value) is FIXTURE_TYPE and not ours.isdisjoint((name, value.name))
+        }
+        if namesakes:
+            holder = ModuleType(f"fixtures of {plugin_name}")
+            vars(holder).update(namesakes)
+            plugins.register(holder)

@@ -1,5 +1,6 @@
 """Joins `persona-test hunt` to a check's fixtures, and adds the cases that earlier hunts saved."""
 
+import contextvars
 import dataclasses
 import json
 import os
@@ -8,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from persona_test.core.errors import FatalModelError, InputError
-from persona_test.core.transcript import noted_entries
-from persona_test.runs import Body, Case, Check, is_miss, run_once
+from persona_test.runs import Body, Case, Check, Job, is_miss, run_case
 
 if TYPE_CHECKING:
     from persona_test.conversations.hunting import Script, Trial
@@ -43,21 +43,14 @@ def hunt(check: Check, body: Body, cases: Sequence[Case], folder: Path, options:
     own = [case for case in cases if not case.repeat and not case.script]
 
     def run(place: int, script: "Script", repeat: int) -> "Trial":
-        scripts = []
-
-        def call(case: Case) -> object:
-            try:
-                return body.call(case)
-            finally:
-                scripts.append(hunting.own_script())
-
-        case = dataclasses.replace(own[place], script=script, repeat=repeat)
-        result, error = run_once(dataclasses.replace(body, call=call, call_shuffled=None, baselines={}), case)
-        if isinstance(error, FatalModelError | KeyboardInterrupt):
-            raise error
-        turns = [entry.get("turn") for entry in noted_entries(result.notes.get("broken_turns"))]
-        broke_at = min((turn for turn in turns if isinstance(turn, int)), default=None)
-        return hunting.Trial(result.score is not None and is_miss(check, result), scripts[-1], broke_at)
+        job = Job(dataclasses.replace(own[place], script=script, repeat=repeat))
+        alone = dataclasses.replace(body, call_shuffled=None, references={})
+        result, raised, _ = contextvars.copy_context().run(run_case, alone, job)
+        if isinstance(raised, FatalModelError | KeyboardInterrupt):
+            raise raised
+        broke_at = min((broken.turn for broken in result.broken_turns), default=None)
+        own_script = job.context.state.own_script if job.context else None
+        return hunting.Trial(result.score is not None and is_miss(check, result), own_script, broke_at)
 
     search = hunting.Hunt(run, len(own), seed=body.seed, **json.loads(options))
     if isinstance(found := search.search(), str):

@@ -1,21 +1,22 @@
-"""Stops a case just before it changes what all threads share, so that the runner can run it alone."""
+"""Keeps cases that run at the same time apart: each gets its own output, and none may patch what all threads share."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import logging
 import os
 import random
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, TextIO
 
 import pytest
 
-from persona_test.core.errors import MustRunAlone
-from persona_test.core.trace import running_trace
+from persona_test.core.context import active_case
+from persona_test.core.errors import MustRunSerially
 
 # Libraries call these for their own ends, on import for one. Only the user's calls count.
 _PLAIN = (
@@ -32,6 +33,7 @@ _MONKEYPATCH_METHODS = ("setattr", "delattr", "setitem", "delitem", "chdir", "sy
 
 @contextlib.contextmanager
 def watching_for_patches() -> Iterator[None]:
+    """Stop a case just before it patches something, so that the runner can run it serially."""
     with pytest.MonkeyPatch.context() as patch:
         for owner, name in _PLAIN:
             patch.setattr(owner, name, _guarded(getattr(owner, name), users_only=True))
@@ -57,9 +59,9 @@ def _patching_tools() -> Iterator[tuple[Any, str]]:
 def _guarded(function: Callable[..., Any], *, users_only: bool) -> Callable[..., Any]:
     @functools.wraps(function)
     def guard(*arguments: Any, **keywords: Any) -> Any:
-        trace = running_trace()
-        if trace and trace.beside_others and (not users_only or _is_users(sys._getframe(1))):
-            raise MustRunAlone
+        case = active_case()
+        if case and case.state.concurrent and not case.state.ended and (not users_only or _is_users(sys._getframe(1))):
+            raise MustRunSerially
         return function(*arguments, **keywords)
 
     return guard
@@ -73,3 +75,42 @@ def _is_users(frame: FrameType | None) -> bool:
             return package != "persona_test" and not is_installed
         frame = frame.f_back
     return False
+
+
+def _case_output() -> list[str] | None:
+    case = active_case()
+    return None if case is None or case.state.ended else case.state.output
+
+
+class _Stream:
+    def __init__(self, stream: TextIO, *, also_shown: bool) -> None:
+        self._stream = stream
+        self._also_shown = also_shown
+
+    def write(self, text: str) -> int:
+        written = _case_output()
+        if written is not None:
+            written.append(text)
+        return self._stream.write(text) if written is None or self._also_shown else len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if (written := _case_output()) is not None:
+            written.append(f"{record.levelname} {record.name}: {self.format(record)}\n")
+
+
+@contextlib.contextmanager
+def routing_output(*, also_shown: bool) -> Iterator[None]:
+    """Give what a case prints and logs to that case."""
+    handler = _Handler()
+    streams: list[Any] = [_Stream(stream, also_shown=also_shown) for stream in (sys.stdout, sys.stderr)]
+    logging.getLogger().addHandler(handler)
+    try:
+        with contextlib.redirect_stdout(streams[0]), contextlib.redirect_stderr(streams[1]):
+            yield
+    finally:
+        logging.getLogger().removeHandler(handler)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from persona_test.core.context import CaseContext, outside_cases
 from persona_test.core.errors import InputError
-from persona_test.core.events import Judgement
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.events import Event
 
 if TYPE_CHECKING:
     import asyncio
@@ -25,45 +26,46 @@ OURS = ("agent", "cast", "_persona_part")
 
 
 @dataclass(eq=False)
-class Live:
+class LiveFixture:
     definition: pytest.FixtureDef[Any]
     request: pytest.FixtureRequest
     value: object
-    needs: dict[str, Live]
+    needs: dict[str, LiveFixture]
     # The event loop of an async fixture.
     loop: asyncio.AbstractEventLoop | None
-    judgements: list[Judgement]
+    # Its model calls and judgements.
+    events: list[Event]
 
     @property
     def name(self) -> str:
         return self.definition.argname
 
-    def lineage(self) -> set[Live]:
+    def lineage(self) -> set[LiveFixture]:
         """Itself and all that it depends on."""
         return {self}.union(*(needed.lineage() for needed in self.needs.values()))
 
 
 class LiveFixtures:
-    def __init__(self) -> None:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._samples: Counter[str] = Counter()
         # In the order of their set-up.
-        self.all: list[Live] = []
+        self.all: list[LiveFixture] = []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
         self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
-        trace = Trace()
-        with tracing(trace) if "judge" in fixturedef.argnames else contextlib.nullcontext():
+        with outside_cases(CaseContext(seed=self._seed, samples=self._samples)) as context:
             value = yield
-        trace.end()
         needs = {name: live for name in fixturedef.argnames if (live := self.named(name))}
-        self.all.append(Live(fixturedef, request, value, needs, _loop_of(fixturedef), trace.judgements))
+        self.all.append(LiveFixture(fixturedef, request, value, needs, _loop_of(fixturedef), context.events))
         return value
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         self.all = [live for live in self.all if live.definition is not fixturedef]
 
-    def named(self, name: str) -> Live | None:
+    def named(self, name: str) -> LiveFixture | None:
         return next((live for live in reversed(self.all) if live.name == name), None)
 
     def loop_for(self, item: pytest.Function) -> asyncio.AbstractEventLoop | None:
@@ -75,7 +77,7 @@ class LiveFixtures:
             )
         return next(iter(found), None)
 
-    def in_the_folder(self, *, taken: Collection[str], cases: str | None) -> list[Live]:
+    def in_the_folder(self, *, taken: Collection[str], cases: str | None) -> list[LiveFixture]:
         """`tmp_path` and all that depends on it, unless nothing but the list of cases does."""
         folder = self.named(FOLDER)
         found = [live for live in self.all if folder in live.lineage() and live.name not in OURS]
@@ -84,9 +86,9 @@ class LiveFixtures:
         return found if any(live.name in taken or live not in only_for_cases for live in found) else []
 
 
-def set_up_again(fixtures: Iterable[Live], stack: contextlib.ExitStack) -> dict[str, object]:
+def set_up_again(fixtures: Iterable[LiveFixture], stack: contextlib.ExitStack) -> dict[str, object]:
     """As pytest would for another test. They are torn down with `stack`."""
-    values: dict[Live, object] = {}
+    values: dict[LiveFixture, object] = {}
     for live in fixtures:
         if live.name == FOLDER and isinstance(live.value, Path):
             values[live] = Path(tempfile.mkdtemp(prefix="case-", dir=live.value))

@@ -6,9 +6,8 @@ import argparse
 
 import pytest
 
-from persona_test.core.options import FLAG, PATH, Option, Reading, nonempty, one_of, within
+from persona_test.core.options import COUNT, FLAG, PATH, Option, Reading, nonempty, one_of, within
 from persona_test.models.options import CALL_OPTIONS, DEFAULT_JUDGE, DEFAULT_MODEL, MODEL_NAME
-from persona_test.plugin._release_options import GATE_OPTIONS, RECORD_OPTIONS
 
 
 def _agent_name(text: str) -> str:
@@ -16,6 +15,18 @@ def _agent_name(text: str) -> str:
 
     agent_factory(text)
     return text
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    pattern, threshold = text.rsplit("=", 1)
+    return nonempty(pattern.strip()), within(float, 0, 1)(threshold)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, count = map(int, text.split("/"))
+    if not 1 <= index <= count:
+        raise ValueError(text)
+    return index, count
 
 
 _WHAT_IS_TESTED = (
@@ -39,6 +50,52 @@ _WHAT_IS_TESTED = (
     Option("calibration", "DIR", PATH, "where `persona-test calibrate` keeps its results", "persona-calibration"),
 )
 
+_GATES = (
+    Option(
+        "floor",
+        "GLOB=X",
+        Reading(_threshold, "a name and a threshold from 0 to 1, such as survey.vote=0.6"),
+        "gate the checks with this name, or below it, on at_least=X",
+        times="many",
+    ),
+    Option(
+        "allow-errors",
+        "FRACTION",
+        Reading(within(float, 0, 1), "a fraction from 0 to 1"),
+        "the fraction of a check's cases that may be errors; they count as misses",
+        "0",
+    ),
+    Option("baseline", "FILE", PATH, "also test every check for regression against this file"),
+    Option("save-baseline", "FILE", PATH, "write this run's scores as a baseline"),
+    Option(
+        "accept",
+        "GLOB",
+        Reading(nonempty, "a check's name"),
+        "write only these checks' new scores into the baseline, and mark the change as accepted",
+        times="many",
+    ),
+    Option("accepted", "FILE", PATH, "honour the changes that were accepted in this later copy of the baseline"),
+    Option("pinned", "FILE", PATH, "also compare every check with this older baseline, to catch slow drift"),
+    Option(
+        "margin",
+        "X",
+        Reading(within(float, 0, 1), "a number from 0 to 1"),
+        "strict mode: a check must be shown to be within X of the baseline",
+    ),
+    Option("early-stop", "", FLAG, "stop a check as soon as a sequential test settles its threshold"),
+)
+
+_RECORD = (
+    Option("out", "DIR", PATH, "where the run's record and report go", "persona-results"),
+    Option(
+        "shard",
+        "I/N",
+        Reading(_shard, "I/N with I from 1 to N, such as 2/3"),
+        "run shard I of N of each check; `persona-test merge` then gates them",
+    ),
+    Option("split", "N", COUNT, "under xdist, split a check of at least N cases among the workers; 0 for never", "500"),
+)
+
 _DEBUGGING = (
     Option(
         "case",
@@ -58,8 +115,8 @@ _DEBUGGING = (
 GROUPS = {
     "what is tested": _WHAT_IS_TESTED,
     "model calls, cache and cost": CALL_OPTIONS,
-    "gates and baselines": GATE_OPTIONS,
-    "the record, and runs in parts": RECORD_OPTIONS,
+    "gates and baselines": _GATES,
+    "the record, and runs in parts": _RECORD,
     "single cases and faults": _DEBUGGING,
 }
 OPTIONS = tuple(option for options in GROUPS.values() for option in options)

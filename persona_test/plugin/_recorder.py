@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,24 +16,28 @@ from persona_test.core.clock import now
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.secrets import redact
 from persona_test.core.usage import Usage, total_usage
-from persona_test.plugin._coverage import Selection
+from persona_test.plugin._missing_gates import Selection
 from persona_test.plugin._settings import Settings
-from persona_test.reports import calls_line, publish, result_line, summary_lines
+from persona_test.reports import calls_line, failure_text, junit_properties, publish, result_line, summary_lines
 from persona_test.runs import (
-    CaseLine,
+    GREEN,
     Check,
-    Gated,
-    Ledger,
+    CheckResult,
     RecordWriter,
+    RunResults,
     RunSettings,
     Summary,
     accept_changes,
+    gate_parts,
+    read_case,
     save_baseline,
     unmeasured,
+    whole_line,
 )
 
 if TYPE_CHECKING:
     from persona_test.plugin._run import Run, Used
+    from persona_test.plugin._xdist import Payload
 
 _LAST_FAILED = "cache/lastfailed"
 
@@ -41,10 +47,13 @@ class Recorder:
         self._run = run
         self._config = run.config
         self._settings = run.settings
-        self.ledger = Ledger(_recorded(run.settings))
-        self.usages: dict[str, Usage] = {}
-        self.collected: Sequence[Check] = ()
-        self.cases_matched = False
+        self.results = RunResults(_recorded(run.settings))
+        self.results.run_id = run.id
+        self._usages: dict[str, Usage] = {}
+        self._collected: Sequence[Check] = ()
+        self._case_matched = False
+        # The parts that have arrived of each check that xdist splits.
+        self._parts: dict[str, dict[int, CheckResult]] = defaultdict(dict)
         self._selected: Sequence[Check] = ()
         self._skipped_modules: Sequence[str] = ()
         self._writer: RecordWriter | None = None
@@ -62,10 +71,6 @@ class Recorder:
             self._open()
 
     @property
-    def folder(self) -> Path:
-        return self._writer.folder if self._writer else self._settings.out
-
-    @property
     def has_record(self) -> bool:
         return self._writer is not None
 
@@ -73,39 +78,77 @@ class Recorder:
         if self._expecting or self._idle:
             return
         self._expecting = True
-        self.collected, self._selected, self._skipped_modules = collected, selected, skipped_modules
+        self._collected, self._selected, self._skipped_modules = collected, selected, skipped_modules
         if selected and not self._settings.case:
             for check in selected:
-                self.ledger.expect(check.id)
+                self.results.expect(check.id)
             self._open()
 
-    def add_case(self, line: CaseLine) -> None:
+    def add_case(self, line: str) -> None:
         self._write(lambda writer: writer.add_case(line))
-        self._config.hook.pytest_persona_case(case=line)
+        if (hook := self._config.hook.pytest_persona_case).get_hookimpls():
+            parsed = json.loads(line)
+            hook(case=whole_line(parsed, read_case(parsed, "A case", transcript=True)))
 
-    def add_check(self, gated: Gated, part: tuple[int, int] | None = None) -> None:
-        self.ledger.add(gated)
+    def add_check(self, result: CheckResult, part: tuple[int, int] | None = None) -> None:
+        self.results.add(result)
         if (started := now()) >= self._next_interim:
-            self._write(lambda writer: writer.write_summary(self.ledger.summary(self._usage(), ended=False)))
+            self._write(lambda writer: writer.write_summary(self.results.summary(self._usage(), ended=False)))
             # A summary of hundreds of checks is slow to write, so it gets at most a twentieth of the run's time.
-            self._next_interim = started + 20 * (now() - started) if len(self.ledger.gated) > 10 else 0.0
-        self._run.progress.announce(result_line(gated.entry))
-        self._config.hook.pytest_persona_check(check=gated.entry)
+            self._next_interim = started + 20 * (now() - started) if len(self.results.checks) > 10 else 0.0
+        self._run.progress.announce(result_line(result.entry))
+        self._config.hook.pytest_persona_check(check=result.entry)
 
     def drop_check(self, check_id: str, warning: str) -> None:
-        self.ledger.drop(check_id)
-        self.ledger.warnings.append(warning)
+        self.results.drop(check_id)
+        self.results.warnings.append(warning)
 
     def note_used(self, used: Used) -> None:
         """The record names no judge that never judged, and no built-in agent that was replaced."""
-        settings = self.ledger.settings
+        settings = self.results.settings
         settings["judge"], settings["faults"] = used["judge"] or settings["judge"], used["faults"]
         settings["fault_applied"] |= used["fault_applied"]
+        self._case_matched |= used["case_matched"]
         if used["own_agent"]:
             settings["agent"] = "own"
 
-    def stamp(self, report: pytest.TestReport) -> None:
+    def attach(self, report: pytest.TestReport) -> None:
         """Only a worker has anything to add to a report."""
+
+    def receive(self, text: str) -> None:
+        """Take in an xdist worker's payload."""
+        payload: Payload = json.loads(text)
+        if "collected" in payload:
+            collected, selected = (
+                [Check.from_json(check, analyses=False) for check in checks]
+                for checks in (payload["collected"], payload["selected"])
+            )
+            self.expect(collected, selected, payload["skipped_modules"])
+        self._usages[payload["worker"]] = payload["usage"]
+        self.results.warnings += payload["warnings"]
+        self.results.run_id = payload["used"]["run_id"]
+        self.note_used(payload["used"])
+        for line in payload["cases"]:
+            self.add_case(line)
+        if "dropped" in payload:
+            self.drop_check(*payload["dropped"])
+        if "entry" not in payload:
+            return
+        cases = [read_case(json.loads(line), "A worker's case", transcript=False) for line in payload["cases"]]
+        result = CheckResult.from_stored(payload["entry"], cases, analyses=bool(part := payload["part"]))
+        if not part:
+            self.add_check(result)
+            return
+        self._parts[result.check.id][part[0]] = result
+        if len(self._parts[result.check.id]) == part[1]:
+            self._gate_parts(result.check.id)
+
+    def _gate_parts(self, check_id: str) -> None:
+        parts = list(self._parts.pop(check_id).values())
+        result = gate_parts(parts, self._settings.policy, self._run.releases, self._collected)
+        self.add_check(result)
+        failure = None if result.entry["verdict"] in GREEN else redact(failure_text(result.entry, result.cases))
+        self.report_as_test(check_id, failure, junit_properties(result.entry))
 
     def report_as_test(self, nodeid: str, failure: str | None, properties: Sequence[tuple[str, object]] = ()) -> None:
         """A verdict that no test produced still goes through pytest's reporting: JUnit, --lf and -x."""
@@ -124,56 +167,59 @@ class Recorder:
 
     def gate_the_run(self) -> None:
         """What no single check can see: gates that are missing, and checks that all dropped together."""
+        # These lost a part with its worker.
+        for check_id in list(self._parts):
+            self._gate_parts(check_id)
         if self._idle or self._settings.case:
             return
-        ledger, releases = self.ledger, self._run.releases
-        selection = Selection(self._config, self.collected, self._selected)
-        ledger.warnings += selection.left_out(releases) if self._selected else []
+        results, releases = self.results, self._run.releases
+        selection = Selection(self._config, self._collected, self._selected)
+        results.warnings += selection.left_out(releases) if self._selected else []
         gone = [saved.label for saved in selection.gone(releases) if releases.may_vanish(saved)]
-        ledger.accepted += [f"Accepted change: the check {label} is gone." for label in gone]
-        problems = selection.missing_gates(releases, self._settings.floors, self._skipped_modules)
-        if drop := ledger.drop_as_a_whole():
+        results.accepted += [f"Accepted change: the check {label} is gone." for label in gone]
+        problems = selection.missing_gates(releases, self._settings.thresholds, self._skipped_modules)
+        if drop := results.drop_as_a_whole():
             problems["persona-test::whole_run"] = drop
         for nodeid, problem in problems.items():
-            ledger.problems.append(problem)
+            results.problems.append(problem)
             self.report_as_test(nodeid, problem)
 
     def pytest_collection_finish(self) -> None:
         collection, fault = self._run.collection, self._settings.fault
-        if fault and fault not in (known := self._run.casting.faults()):
+        if fault and fault not in (known := self._run.casts.faults()):
             raise pytest.UsageError(f"--persona-fault: there is no fault {fault!r}. Choose one of {', '.join(known)}.")
         self.expect(collection.collected, collection.selected, collection.skipped_modules)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._idle:
             return
-        ledger = self.ledger
+        results = self.results
         if self._settings.dry_run == "batch":
             try:
                 self._run.fill_from_batches()
             except PersonaTestError as error:
-                ledger.problems.append(str(error))
-        ledger.warnings += self._run.warnings()
+                results.problems.append(str(error))
+        results.warnings += self._run.warnings()
         self.note_used(self._run.used())
-        if self._settings.case and not (self.cases_matched or self._run.cases_matched):
-            ledger.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
-        elif self._selected and not (self._settings.case or ledger.gated or ledger.pending):
-            ledger.problems.append("Every check was skipped, so nothing was measured.")
-        ended = not ledger.pending and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if self._settings.case and not self._case_matched:
+            results.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
+        elif self._selected and not (self._settings.case or results.checks or results.pending):
+            results.problems.append("Every check was skipped, so nothing was measured.")
+        ended = not results.pending and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         for check in self._selected:
-            if check.id in ledger.pending:
+            if check.id in results.pending:
                 reason = "It has no result: the run stopped before it ended, or its worker was lost."
-                ledger.add(Gated(check, unmeasured(check, reason)))
+                results.add(CheckResult(check, unmeasured(check, reason)))
         self._save(ended=ended)
-        if ledger.problems:
+        if results.problems:
             with contextlib.suppress(pytest.UsageError):
                 self._open()
-        other_failures = session.exitstatus != pytest.ExitCode.OK and not ledger.red
-        summary = ledger.summary(self._usage(), ended=ended and not self._broken, other_failures=other_failures)
+        other_failures = session.exitstatus != pytest.ExitCode.OK and not results.red
+        summary = results.summary(self._usage(), ended=ended and not self._broken, other_failures=other_failures)
         self._summary = summary
         self._write(lambda writer: publish(writer, summary, html=not self._settings.dry_run))
         self._config.hook.pytest_persona_summary(summary=summary)
-        if (ledger.red or self._broken) and session.exitstatus == pytest.ExitCode.OK:
+        if (results.red or self._broken) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -181,9 +227,9 @@ class Recorder:
         if not summary:
             return
         if summary["dimensions"] or summary["problems"] or summary["warnings"]:
-            lines = summary_lines(summary, self.ledger.gated, verbose=self._config.get_verbosity() > 0)
+            lines = summary_lines(summary, self.results.checks, verbose=self._config.get_verbosity() > 0)
             if self._writer and not self._broken:
-                lines.append((f"Report: {_shown(self.folder / 'report.html')}", ""))
+                lines.append((f"Report: {_shown(self._run.out / 'report.html')}", ""))
             terminalreporter.write_sep("=", "persona-test")
             for text, colour in lines:
                 terminalreporter.write_line(redact(text), **({colour: True} if colour else {}))
@@ -191,20 +237,21 @@ class Recorder:
             terminalreporter.write_line(f"persona-test: {calls_line(summary['calls'])}")
 
     def _usage(self) -> Usage:
-        return total_usage([self._run.usage(), *self.usages.values()])
+        return total_usage([self._run.usage(), *self._usages.values()])
 
     def _open(self) -> None:
         if self._writer or self._idle or self._settings.case:
             return
         try:
             self._writer = RecordWriter(self._settings.out)
+            self._run.out = self._writer.folder
             self._config.add_cleanup(self._writer.close)
-            self._writer.write_summary(self.ledger.summary(self._usage(), ended=False))
+            self._writer.write_summary(self.results.summary(self._usage(), ended=False))
         except (OSError, InputError) as error:
             raise pytest.UsageError(f"The record cannot be written: {error}. Choose another --persona-out.") from None
         if self._writer.moved:
-            self.ledger.warnings.append(
-                f"Another run holds {_shown(self._settings.out)}, so this record is in a subfolder."
+            self.results.warnings.append(
+                f"Another run is writing to {_shown(self._settings.out)}, so this record is in a subfolder."
             )
 
     def _write(self, write: Callable[[RecordWriter], object]) -> None:
@@ -215,24 +262,24 @@ class Recorder:
             write(self._writer)
         except (OSError, PersonaTestError) as error:
             self._broken = True
-            self.ledger.problems.append(f"The record in {self.folder} could not be written: {error}")
+            self.results.problems.append(f"The record in {self._run.out} could not be written: {error}")
 
     def _save(self, *, ended: bool) -> None:
         settings, releases = self._settings, self._run.releases
         if not (path := settings.baseline if settings.accept else settings.save_baseline):
             return
-        selection = Selection(self._config, self.collected, self._selected)
+        selection = Selection(self._config, self._collected, self._selected)
         try:
             if not ended:
                 raise InputError("the run did not end")
             if self._skipped_modules:
                 raise InputError(f"{self._skipped_modules[0]} was skipped as a whole")
             if settings.accept:
-                accept_changes(self.ledger, path, releases, gone=selection.gone(releases))
+                accept_changes(self.results, path, releases, gone=selection.gone(releases))
             else:
-                save_baseline(self.ledger, path, gated_on=settings.baseline, is_gone=selection.is_gone)
+                save_baseline(self.results, path, gated_on=settings.baseline, is_gone=selection.is_gone)
         except InputError as error:
-            self.ledger.problems.append(f"The baseline {_shown(path)} was not saved: {str(error).rstrip('.')}.")
+            self.results.problems.append(f"The baseline {_shown(path)} was not saved: {str(error).rstrip('.')}.")
 
 
 def _recorded(settings: Settings) -> RunSettings:

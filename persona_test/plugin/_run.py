@@ -1,4 +1,4 @@
-"""One process's share of a run: its settings, its checks and its models."""
+"""One process's part of a run: its settings, its checks and its models."""
 
 from __future__ import annotations
 
@@ -9,18 +9,21 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import pytest
 
+from persona_test.core.errors import InputError
 from persona_test.core.secrets import redact
 from persona_test.core.usage import Usage, total_usage
 from persona_test.models.options import DEFAULT_MODEL
-from persona_test.plugin._baselines import releases_of
-from persona_test.plugin._casts import Casting
+from persona_test.plugin._casts import Casts
 from persona_test.plugin._collection import Collection
-from persona_test.plugin._settings import read_settings
+from persona_test.plugin._settings import PersonaSettings, read_settings
 from persona_test.reports import Progress
+from persona_test.runs import Baseline, Releases, refuse_other_files
 
 if TYPE_CHECKING:
     from persona_test.models import Model, ModelPool
 
+# Keys of an xdist worker's input.
+_BASELINES, _RUN_ID = "persona_baselines", "persona_run_id"
 _LOCAL_USERS = (DEFAULT_MODEL, "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
 
 
@@ -32,6 +35,9 @@ class Used(TypedDict):
     own_agent: bool
     fault_applied: bool
     faults: dict[str, str]
+    # --persona-case matched a case.
+    case_matched: bool
+    run_id: str
 
 
 class Run:
@@ -39,11 +45,14 @@ class Run:
         self.config = config
         self.settings = read_settings(config)
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
-        self.releases = releases_of(config, self.settings)
-        self.judged = False
-        self.cases_matched = 0
+        self.releases = self._load_baselines()
+        self.id: str = self.worker.get(_RUN_ID, self.worker["testrunuid"]) if self.worker else uuid.uuid4().hex[:12]
+        # The recorder moves it if another run is writing there.
+        self.out = self.settings.out
+        self.judged = self.case_matched = False
+        self.hints: list[str] = []
         self.collection = Collection(config, self.settings)
-        self.casting = Casting(config, self.settings, self.collection, self.user_model)
+        self.casts = Casts(config, self.settings, self.collection, self.user_model)
         self.progress = Progress()
         config.add_cleanup(self._close)
 
@@ -54,22 +63,32 @@ class Run:
 
     @property
     def concurrency(self) -> int:
-        return max(1, self.settings.concurrency // (self.worker["workercount"] if self.worker else 1))
+        return max(1, self.settings.calls.concurrency // (self.worker["workercount"] if self.worker else 1))
 
     @cached_property
     def pool(self) -> ModelPool:
         from persona_test.models import ModelPool
 
         calls = replace(self.settings.calls, concurrency=self.concurrency)
+        if self.settings.case and calls.cache_mode == "auto":
+            calls = replace(calls, cache_mode="use")
         return ModelPool(
             **vars(calls),
             hook=self.config.hook,
-            run_id=self.worker["testrunuid"] if self.worker else uuid.uuid4().hex,
+            run_id=self.id,
             shared=bool(self.worker),
             share=self._share(),
             dry_run=self.settings.dry_run in ("built-in", "own"),
             batched=self.settings.dry_run == "batch",
         )
+
+    def public_settings(self) -> PersonaSettings:
+        settings = self.settings
+        return PersonaSettings(seed=settings.seed, size=settings.size, suite=settings.suite, out=self.out)
+
+    def helper_model(self, name: str) -> Model:
+        """For a measure that brings a model of its own. Like a judge, it is not under test."""
+        return self.pool.model(name, "judge")
 
     def user_model(self) -> Model:
         """Plays the other party in conversations. Unless it is named, it is never a model under test."""
@@ -86,29 +105,25 @@ class Run:
         return self.pool.usage() if self._has_pool else total_usage([])
 
     def warnings(self) -> list[str]:
-        warnings = list(self.pool.warnings) if self._has_pool else []
-        if self.settings.cache == "replay" and self.usage()["cached"]:
+        warnings = [*(self.pool.warnings if self._has_pool else ()), *self.hints[:1]]
+        if self.settings.calls.cache_mode == "replay" and self.usage()["cached"]:
             warnings.append("This was a replay: no model was asked, so it tested nothing new about any model.")
-        if self.casting.overridden and self.config.getoption("persona_agent"):
+        if self.casts.overridden and self.config.getoption("persona_agent"):
             warnings.append("--persona-agent has no effect where `make_agent` is overridden.")
         return warnings
 
     def used(self) -> Used:
         return Used(
             judge=redact(self.settings.judge) if self.judged else None,
-            own_agent=self.casting.overridden,
-            fault_applied=self.casting.fault_applied,
-            faults={name: fault.description for name, fault in self.casting.faults().items()},
+            own_agent=self.casts.overridden,
+            fault_applied=self.casts.fault_applied,
+            faults={name: fault.description for name, fault in self.casts.faults().items()},
+            case_matched=self.case_matched,
+            run_id=self.id,
         )
 
     def has_asked(self, model: str) -> bool:
         return self._has_pool and self.pool.has_asked(model)
-
-    def stray_calls(self) -> int:
-        return self.pool.gateway.strays if self._has_pool else 0
-
-    def lost_failures(self) -> int:
-        return self.pool.lost_failures if self._has_pool else 0
 
     def fill_from_batches(self) -> None:
         if self._has_pool:
@@ -121,6 +136,27 @@ class Run:
     def pytest_collection_finish(self) -> None:
         if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):
             self.progress.open()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        # A worker on another host does not have the files.
+        files = self.releases.last, self.releases.pinned, self.releases.accepted
+        node.workerinput[_BASELINES] = [baseline.to_text() if baseline else "" for baseline in files]
+        node.workerinput[_RUN_ID] = self.id
+
+    def _load_baselines(self) -> Releases:
+        settings = self.settings
+        if self.worker:
+            texts = self.worker.get(_BASELINES, [""] * 3)
+            last, pinned, accepted = (Baseline.from_text(text) if text else None for text in texts)
+            return Releases(last=last, pinned=pinned, accepted=accepted, accepting=settings.accept)
+        try:
+            releases = Releases.load(settings.baseline, settings.pinned, settings.accepted, settings.accept)
+            if settings.save_baseline:
+                refuse_other_files(settings.save_baseline)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+        return releases
 
     def _share(self) -> float:
         """This process's part of the limits on cost and rate."""

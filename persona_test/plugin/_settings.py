@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,12 +14,19 @@ from persona_test.core.options import FLAG, PATH, Option
 from persona_test.core.secrets import redact
 from persona_test.models.options import CallSettings
 from persona_test.plugin._options import OPTIONS, key_of
-from persona_test.plugin._release_options import ReleaseSettings, read_release_settings
+from persona_test.runs import Policy
 
 
 @dataclass(frozen=True, kw_only=True)
 class PersonaSettings:
-    """What the `persona_settings` fixture gives a spec."""
+    """What the `persona_settings` fixture gives a spec.
+
+    Attributes:
+        seed: The value of `--persona-seed`.
+        size: The value of `--persona-size`.
+        suite: The folder of `--persona-suite`, if one was given.
+        out: The folder that this run's record is written to.
+    """
 
     seed: int
     size: Literal["quick", "paper"]
@@ -28,7 +35,9 @@ class PersonaSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(PersonaSettings, ReleaseSettings):
+class Settings(PersonaSettings):
+    """Every option's value. A field has its option's name, unless it gathers several."""
+
     models: Sequence[str]
     judge: str
     user: str | None
@@ -39,14 +48,16 @@ class Settings(PersonaSettings, ReleaseSettings):
     case: str | None
     fault: str | None
     dry_run: str | None
-
-    @property
-    def concurrency(self) -> int:
-        return self.calls.concurrency
-
-    @property
-    def cache(self) -> str:
-        return self.calls.cache_mode
+    thresholds: Mapping[str, float]
+    policy: Policy
+    baseline: Path | None
+    save_baseline: Path | None
+    accept: Sequence[str]
+    accepted: Path | None
+    pinned: Path | None
+    early_stop: bool
+    shard: tuple[int, int] | None
+    split: int
 
 
 def read_settings(config: pytest.Config) -> Settings:
@@ -55,22 +66,17 @@ def read_settings(config: pytest.Config) -> Settings:
     values = {option.name: _read(config, option, problems) for option in OPTIONS}
     if problems:
         raise pytest.UsageError(redact("\n".join(problems)))
-    settings = Settings(
-        models=list(dict.fromkeys(values["model"])),
-        judge=values["judge"],
-        user=values["user"],
-        agent=values["agent"],
-        calls=CallSettings.read(values.__getitem__),
-        seed=values["seed"],
-        size=values["size"],
-        suite=values["suite"],
-        timeout=values["timeout"],
-        calibration=values["calibration"],
-        case=values["case"],
-        fault=values["fault"],
-        dry_run=config.getoption("persona_dry_run"),
-        **vars(read_release_settings(values.__getitem__)),
-    )
+    gathered = {
+        "models": list(dict.fromkeys(values["model"])),
+        "calls": CallSettings.read(values.__getitem__),
+        "dry_run": config.getoption("persona_dry_run"),
+        "thresholds": dict(values["floor"]),
+        "policy": Policy(seed=values["seed"], allow_errors=values["allow-errors"], margin=values["margin"]),
+    }
+    plain = {
+        field.name: values[field.name.replace("_", "-")] for field in fields(Settings) if field.name not in gathered
+    }
+    settings = Settings(**plain, **gathered)
     if problems := _conflicts(settings):
         raise pytest.UsageError("\n".join(problems))
     return settings

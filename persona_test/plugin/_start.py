@@ -1,4 +1,4 @@
-"""Finds this process's run, and starts it when it is first needed."""
+"""Initialises the run when it is first needed. Every pytest run imports this."""
 
 from __future__ import annotations
 
@@ -6,19 +6,26 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from persona_test.plugin._marks import RECORDER
+
 if TYPE_CHECKING:
-    from persona_test.plugin._wiring import Wiring
+    from persona_test.plugin._run import Run
 
-_WIRING: pytest.StashKey[Wiring] = pytest.StashKey()
-
-
-def has_started(config: pytest.Config) -> bool:
-    return _WIRING in config.stash
+_RUN: pytest.StashKey[Run] = pytest.StashKey()
 
 
-def started(config: pytest.Config) -> Wiring:
-    if not has_started(config):
-        from persona_test.plugin._wiring import Wiring
+def started(config: pytest.Config) -> Run:
+    """This process's run, which is initialised on first use."""
+    if _RUN not in config.stash:
+        from persona_test.plugin._execution import Execution
+        from persona_test.plugin._recorder import Recorder
+        from persona_test.plugin._run import Run
+        from persona_test.plugin._xdist import WorkerSink
 
-        config.stash[_WIRING] = Wiring(config)
-    return config.stash[_WIRING]
+        run = Run(config)
+        sink = WorkerSink(run) if run.worker else Recorder(run)
+        for plugin in (run, run.collection, run.casts.fixtures, Execution(run, sink)):
+            config.pluginmanager.register(plugin)
+        config.pluginmanager.register(sink, RECORDER if isinstance(sink, Recorder) else None)
+        config.stash[_RUN] = run
+    return config.stash[_RUN]

@@ -15,9 +15,8 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.core.results import Analysis
-from persona_test.plugin._defaults import FIXTURE_TYPE
-from persona_test.plugin._marks import DECLARED_GATES, SPEC_ATTRIBUTE
-from persona_test.runs import BaselineSpec, Over, Scorer, named_baselines
+from persona_test.plugin._marks import DECLARED_GATES, FIXTURE_TYPE, SPEC_ATTRIBUTE
+from persona_test.runs import Check, Over, References, Scorer, named_references
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
 
@@ -26,18 +25,15 @@ Cases = Iterable[Any] | str | Callable[..., Iterable[Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    name: str
-    at_least: float | None
-    each_at_least: float | None
-    max_failures: int | None
+    """What @dimension declared: the check, and what it takes to run its body."""
+
+    check: Check
     repeats: int
-    simulation: bool
+    serial: bool
+    # None if it depends on the cases.
     over: Over | None
-    graded: bool
-    beats: Mapping[str, Scorer | None]
-    beside: Mapping[str, Scorer | None]
-    analyses: Sequence[Analysis]
-    scale: tuple[float, float] | None
+    references: Mapping[str, Scorer | None]
+    # The body's argument for a case.
     argument: str
     # The cases, or the name of the fixture that they come from.
     cases: Sequence[Any] | str
@@ -47,9 +43,8 @@ class Spec:
     parameters: Sequence[str] = ()
 
     @property
-    def has_gate(self) -> bool:
-        has_limit = (self.at_least, self.each_at_least, self.max_failures) != (None, None, None)
-        return has_limit or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
+    def name(self) -> str:
+        return self.check.name
 
     @property
     def cases_fixture(self) -> str | None:
@@ -61,50 +56,75 @@ def dimension(
     /,
     *,
     at_least: float | None = None,
-    each_at_least: float | Cases | None = None,
-    max_failures: int | Cases | None = None,
-    repeats: int | Cases = 1,
+    each_at_least: float | None = None,
+    max_failures: int | None = None,
+    repeats: int = 1,
     over: Over | None = None,
     graded: bool = False,
-    beats: BaselineSpec = (),
-    beside: BaselineSpec = (),
+    beats: References = (),
+    beside: References = (),
     analysis: Analysis | Sequence[Analysis] = (),
     scale: tuple[float, float] | None = None,
-    simulation: bool | Cases = False,
+    simulation: bool = False,
+    serial: bool = False,
+    tolerance: float = 0.0,
     **cases: Cases,
 ) -> Callable[[Callable[..., object]], Callable[..., object]]:
-    """Run a test's body once per case, and make the gate on its score the test's outcome.
+    """Make a test a check: its body runs once per case, and the gate on its score is the test's outcome.
 
-    The one other keyword names the body's argument for a case. Its value is the cases, a fixture that gives them, or a
-    function of `persona_settings`. docs/writing-checks.md describes the rest.
+    Args:
+        name: A dotted name, such as `"voice.warmth"`. Checks with the same parent are also averaged under it.
+        at_least: A threshold from 0 to 1. The check passes if the lower end of its 95% interval reaches it.
+        each_at_least: A threshold that every persona's own score must reach.
+        max_failures: How many cases may miss or skip. A graded case misses under 0.5, or under a lower `at_least`.
+        repeats: How many times each case runs, with new samples. A case still counts once.
+        over: What the interval generalises to: `"personas"` (they are a sample of a population), `"cases"` (just these
+            personas) or `"both"` (the questions are a sample too). It is `"cases"` for one persona, else `"personas"`.
+        graded: The body returns a number from 0 to 1, in place of passing or failing an `assert`.
+        beats: References that the agent must beat: `"chance"`, `"commonest"`, `"commonest:TRAIT"`, `"shuffled"`, a
+            dict from a name to a function that scores a case, or a list of these.
+        beside: References to show next to the score, with no gate.
+        analysis: One or more `Analysis` objects, which look at all cases together.
+        scale: The two ends of a paper's own scale, which the report also shows.
+        simulation: The cases wait for shared work, so they have no time limit and stay together under xdist.
+        serial: The cases run one at a time, on pytest's thread.
+        tolerance: A drop no larger than this is never a regression.
+        **cases: Exactly one more keyword. Its name is the body's argument for a case. Its value is the cases, a fixture
+            that gives them (or its name), or a function from `persona_settings` to them.
+
+    Returns:
+        The decorator.
+
+    Raises:
+        InputError: If an argument is out of range, or the function cannot be a check.
     """
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InputError(f'@dimension needs a dotted name first, such as "voice.warmth", and got {name!r}.')
-    given: dict[str, Any] = {
-        "each_at_least": each_at_least,
-        "max_failures": max_failures,
-        "repeats": repeats,
-        "simulation": simulation,
-    }
-    # A body may name its case after one of these.
-    if not cases:
-        cases = {key: given.pop(key) for key in list(given) if isinstance(given[key], Iterable) or callable(given[key])}
-    argument, source = _one_source(name, cases)
     analyses = tuple(analysis) if isinstance(analysis, Sequence) else (analysis,)
     _check_arguments(name, over, analyses, scale)
-    spec = Spec(
+    to_beat, to_show = named_references(beats), named_references(beside)
+    check = Check(
+        id="",
         name=name,
-        at_least=_share(name, "at_least", at_least),
-        each_at_least=_share(name, "each_at_least", given.get("each_at_least")),
-        max_failures=_count(name, "max_failures", given.get("max_failures"), least=0),
-        repeats=_count(name, "repeats", given.get("repeats"), least=1) or 1,
-        simulation=bool(given.get("simulation")),
-        over=over,
+        at_least=_fraction(name, "at_least", at_least),
+        each_at_least=_fraction(name, "each_at_least", each_at_least),
+        max_failures=_count(name, "max_failures", max_failures, least=0),
+        tolerance=_fraction(name, "tolerance", tolerance) or 0.0,
         graded=graded,
-        beats=named_baselines(beats),
-        beside=named_baselines(beside),
-        analyses=analyses,
+        simulation=bool(simulation),
+        beats=list(to_beat),
+        beside=list(to_show),
         scale=scale,
+        analyses=analyses,
+    )
+    repeats = _count(name, "repeats", repeats, least=1) or 1
+    argument, source = _one_source(name, cases)
+    spec = Spec(
+        check=check,
+        repeats=repeats,
+        serial=bool(serial),
+        over=over,
+        references=to_show | to_beat,
         argument=argument,
         cases="persona_settings" if callable(source) else source,
     )
@@ -128,17 +148,17 @@ def _one_source(name: str, cases: Mapping[str, Any]) -> tuple[str, Sequence[Any]
     return argument, source
 
 
-def _share(name: str, keyword: str, value: Any) -> float | None:
-    is_share = isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
-    if value is not None and not is_share:
-        raise InputError(f"{name}: {keyword} must be a number from 0 to 1 (0.6 for 60%), and is {value!r}.")
+def _fraction(name: str, keyword: str, value: Any) -> float | None:
+    is_fraction = isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
+    if value is not None and not is_fraction:
+        raise InputError(f"{name}: {keyword} must be a number from 0 to 1 (0.6 for 60%), and is {value!r:.80}.")
     return None if value is None else float(value)
 
 
 def _count(name: str, keyword: str, value: Any, *, least: int) -> int | None:
     is_count = isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least
     if value is not None and not is_count:
-        raise InputError(f"{name}: {keyword} must be a whole number from {least} up, and is {value!r}.")
+        raise InputError(f"{name}: {keyword} must be a whole number from {least} up, and is {value!r:.80}.")
     return None if value is None else int(value)
 
 
@@ -176,7 +196,7 @@ def _decorate(spec: Spec, body: Callable[..., object]) -> Callable[..., object]:
     kept = [parameter for parameter in signature.parameters.values() if parameter.name != spec.argument]
     check.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
     setattr(check, SPEC_ATTRIBUTE, dataclasses.replace(spec, parameters=[parameter.name for parameter in kept]))
-    if spec.has_gate:
+    if spec.check.gated:
         getattr(inspect.unwrap(body), "__globals__", {}).setdefault(DECLARED_GATES, []).append(check)
     fixtures = ["_persona_part", *([spec.cases_fixture] if spec.cases_fixture else [])]
     return pytest.mark.persona_check(pytest.mark.usefixtures(*fixtures)(check))

@@ -10,8 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from persona_test.core.errors import ModelError
-from persona_test.core.events import LeftOpen
-from persona_test.core.trace import record
+from persona_test.core.recording import note_unparsed
 from persona_test.replies._mentions import Mention, find_mentions
 from persona_test.replies._text import plain
 from persona_test.replies._words import entries, words
@@ -43,7 +42,7 @@ def settle_choice(
     """
     if (choice := read_choice(reply, options, cut_off=cut_off)) is not None:
         return choice
-    record(LeftOpen(reply))
+    note_unparsed(reply)
     second = ask_again(ASK_AGAIN.format(options=lettered(options)), labels(len(options)))
     choice = read_choice(second or "", options, cut_off=cut_off)
     if choice is None and cut_off:

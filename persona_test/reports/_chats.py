@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from typing import Any
 
+from persona_test.core.events import BrokenTurn
 from persona_test.core.messages import text_of
+from persona_test.core.observations import Exchange
 from persona_test.core.results import CaseResult
-from persona_test.core.transcript import Exchange, noted_entries
 
 # A message's role and text.
 _Said = tuple[str, str]
@@ -38,14 +39,16 @@ class Chat:
 
 
 def chats_of(case: CaseResult) -> list[Chat]:
-    """The chat that the case noted, if any, and then its sessions. Broken turns are marked."""
-    chats = sessions_of(case.transcript)
-    if noted := [Line(role, text, role) for role, text in _said(noted_entries(case.notes.get("chat")))]:
-        chats.insert(0, Chat(title="The conversation", lines=noted, noted=True))
-    if broken_turns := noted_entries(case.notes.get("broken_turns")):
-        last = next((chat.lines for chat in reversed(chats) if chat.own), [])
-        _mark([line for line in noted if line.role == "assistant"] or _final_replies(last), broken_turns)
-    return chats
+    """The case's conversations, and then its sessions. Broken turns are marked."""
+    measured = []
+    for chat in case.chats:
+        lines = [
+            Line(role, text, str(message.get("name") or role))
+            for message, (role, text) in zip(chat.messages, _said(chat.messages), strict=True)
+        ]
+        _mark([line for line in lines if line.role == "assistant"], chat.broken)
+        measured.append(Chat(title="The conversation", lines=lines, noted=True))
+    return [*measured, *sessions_of(case.transcript)]
 
 
 def sessions_of(transcript: Sequence[Exchange]) -> list[Chat]:
@@ -113,21 +116,15 @@ def _turns(messages: Counter[_Said]) -> Counter[_Said]:
     return Counter({message: count for message, count in messages.items() if message[0] != "system"})
 
 
-def _final_replies(lines: Sequence[Line]) -> list[Line]:
-    """Of several replies to one message, as with a tool call, the last is what the agent said."""
-    spoken = [line for line in lines if line.role in ("user", "assistant")]
-    return [list(run)[-1] for role, run in groupby(spoken, lambda line: line.role) if role == "assistant"]
-
-
-def _mark(replies: Sequence[Line], broken_turns: Iterable[Mapping[str, object]]) -> None:
-    turns = {str(number): line for number, line in enumerate(replies, 1)}
-    for entry in broken_turns:
-        if broken := turns.get(str(entry.get("turn"))):
-            quoted = f" Earlier: {entry['earlier_text']}" if entry.get("earlier_text") else ""
-            why = f"Turn {entry['turn']}: {str(entry.get('why') or 'broken').rstrip('.')}.{quoted}"
+def _mark(replies: Sequence[Line], broken_turns: Iterable[BrokenTurn]) -> None:
+    lines = dict(enumerate(replies, 1))
+    for turn in broken_turns:
+        if broken := lines.get(turn.turn):
+            quoted = f" Earlier: {turn.earlier_text}" if turn.earlier_text else ""
+            why = f"Turn {turn.turn}: {(turn.why or 'broken').rstrip('.')}.{quoted}"
             broken.broken, broken.remark = True, f"{broken.remark} {why}".strip()
-            if earlier := turns.get(str(entry.get("earlier"))):
-                earlier.remark = f"{earlier.remark} Compare turn {entry['turn']}.".strip()
+            if earlier := lines.get(turn.earlier):
+                earlier.remark = f"{earlier.remark} Compare turn {turn.turn}.".strip()
 
 
 def _said(messages: Iterable[Mapping[str, object]]) -> Iterator[_Said]:
@@ -139,9 +136,9 @@ def _reply(exchange: Exchange) -> str:
     return _text({"content": exchange["reply"], "tool_calls": exchange.get("tool_calls")})
 
 
-def _text(message: Mapping[str, object]) -> str:
+def _text(message: Any) -> str:
     if not message.get("tool_calls"):
         return text_of(message).strip()
-    functions = noted_entries([call.get("function") for call in noted_entries(message.get("tool_calls"))])
+    functions = [call.get("function") or call.get("custom") or {} for call in message["tool_calls"]]
     calls = [f"[calls {function.get('name')}({function.get('arguments', '')})]" for function in functions]
     return "\n".join(filter(None, [text_of(message).strip(), *calls]))

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from persona_test.core.observations import last_exchange
 from persona_test.core.secrets import redact
-from persona_test.core.transcript import last_exchange
 from persona_test.files.writing import refuse_to_replace, write_csv
 from persona_test.runs import Record, checks_of, load_record
 
@@ -35,9 +35,9 @@ def _is_export(path: Path) -> bool:
 def _rows(record: Record) -> Iterator[list[object]]:
     checks = {check["id"]: (check["variant"], check["model"]) for check in checks_of(record.summary)}
     for case in record.cases():
-        notes = dict(case["notes"])
+        notes = case["notes"]
         row = [case["dimension"], *checks.get(case["check"], ("", "")), *map(case.get, _OF_THE_CASE)]
-        row += [*last_exchange(case["transcript"]), notes.pop("choice", None)]
+        row += [*last_exchange(case["transcript"]), case["choice"]]
         yield [_cell(value) for value in (*row, json.dumps(notes, ensure_ascii=False) if notes else "")]
 
 

@@ -10,7 +10,6 @@ from itertools import takewhile
 
 from persona_test.core.results import CaseResult
 from persona_test.core.secrets import redact
-from persona_test.core.transcript import noted_entries
 from persona_test.runs import CheckEntry
 
 _KEPT = 3
@@ -85,9 +84,9 @@ def _seen(case: CaseResult) -> tuple[object, ...]:
 
 
 def _why(case: CaseResult) -> str:
-    for turn in noted_entries(case.notes.get("broken_turns"))[:1]:
-        conflict = f": {turn['earlier_text']!r:.200}" if turn.get("earlier_text") else ""
-        return f"turn {turn.get('turn')}: {turn.get('why')}{conflict}"
+    for turn in case.broken_turns[:1]:
+        conflict = f": {turn.earlier_text!r:.200}" if turn.earlier_text else ""
+        return f"turn {turn.turn}: {turn.why}{conflict}"
     return _gist(redact(case.message))
 
 

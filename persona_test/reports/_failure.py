@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from persona_test.core.observations import Exchange
 from persona_test.core.results import CaseResult
-from persona_test.core.transcript import Exchange
 from persona_test.reports._chats import Chat, chats_of, sessions_of
 from persona_test.reports._examples import Example, Examples
 from persona_test.reports._verdict import BETTER_JUDGE

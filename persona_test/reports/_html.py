@@ -20,7 +20,7 @@ from persona_test.reports._scores_section import scores_section
 from persona_test.reports._verdict import can_ship, scope_of
 from persona_test.reports._verdict_section import verdict_section
 from persona_test.reports._wording import count, label_in
-from persona_test.runs import CheckEntry, Record, case_from_json, checks_of
+from persona_test.runs import CheckEntry, Record, checks_of
 
 _PAGE = Path(__file__).with_name("_page")
 _SCRIPTS = ("dom.js", "charts.js", "exhibits.js", "cases.js", "main.js")
@@ -33,13 +33,12 @@ def page_of(record: Record, history: History) -> str:
     examples = {check["id"]: Examples(check) for check in scope_of(summary).blockers}
 
     def read_cases() -> Iterator[tuple[str, CaseResult]]:
-        for line in record.cases():
+        for check_id, case in record.results():
             # A run that was cut short has cases of a check that never got its verdict.
-            labels.setdefault(line["check"], f"{line['dimension']} (unfinished)")
-            case = case_from_json(line, transcript=True)
-            if line["check"] in examples:
-                examples[line["check"]].offer(case)
-            yield line["check"], case
+            labels.setdefault(check_id, f"{check_id.rpartition('::')[2]} (unfinished)")
+            if check_id in examples:
+                examples[check_id].offer(case)
+            yield check_id, case
 
     def link(check: CheckEntry) -> Element:
         return h.a(href=f"#check-{places[check['id']]}")[labels[check["id"]]]

@@ -6,8 +6,9 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from persona_test.core.observations import Notes
 from persona_test.core.results import OUTCOMES, CaseResult
 from persona_test.reports._chats import Chat, chats_of
 
@@ -18,10 +19,18 @@ _LONGEST_TEXT = 20_000
 _MOST_CHARACTERS = 8_000_000
 _MOST_LISTED = 100_000
 _MOST_DETAILED = 2_000
-# The page shows these as the chat itself.
-_DRAWN_NOTES = ("chat", "broken_turns")
+# The fields of a case that the page shows with its notes, where they are set.
+_SHOWN_FIELDS = ("choice", "probabilities", "memories", "thoughts", "dropped_memories", "dropped_turns", "output")
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def _facts(case: CaseResult) -> Notes:
+    facts = {name: value for name in _SHOWN_FIELDS if (value := getattr(case, name))}
+    if rated := [judgement for judgement in case.judgements if judgement.ratings and judgement.scale]:
+        facts["ratings"] = [{"rubric": each.subject, **asdict(rating)} for each in rated for rating in each.ratings]
+        facts["rubrics"] = {each.subject: asdict(each.scale) for each in rated if each.scale}
+    return facts
 
 
 def script_json(value: object) -> str:
@@ -114,7 +123,7 @@ class _Held:
     def offer(self, rank: _Rank, case: CaseResult) -> None:
         if self._last_dropped and rank > self._last_dropped:
             return
-        notes = {name: value for name, value in case.notes.items() if name not in _DRAWN_NOTES}
+        notes = _facts(case) | case.notes
         detail = _Detail(case.message, case.reply, case.before_reply, notes, chats_of(case))
         lines = (line for chat in detail.chats for line in chat.lines)
         size = 200 + len(_encode(notes)) + sum(min(len(line.text), _LONGEST_TEXT) for line in lines)

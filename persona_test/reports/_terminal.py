@@ -25,7 +25,7 @@ from persona_test.reports._wording import (
     used_columns,
     with_variant,
 )
-from persona_test.runs import GREEN, CheckEntry, Gated, Summary, checks_of
+from persona_test.runs import GREEN, CheckEntry, CheckResult, Summary, checks_of
 
 Line = tuple[str, str]
 
@@ -40,7 +40,7 @@ def result_line(entry: CheckEntry) -> str:
     return printable(f"{label_of(entry)}: {_number(entry['score'])} {_interval(entry)} {_verdict(entry)}")
 
 
-def summary_lines(summary: Summary, gated: Sequence[Gated] = (), *, verbose: bool = False) -> list[Line]:
+def summary_lines(summary: Summary, gated: Sequence[CheckResult] = (), *, verbose: bool = False) -> list[Line]:
     """`gated` holds the cases, from which a red run takes its example."""
     answer = can_ship(summary)
     head = [(f"{answer.headline}. {answer.detail}", _COLOURS.get(answer.tone, "bold"))]
@@ -86,7 +86,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return columns(used_columns(rows)).split("\n")
 
 
-def _causes(summary: Summary, gated: Sequence[Gated]) -> Iterator[Line]:
+def _causes(summary: Summary, gated: Sequence[CheckResult]) -> Iterator[Line]:
     """The worst check with an example, and a line for each other cause."""
     blockers = scope_of(summary).blockers
     for entry in blockers[:1]:

@@ -3,10 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -16,9 +16,10 @@ from persona_test.core.secrets import redact
 from persona_test.core.seeding import digest
 from persona_test.files.typed import convert, read_stored
 from persona_test.runs._check import Check
-from persona_test.runs._trust import judges_of
+from persona_test.runs._schema import VitalSigns
+from persona_test.runs._vital_signs import vital_signs
 
-FORMAT = 2
+FORMAT = 3
 _REPLY_LENGTH = 200
 
 # A persona, a case's id and the digest of its content.
@@ -29,8 +30,21 @@ def key_of(case: CaseResult) -> Key:
     return case.persona, case.id, case.content
 
 
+def judges_of(cases: Sequence[CaseResult]) -> list[tuple[str, str]]:
+    """The name of each judge that scored these cases, with what is known of its calibration."""
+    return sorted({(judgement.judge, judgement.calibration) for case in cases for judgement in case.judgements})
+
+
+def without_address(model: str) -> str:
+    """A version tag stands in for the address, as in the cache, so that each machine may have a server of its own."""
+    name, at, address = model.partition("@http")
+    return f"{name}#{address.rpartition('#')[2]}" if at and "#" in address else model
+
+
 @dataclass(frozen=True, kw_only=True)
 class SavedCheck:
+    """One check as a baseline keeps it."""
+
     name: str
     variant: str
     file: str
@@ -39,6 +53,11 @@ class SavedCheck:
     scores: Mapping[Key, float]
     # Only of cases that scored, since a reply is shown only beside a worse one.
     replies: Mapping[Key, str] = field(default_factory=dict)
+    # How many repeats each score is the mean of, and the scores of further samples. Formats 1 and 2 have none of these.
+    repeats: Mapping[Key, int] = field(default_factory=dict)
+    extra_scores: Mapping[Key, Sequence[float]] = field(default_factory=dict)
+    vital_signs: VitalSigns | None = None
+    field_digests: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -54,7 +73,8 @@ class SavedCheck:
 
     @property
     def version(self) -> str:
-        return digest(sorted(self.scores.items()), self.judges)[:10]
+        signs = [self.vital_signs] if self.vital_signs else []
+        return digest(sorted(self.scores.items()), self.judges, *signs)[:10]
 
     def forerunners(self, keys: Set[Key]) -> dict[Key, float]:
         """For new keys, the score of the missing cases that they replace: of the same id, or else the same content."""
@@ -81,7 +101,31 @@ class SavedCheck:
             judges=sorted({name for name, _ in judges_of(cases)}),
             scores={key: fmean(scores) for key, scores in repeats.items()},
             replies=replies,
+            repeats={key: len(scores) for key, scores in repeats.items()},
+            extra_scores={key_of(case): case.extra_scores for case in cases if case.extra_scores},
+            vital_signs=vital_signs(cases),
+            field_digests=check.field_digests,
         )
+
+    def paired_with(self, check: Check, contents: Mapping[tuple[str, str], str]) -> "SavedCheck":
+        """Under the cases' present digests, if their class has only gained or lost fields.
+
+        Args:
+            check: The check as it is now.
+            contents: The content digest of each of its cases, by persona and id.
+        """
+        then, now = self.field_digests, check.field_digests
+        shared = (then.keys() & now.keys()) - {"id"}
+        if then.keys() == now.keys() or any(then[name] != now[name] for name in shared):
+            return self
+        # A renamed field may hold another question.
+        if not (then and now and (then.keys() <= now.keys() or now.keys() <= then.keys())):
+            return self
+        renamed: Any = {
+            name: {(*key[:2], contents.get(key[:2], key[2])): value for key, value in getattr(self, name).items()}
+            for name in ("scores", "replies", "repeats", "extra_scores")
+        }
+        return replace(self, **renamed)
 
 
 class Acceptance(NamedTuple):
@@ -121,8 +165,9 @@ class Baseline:
         for saved in sorted(self.checks, key=lambda saved: saved.place):
             head = {"name": saved.name, "variant": saved.variant, "score": round(saved.mean, 3)}
             head |= {"file": saved.file, "test": saved.test, "judges": saved.judges}
+            head |= {"vital_signs": saved.vital_signs, "fields": saved.field_digests}
             # Scores are kept unrounded: an identical rerun must differ by exactly nothing.
-            rows = ([*key, score, saved.replies.get(key, "")] for key, score in sorted(saved.scores.items()))
+            rows = (_row(saved, key) for key in sorted(saved.scores))
             lines = ",\n".join(f"  {_line(row)}" for row in rows)
             blocks.append(f' {_line(head)[:-1]}, "cases": [\n{lines}\n ]}}')
         accepted = ",".join(f"\n {_line(each)}" for each in self.accepted)
@@ -130,43 +175,53 @@ class Baseline:
 
     @classmethod
     def from_text(cls, text: str) -> "Baseline":
-        return _baseline(convert(json.loads(text), _File, "The baseline"))
+        return _baseline(convert(json.loads(text), _StoredBaseline, "The baseline"))
 
 
 def load_baseline(path: Path) -> Baseline:
     remedy = f"Write one with --persona-save-baseline {path}."
     if not path.is_file():
         raise InputError(f"There is no baseline at {path}. {remedy}")
-    baseline = _baseline(read_stored(path, _File, kind="baseline", newest=FORMAT, remedy=remedy))
+    baseline = _baseline(read_stored(path, _StoredBaseline, kind="baseline", newest=FORMAT, remedy=remedy))
     if not baseline.checks:
         raise InputError(f"{path} holds no checks, so it would gate nothing. {remedy}")
     return baseline
 
 
-class _Row(NamedTuple):
+class _StoredCase(NamedTuple):
     persona: str
     id: str
     content: str
     score: Annotated[float, msgspec.Meta(ge=0, le=1)]
     # Format 1 has none.
     reply: str = ""
+    # Formats 1 and 2 have neither of these.
+    repeats: int = 0
+    extra_scores: Sequence[float] = ()
 
 
-class _Check(msgspec.Struct):
+def _row(saved: SavedCheck, key: Key) -> list[object]:
+    row: list[object] = [*key, saved.scores[key], saved.replies.get(key, ""), saved.repeats.get(key, 0)]
+    return [*row, saved.extra_scores[key]] if key in saved.extra_scores else row
+
+
+class _StoredCheck(msgspec.Struct):
     name: str
     variant: str
     file: str
     test: str
     judges: list[str]
-    cases: list[_Row]
+    cases: list[_StoredCase]
+    vital_signs: VitalSigns | None = None
+    fields: dict[str, str] = msgspec.field(default_factory=dict)
 
 
-class _File(msgspec.Struct):
-    checks: list[_Check]
+class _StoredBaseline(msgspec.Struct):
+    checks: list[_StoredCheck]
     accepted: list[Acceptance] = msgspec.field(default_factory=list)
 
 
-def _baseline(stored: _File) -> Baseline:
+def _baseline(stored: _StoredBaseline) -> Baseline:
     checks = [
         SavedCheck(
             name=check.name,
@@ -176,6 +231,10 @@ def _baseline(stored: _File) -> Baseline:
             judges=check.judges,
             scores={row[:3]: row.score for row in check.cases},
             replies={row[:3]: row.reply for row in check.cases if row.reply},
+            repeats={row[:3]: row.repeats for row in check.cases if row.repeats},
+            extra_scores={row[:3]: row.extra_scores for row in check.cases if row.extra_scores},
+            vital_signs=check.vital_signs,
+            field_digests=check.fields,
         )
         for check in stored.checks
     ]

@@ -6,6 +6,7 @@ import dataclasses
 import datetime
 import enum
 import fnmatch
+import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ _DIGEST_LENGTH = 10
 _CONTENT_DEPTH = 4
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(kw_only=True, slots=True)
 class Case:
     value: Any
     id: str
@@ -29,6 +30,7 @@ class Case:
     item: str
     content: str
     repeat: int
+    weight: float = 1.0
     # The lines of a hunted conversation, which take the place of its user's.
     script: tuple[str, ...] = ()
 
@@ -70,11 +72,6 @@ def prepare_cases(values: Iterable[Any], check_name: str, *, repeats: int = 1) -
     return cases
 
 
-def numbered_case(value: object, number: int) -> Case:
-    """For work that is neither scored nor recorded."""
-    return Case(value=value, id=str(number), persona=None, persona_id="", unit="", item="", content="", repeat=0)
-
-
 def _case(value: Any, place: str) -> Case:
     persona = value if isinstance(value, Persona) else getattr(value, "persona", None)
     if persona is None or getattr(value, "id", None) is None:
@@ -89,18 +86,40 @@ def _case(value: Any, place: str) -> Case:
         persona=persona,
         persona_id=persona_id,
         unit=str(getattr(value, "unit", None) or persona_id),
-        item=digest(text if isinstance(text, str) else str(value.id))[:_DIGEST_LENGTH],
+        item=_short_digest(text if isinstance(text, str) else str(value.id)),
         content=_content(value),
         repeat=0,
+        weight=_weight(value),
     )
+
+
+def _weight(value: object) -> float:
+    """Only a survey's question has one: in a user's own class the name may mean anything."""
+    return float(getattr(value, "weight", 1.0)) if isinstance(value, Question) else 1.0
+
+
+@functools.lru_cache(maxsize=4096)
+def _short_digest(text: str) -> str:
+    return digest(text)[:_DIGEST_LENGTH]
 
 
 def digest_of(cases: Sequence[Case]) -> str:
     return digest(sorted(f"{case.persona_id}/{case.id}/{case.content}" for case in cases))[:_DIGEST_LENGTH]
 
 
-def share_of(cases: Sequence[Case], index: int, count: int, *, whole_units: bool) -> list[Case]:
-    """Share `index` (from 1) of `count`. A unit stays together, unless there are too few to go round."""
+def field_digests(cases: Sequence[Case]) -> dict[str, str]:
+    """With these, cases of a user's own class stay paired after a field is added to it or removed."""
+    if any(isinstance(case.value, Question | Persona) for case in cases):
+        return {}
+    rows = {f"{case.persona_id}/{case.id}": _plain(case.value, _CONTENT_DEPTH) for case in cases if not case.repeat}
+    if not all(isinstance(row, dict) for row in rows.values()):
+        return {}
+    names = sorted({name for row in rows.values() for name in row})
+    return {name: digest({key: row.get(name) for key, row in rows.items()})[:_DIGEST_LENGTH] for name in names}
+
+
+def part_of_cases(cases: Sequence[Case], index: int, count: int, *, whole_units: bool) -> list[Case]:
+    """Part `index` (from 1) of `count`. A cluster stays together, unless there are fewer clusters than parts."""
     units = sorted({case.unit for case in cases})
     if len(units) < count and not whole_units:
         return sorted(cases, key=lambda case: (case.persona_id, case.id, case.repeat))[index - 1 :: count]

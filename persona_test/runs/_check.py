@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import fnmatch
 import importlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple
 
 from persona_test.core.errors import InputError
-from persona_test.core.results import Analysis, CaseResult
-from persona_test.runs._schema import Definition, Over, StoredAnalysis
-
-_METHODS = ("surveys", "fidelity", "deliberation", "values", "conversations")
+from persona_test.core.observations import Observations
+from persona_test.core.results import Analysis, CaseResult, StopReason
+from persona_test.runs._schema import CheckEntry, Json, Over
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,8 @@ class Check:
     at_least: float | None = None
     max_failures: int | None = None
     each_at_least: float | None = None
+    # A drop no larger than this is never a regression.
+    tolerance: float = 0.0
     over: Over = "cases"
     graded: bool = False
     # Its cases share long simulations.
@@ -39,7 +42,19 @@ class Check:
     # Of the whole check, also where only a part of it runs.
     case_count: int = 0
     cases_digest: str = ""
+    # For cases of a user's own class, a digest of each field over all cases.
+    field_digests: Mapping[str, str] = field(default_factory=dict)
+    # The docstring of its function.
+    description: str = ""
     rerun: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}[{self.variant}]" if self.variant else self.name
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        return self.name, self.variant, self.file, self.test
 
     @property
     def gated(self) -> bool:
@@ -47,7 +62,7 @@ class Check:
         return limits != (None, None, None) or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
 
     @property
-    def only_floor(self) -> bool:
+    def has_only_threshold(self) -> bool:
         """Whether `at_least` is all that its verdict and figures depend on, so that it may stop early."""
         others = self.beats or self.analyses or (self.max_failures, self.each_at_least) != (None, None)
         return self.at_least is not None and not others
@@ -62,15 +77,26 @@ class Check:
             self, at_least=None, each_at_least=None, max_failures=None, beats=(), beside=(), analyses=()
         )
 
-    def to_json(self) -> Definition:
+    def to_json(self) -> Json:
         data = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
-        return cast(Definition, data | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]})
+        return data | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]}
 
     @classmethod
-    def from_json(cls, data: Definition, *, analyses: bool = True) -> Check:
-        known: Any = {item.name: data.get(item.name) for item in dataclasses.fields(cls)}
+    def from_json(cls, data: Json, *, analyses: bool = True) -> Check:
+        known = {item.name: data[item.name] for item in dataclasses.fields(cls) if item.name in data}
         known["analyses"] = [_analysis_from_json(entry) for entry in data["analyses"]] if analyses else []
         return cls(**known)
+
+
+class Stop(NamedTuple):
+    """Why a measurement ended early, or cannot be used."""
+
+    reason: StopReason
+    message: str
+
+    @property
+    def ends_the_run(self) -> bool:
+        return self.reason in (StopReason.FATAL_MODEL_ERROR, StopReason.COST_LIMIT)
 
 
 @dataclass(kw_only=True)
@@ -79,11 +105,32 @@ class Measurement:
 
     cases: list[CaseResult] = field(default_factory=list)
     not_run: int = 0
-    # Why the cases stopped before the last one, if by a fault.
-    stopped: str = ""
-    # No other check can succeed either.
-    fatal: bool = False
+    stop: Stop | None = None
     early_verdict: Literal["pass", "fail"] | None = None
+    # What its fixtures did, and threads that belong to no case; and a failed call of theirs that nothing made up for.
+    outside: Observations = field(default_factory=Observations)
+    outside_failure: str = ""
+    # The run compares models, and nothing in this check asked its own.
+    model_unused: bool = False
+    # Code of the user's own ran on worker threads.
+    on_threads: bool = False
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """A check with its entry in the summary and its cases."""
+
+    check: Check
+    entry: CheckEntry
+    cases: Sequence[CaseResult] = ()
+
+    @classmethod
+    def from_stored(cls, entry: CheckEntry, cases: Sequence[CaseResult], *, analyses: bool) -> CheckResult:
+        """Extra samples are drawn after the cases' lines are written, so the entry holds their scores."""
+        extra = {(persona, case_id): scores for persona, case_id, scores in entry["extra_scores"]}
+        for case in cases if extra else ():
+            case.extra_scores = extra.pop((case.persona, case.id), []) if case.score is not None else []
+        return cls(Check.from_json(entry["definition"], analyses=analyses), entry, cases)
 
 
 def names_check(pattern: str, name: str) -> bool:
@@ -96,11 +143,11 @@ def _class_name(kind: type) -> str:
 
 
 def _is_built_in(class_name: str) -> bool:
-    return class_name.startswith(tuple(f"persona_test.{method}." for method in _METHODS))
+    return bool(re.fullmatch(r"persona_test\.[a-z]+\.[\w.]+", class_name))
 
 
-def _analysis_to_json(analysis: Analysis) -> StoredAnalysis:
-    fields: dict[str, object] = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
+def _analysis_to_json(analysis: Analysis) -> Json:
+    fields: Json = dataclasses.asdict(analysis) if dataclasses.is_dataclass(analysis) else {}
     name = _class_name(type(analysis))
     # Without its module, so that a record still opens after the module has moved.
     if _is_built_in(name):
@@ -108,12 +155,13 @@ def _analysis_to_json(analysis: Analysis) -> StoredAnalysis:
     return {"class": name, "fields": fields}
 
 
-def _analysis_from_json(entry: StoredAnalysis) -> Analysis:
+def _analysis_from_json(entry: Json) -> Analysis:
     """A record can name only a built-in analysis, or one that the user has imported: it never chooses code to load."""
     name = entry["class"]
     if _is_built_in(name):
         package, _, short_name = name.rpartition(".")
-        importlib.import_module(".".join(name.split(".")[:2]))
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(".".join(name.split(".")[:2]))
         found = [k for k in _subclasses(Analysis) if k.__module__.startswith(package) and k.__qualname__ == short_name]
     else:
         found = [k for k in _subclasses(Analysis) if k.__qualname__ == name.rpartition(".")[2]]

@@ -1,4 +1,4 @@
-"""Settles a floor before all its cases have run."""
+"""Settles a threshold before all its cases have run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from persona_test.runs._check import Check
 
 
 class EarlyStop:
-    """Feeds a sequential test whole units in a seeded order. The order of completion would favour quick answers."""
+    """Feeds a sequential test whole clusters in a seeded order. The order of completion would favour quick answers."""
 
     def __init__(self, check: Check, cases: Sequence[Case], seed: int) -> None:
         from persona_test.stats import SequentialTest
@@ -36,8 +36,8 @@ class EarlyStop:
 
     @staticmethod
     def suits(check: Check) -> bool:
-        """Only a floor can be settled early: any other gate needs all its cases."""
-        return check.only_floor and check.over != "both" and 0 < (check.at_least or 0) < 1
+        """Only a threshold can be settled early: any other gate needs all its cases."""
+        return check.has_only_threshold and check.over != "both" and 0 < (check.at_least or 0) < 1
 
     def add(self, result: CaseResult) -> None:
         self._ended[self._key(result.unit, result.persona, result.id)].append(result)

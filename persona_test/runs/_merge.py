@@ -1,89 +1,110 @@
-"""Gates a check once, from the shares of it that workers or shards measured."""
+"""Gates stored results again: the parts that workers or shards measured, or one finished run against another."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from persona_test.core.errors import InputError
-from persona_test.core.results import CaseResult
+from persona_test.core.events import Judgement
+from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.usage import total_usage
-from persona_test.runs._check import Check, Measurement
+from persona_test.runs._baseline import Baseline, SavedCheck, load_baseline, without_address
+from persona_test.runs._check import Check, CheckResult, Measurement, Stop
 from persona_test.runs._gate import Policy, gate
-from persona_test.runs._ledger import Gated, Ledger
-from persona_test.runs._record import Record, case_from_json, case_to_json
-from persona_test.runs._releases import Bars, Releases
-from persona_test.runs._schema import CaseLine, checks_of, settings_of
-from persona_test.runs._trust import without_address
+from persona_test.runs._record import Record, load_record
+from persona_test.runs._record_writer import case_line
+from persona_test.runs._releases import Baselines, Releases
+from persona_test.runs._run_results import RunResults
+from persona_test.runs._schema import checks_of, settings_of
 
 _SHARED_SETTINGS = ("models", "judge", "agent", "seed", "size", "fault", "policy")
 
 
-def gate_shares(shares: Sequence[Gated], policy: Policy, bars: Bars) -> Gated:
-    # A share that broke before it listed its cases knows less about the check than the others.
-    check = max((share.check for share in shares), key=lambda check: check.case_count)
-    cases = [case for share in shares for case in share.cases]
-    measurement = Measurement(cases=cases, not_run=max(0, check.case_count - len(cases)))
-    stopped = (share for share in shares if " ".join(share.entry["reasons"]).startswith("Stopped after"))
-    broken = [*(share for share in shares if not share.check.case_count or share.entry["not_run"]), *stopped]
-    if broken:
-        measurement.stopped = " ".join(broken[0].entry["reasons"])
-    elif len({share.check.cases_digest for share in shares}) > 1:
-        measurement.stopped = "its shares listed different cases. Draw the cases by a fixed seed, from the same files."
-    elif len({(case.persona, case.id, case.repeat) for case in cases}) < len(cases):
-        measurement.stopped = "its shares overlap."
+def gate_parts(
+    parts: Sequence[CheckResult], policy: Policy, releases: Releases, others: Sequence[Check]
+) -> CheckResult:
+    """Gate a check once, from all its parts. `others` are all checks of the run."""
+    # A part that broke before it listed its cases knows less about the check than the others.
+    check = max((part.check for part in parts), key=lambda check: check.case_count)
+    cases = [case for part in parts for case in part.cases]
+    measurement = Measurement(cases=cases, not_run=max(0, check.case_count - len(cases)), stop=_stop_of(parts, cases))
+    for part in parts:
+        if part.entry["trust"] == "failed":
+            evidence = part.entry["trust_evidence"]
+            failed = Judgement(judge="", subject="", calibration="", status="failed", evidence=evidence)
+            measurement.outside.judgements.append(failed)
+    entry = gate(check, measurement, policy, _marked(releases, check, others, cases))
+    entry["calls"] = total_usage(part.entry["calls"] for part in parts)
+    entry["seconds"] = max(part.entry["seconds"] for part in parts)
+    return CheckResult(check, entry, cases)
+
+
+def _stop_of(parts: Sequence[CheckResult], cases: Sequence[CaseResult]) -> Stop | None:
+    for part in parts:
+        if reason := part.entry["stop_reason"]:
+            return Stop(StopReason(reason), part.entry["stop_message"])
+        if not part.check.case_count or part.entry["not_run"]:
+            return Stop(StopReason.CRASH, " ".join(part.entry["reasons"]))
+    if len({part.check.cases_digest for part in parts}) > 1:
+        remedy = "Sample the cases with a fixed seed, from the same files."
+        return Stop(StopReason.PARTS_DIFFER, f"its parts listed different cases. {remedy}")
+    if len({(case.persona, case.id, case.repeat) for case in cases}) < len(cases):
+        return Stop(StopReason.PARTS_DIFFER, "its parts overlap.")
+    return None
+
+
+def _marked(releases: Releases, check: Check, others: Sequence[Check], cases: Sequence[CaseResult]) -> Baselines:
+    baselines = releases.baselines_of(check, others, {(case.persona, case.id): case.content for case in cases})
     for case in cases:
-        bars.mark(case)
-    entry = gate(check, measurement, policy, bars)
-    entry["calls"] = total_usage(share.entry["calls"] for share in shares)
-    entry["seconds"] = max(share.entry["seconds"] for share in shares)
-    return Gated(check, entry, cases)
+        baselines.mark(case)
+    return baselines
 
 
-def read_checks(record: Record, *, analyses: bool) -> list[Gated]:
+def _read_checks(record: Record, *, analyses: bool) -> list[CheckResult]:
     cases: dict[str, list[CaseResult]] = defaultdict(list)
-    for line in record.cases():
-        cases[line["check"]].append(case_from_json(line))
+    for check_id, case in record.results(transcripts=False):
+        cases[check_id].append(case)
     return [
-        Gated(Check.from_json(entry["definition"], analyses=analyses), entry, cases[entry["id"]])
-        for entry in checks_of(record.summary)
+        CheckResult.from_stored(entry, cases[entry["id"]], analyses=analyses) for entry in checks_of(record.summary)
     ]
 
 
 def merge_shards(
-    records: Sequence[Record], releases: Releases, *, margin: float | None, on_case: Callable[[CaseLine], None]
-) -> Ledger:
-    """`records` have passed `require_all_shards`."""
-    ledger = Ledger(settings_of(records[0].summary))
-    policy = Policy(**ledger.settings["policy"])
+    records: Sequence[Record], releases: Releases, *, margin: float | None, on_case: Callable[[str], None]
+) -> RunResults:
+    """`records` have passed `require_all_shards`. `on_case` gets each line of the merged cases.jsonl."""
+    results = RunResults(settings_of(records[0].summary))
+    policy = Policy(**results.settings["policy"])
     if margin is not None:
         policy = dataclasses.replace(policy, margin=margin)
-    ledger.settings["shard"], ledger.settings["policy"]["margin"] = None, policy.margin
-    ledger.settings["judge"] = next(filter(None, (record.summary["judge"] for record in records)), None)
-    shares: dict[str, list[Gated]] = defaultdict(list)
+    results.settings["shard"], results.settings["policy"]["margin"] = None, policy.margin
+    results.settings["judge"] = next(filter(None, (record.summary["judge"] for record in records)), None)
+    parts: dict[str, list[CheckResult]] = defaultdict(list)
     for record in records:
-        for share in read_checks(record, analyses=True):
-            shares[share.check.id].append(share)
-        ledger.problems += [problem for problem in record.summary["problems"] if problem not in ledger.problems]
+        for part in _read_checks(record, analyses=True):
+            parts[part.check.id].append(part)
+        results.problems += [problem for problem in record.summary["problems"] if problem not in results.problems]
         if record.summary["other_failures"]:
-            ledger.problems.append(f"A test that is no check failed in the shard in {record.folder}.")
-        ledger.warnings += record.summary["warnings"]
-    checks = [group[0].check for group in shares.values()]
-    bars = {check.id: releases.bars(check, checks) for check in checks}
+            results.problems.append(f"A test that is no check failed in the shard in {record.folder}.")
+        results.warnings += record.summary["warnings"]
+    checks = [group[0].check for group in parts.values()]
     for check in checks:
-        ledger.add(gate_shares(shares[check.id], policy, bars[check.id]))
+        results.add(gate_parts(parts[check.id], policy, releases, checks))
     for saved in releases.missing_from(checks):
         if releases.may_vanish(saved):
-            ledger.accepted.append(f"Accepted change: the check {saved.label} is gone.")
+            results.accepted.append(f"Accepted change: the check {saved.label} is gone.")
         else:
-            ledger.problems.append(f"The check {saved.label} is in the baseline and in none of the shards.")
-    ledger.problems += filter(None, [ledger.drop_as_a_whole()])
-    for line in (line for record in records for line in record.cases()):
-        case = case_from_json(line, transcript=True)
-        bars[line["check"]].mark(case)
-        on_case(case_to_json(shares[line["check"]][0].check, case))
-    return ledger
+            results.problems.append(f"The check {saved.label} is in the baseline and in none of the shards.")
+    results.problems += filter(None, [results.drop_as_a_whole()])
+    marked = {(each.check.id, case.persona, case.id): case for each in results.checks for case in each.cases}
+    for check_id, case in (result for record in records for result in record.results()):
+        same = marked[check_id, case.persona, case.id]
+        case.before, case.before_reply = same.before, same.before_reply
+        on_case(case_line(parts[check_id][0].check, case))
+    return results
 
 
 def require_all_shards(records: Sequence[Record]) -> None:
@@ -123,3 +144,46 @@ def _checks(record: Record) -> list[tuple[str, ...]]:
         (check["id"], check["cases_digest"], repr([check["at_least"], check["each_at_least"], check["max_failures"]]))
         for check in definitions
     )
+
+
+def compare_runs(before: Path, after: Record, *, margin: float | None) -> RunResults:
+    """`before` is a record's folder or a baseline file. Only regression decides the verdicts, and no threshold does."""
+    if before.is_file() and before.name != "summary.json":
+        baseline = load_baseline(before)
+    else:
+        earlier = _whole_checks(load_record(before))
+        baseline = Baseline(
+            [SavedCheck.of(result.check, result.cases) for result in earlier if result.entry["trust"] != "failed"]
+        )
+    releases, later = Releases(last=baseline), _whole_checks(after)
+    checks = [result.check for result in later]
+    results = RunResults(settings_of(after.summary))
+    results.settings["baseline"], results.settings["policy"]["margin"] = str(before), margin
+    for result in later:
+        check, baselines = result.check.without_gates(), _marked(releases, result.check, checks, result.cases)
+        entry = gate(check, Measurement(cases=list(result.cases)), Policy(**results.settings["policy"]), baselines)
+        # An analysis may have set the score.
+        entry["score"], entry["low"], entry["high"] = result.entry["score"], result.entry["low"], result.entry["high"]
+        results.add(dataclasses.replace(result, entry=entry))
+    for saved in releases.missing_from(checks):
+        results.problems.append(f"The check {saved.label} is in {before} and vanished from {after.folder}.")
+    results.problems += filter(None, [results.drop_as_a_whole()])
+    return results
+
+
+def _whole_checks(record: Record) -> list[CheckResult]:
+    if not record.summary["complete"]:
+        raise InputError(f"The run in {record.folder} is incomplete or a shard. Finish or merge it, then compare.")
+    if len(record.summary["models"]) > 1:
+        raise InputError(f"The run in {record.folder} has several models, and its own summary compares them.")
+    checks = _read_checks(record, analyses=False)
+    for result in checks:
+        if result.entry["stopped_early"]:
+            raise InputError(
+                f"{result.check.name} in {record.folder} stopped early. Run it without --persona-early-stop."
+            )
+        if len(result.cases) != sum(result.entry["counts"].values()):
+            raise InputError(
+                f"{record.folder / 'cases.jsonl'} lacks cases of {result.check.name}. Run the specs again."
+            )
+    return checks

@@ -1,15 +1,39 @@
 """Writes a run's record, and replaces nothing in its folder but an earlier record."""
 
+import dataclasses
+import functools
+import json
+import math
 import os
 import re
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import msgspec
+
+from persona_test.core.messages import shared_start, text_of
+from persona_test.core.observations import Exchange
+from persona_test.core.results import CaseResult
+from persona_test.core.secrets import redact
 from persona_test.files.writing import refuse_to_replace, write_text
-from persona_test.runs._json import line_to_json, to_json
-from persona_test.runs._schema import CaseLine, Summary
-from persona_test.runs._stored_messages import shortened
+from persona_test.runs._check import Check
+from persona_test.runs._schema import FORMAT, Summary
 
+_SHORTEST_RUN = 2
+# A message's role and text.
+_Key = tuple[str, str]
+# Releases are paired by these fields, so a secret that happens to equal one is not masked there.
+_IDENTITY = ("id", "persona", "unit")
+# A line always has these fields, and the others only if they differ from their defaults.
+_ALWAYS = ("outcome", "score", "before", "message", "repeat")
+_DEFAULT = CaseResult(id="", persona="", unit="", outcome="pass", score=None)
+_OPTIONAL = {
+    field.name: getattr(_DEFAULT, field.name)
+    for field in dataclasses.fields(CaseResult)
+    if field.name not in (*_IDENTITY, *_ALWAYS, "notes", "transcript")
+}
 # How each of our files starts, in every release.
 _OURS = {
     "summary.json": rb'\{\s*"format": \d+,\s*"complete": (true|false),\s*"passed"',
@@ -51,8 +75,8 @@ class RecordWriter:
             (self.folder / name).unlink(missing_ok=True)
         self._cases = (self.folder / "cases.jsonl").open("wb", buffering=0)
 
-    def add_case(self, line: CaseLine) -> None:
-        data = memoryview(f"{line_to_json({**line, 'transcript': shortened(line['transcript'])})}\n".encode())
+    def add_case(self, line: str) -> None:
+        data = memoryview(f"{line}\n".encode())
         while data:
             data = data[self._cases.write(data) :]
 
@@ -62,3 +86,109 @@ class RecordWriter:
     def close(self) -> None:
         self._cases.close()
         self._lock.release()
+
+
+def case_line(check: Check, case: CaseResult) -> str:
+    """A case's line of cases.jsonl, with secrets masked."""
+    fields = {name: getattr(case, name) for name in _ALWAYS}
+    fields |= {name: value for name, default in _OPTIONAL.items() if (value := getattr(case, name)) != default}
+    fields["transcript"] = _shortened(case.transcript)
+    try:
+        # Only the notes can hold anything but plain JSON.
+        rest = msgspec.json.encode({**fields, "notes": msgspec.Raw(_strict(case.notes, None)) if case.notes else {}})
+        text = _writable(rest.decode())
+    except (TypeError, ValueError):
+        text = to_json({**fields, "notes": case.notes})
+    identity = ",".join(f'"{name}":{json.dumps(getattr(case, name))}' for name in _IDENTITY)
+    return f"{_line_start(check.id, check.name)},{identity},{text[1:]}"
+
+
+@functools.lru_cache(maxsize=16)
+def _line_start(check_id: str, name: str) -> str:
+    return to_json({"format": FORMAT, "check": check_id, "dimension": name})[:-1]
+
+
+def _shortened(transcript: Sequence[Exchange]) -> Sequence[object]:
+    """Store a message once: `[exchange, start, stop]` is a slice of an earlier exchange's messages and reply."""
+    if len(transcript) < 2:
+        return transcript
+    stored: list[object] = []
+    wholes: list[list[Any]] = []
+    keys: list[list[_Key]] = []
+    latest: dict[_Key, int] = {}
+    for exchange in transcript:
+        messages, at = exchange["messages"], 0
+        parts: list[object] = []
+        own_keys: list[_Key] = []
+        while at < len(messages):
+            source = latest.get(key := _key(messages[at]))
+            start = 0 if source is None else keys[source].index(key)
+            length = 0 if source is None else shared_start(wholes[source][start:], messages[at:])
+            if source is not None and length >= _SHORTEST_RUN:
+                parts.append([source, start, start + length])
+                own_keys += keys[source][start : start + length]
+            else:
+                parts.append(messages[at])
+                own_keys.append(key)
+            at = len(own_keys)
+        stored.append({**exchange, "messages": parts})
+        wholes.append(with_reply(exchange))
+        keys.append([*own_keys, _key(wholes[-1][-1])])
+        latest |= dict.fromkeys(keys[-1], len(keys) - 1)
+    return stored
+
+
+def with_reply(exchange: Exchange) -> list[Any]:
+    return [*exchange["messages"], {"role": "assistant", "content": exchange["reply"]}]
+
+
+def _key(message: Any) -> _Key:
+    return message["role"], text_of(message)
+
+
+def to_json(value: Any, *, indent: int | None = None) -> str:
+    """NaN becomes null, and whatever else a user noted becomes text."""
+    return _writable(_strict(value, indent))
+
+
+def _strict(value: Any, indent: int | None) -> str:
+    try:
+        return _encoder(indent).encode(value)
+    except (ValueError, TypeError):
+        return _encoder(indent).encode(_finite(value))
+
+
+@functools.cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, ensure_ascii=False, allow_nan=False, default=_simple)
+
+
+def _writable(text: str) -> str:
+    # Some readers end a line at these three.
+    if not text.isascii():
+        text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+    return redact(text)
+
+
+def _simple(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)
+
+
+def _finite(value: Any, depth: int = 50) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if not depth:
+        return "..."
+    if isinstance(value, dict):
+        return {str(key): _finite(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item, depth - 1) for item in value]
+    return _finite(_simple(value), depth - 1)

@@ -7,13 +7,11 @@ from typing import Literal, NamedTuple
 
 from persona_test import stats
 from persona_test.core.results import CaseResult, Verdict
-from persona_test.runs._baseline import Key, SavedCheck, key_of
+from persona_test.runs._baseline import Key, SavedCheck, judges_of, key_of, without_address
 from persona_test.runs._check import Check
-from persona_test.runs._entry import GREEN, decide
-from persona_test.runs._releases import Bars, Earlier
-from persona_test.runs._schema import Broken, CheckEntry, Release
+from persona_test.runs._releases import BaselineCheck, Baselines
+from persona_test.runs._schema import GREEN, Broken, CheckEntry, Release, decide
 from persona_test.runs._scores import difference_from, means_by, scores_of, units_of
-from persona_test.runs._trust import judges_of, without_address
 
 _STRICT_ALPHA = 0.05
 # The share of a baseline's cases that must be measured again.
@@ -44,22 +42,22 @@ class _Comparison(NamedTuple):
 
 
 def apply_releases(
-    entry: CheckEntry, check: Check, cases: Sequence[CaseResult], bars: Bars, *, margin: float | None
+    entry: CheckEntry, check: Check, cases: Sequence[CaseResult], baselines: Baselines, *, margin: float | None
 ) -> None:
-    if bars.last and bars.last.saved:
-        entry["remarks"] += _differences(cases, bars.last.saved)
-        verdict, reason, entry["release"] = _compare(check, cases, bars.last, "the last release", margin)
-        if bars.replaced:
-            change = f"from {bars.replaced.mean:.3f} to {bars.last.saved.mean:.3f}"
-            entry["accepted"] = f"Accepted change: the baseline of {bars.replaced.label} went {change}."
-        if bars.accepting and verdict not in GREEN:
-            entry["accepted"] = f"Accepted change in {bars.last.saved.label}. {reason}"
+    if baselines.last and baselines.last.saved:
+        entry["remarks"] += _differences(cases, baselines.last.saved)
+        verdict, reason, entry["release"] = _compare(check, cases, baselines.last, "the last release", margin)
+        if baselines.replaced:
+            change = f"from {baselines.replaced.mean:.3f} to {baselines.last.saved.mean:.3f}"
+            entry["accepted"] = f"Accepted change: the baseline of {baselines.replaced.label} went {change}."
+        if baselines.accepting and verdict not in GREEN:
+            entry["accepted"] = f"Accepted change in {baselines.last.saved.label}. {reason}"
         else:
             _apply(entry, verdict, reason)
-    elif bars.last:
+    elif baselines.last:
         entry["remarks"].append("It is not in the baseline, so it was not tested for regression.")
-    if bars.pinned and bars.pinned.saved:
-        verdict, reason, entry["pinned"] = _compare(check, cases, bars.pinned, "the pinned release", margin)
+    if baselines.pinned and baselines.pinned.saved:
+        verdict, reason, entry["pinned"] = _compare(check, cases, baselines.pinned, "the pinned release", margin)
         _apply(entry, verdict, reason)
 
 
@@ -71,7 +69,7 @@ def _apply(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
 
 
 def _compare(
-    check: Check, cases: Sequence[CaseResult], earlier: Earlier, release: str, margin: float | None
+    check: Check, cases: Sequence[CaseResult], earlier: BaselineCheck, release: str, margin: float | None
 ) -> _Comparison:
     assert earlier.saved
     if reason := _other_judge(check, cases, earlier.saved, release):
@@ -139,7 +137,7 @@ def _pairs(cases: Sequence[CaseResult], before: Mapping[Key, float]) -> list[_Pa
     return [_Pair(same[0], before[key], scores_of(same)) for key, same in repeats.items() if key in before]
 
 
-def _unpaired_fall(cases: Sequence[CaseResult], earlier: Earlier, release: str, margin: float | None) -> str:
+def _unpaired_fall(cases: Sequence[CaseResult], earlier: BaselineCheck, release: str, margin: float | None) -> str:
     """A new id or wording must not hide a collapse, though it leaves open whether the release is its cause."""
     assert earlier.saved
     if not (forerunners := earlier.saved.forerunners({key_of(case) for case in cases})):

@@ -1,17 +1,16 @@
-"""The earlier releases that a run is held against, and the changes to them that somebody accepted."""
+"""The baselines that a run is compared with, and the changes to them that somebody accepted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from persona_test.core.results import CaseResult
-from persona_test.core.transcript import noted_entries
 from persona_test.runs._baseline import Baseline, SavedCheck, key_of, load_baseline
 from persona_test.runs._check import Check, names_check
 
 
 @dataclass(frozen=True, kw_only=True)
-class Earlier:
+class BaselineCheck:
     """One check in one release."""
 
     # None if the release lacks the check.
@@ -25,30 +24,30 @@ class Earlier:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bars:
-    """All that one check is held against."""
+class Baselines:
+    """All that one check is compared with."""
 
-    last: Earlier | None = None
-    pinned: Earlier | None = None
+    last: BaselineCheck | None = None
+    pinned: BaselineCheck | None = None
     # What `last` replaced, in a change that was accepted earlier.
     replaced: SavedCheck | None = None
     # This run accepts whatever changed since the last release.
     accepting: bool = False
 
     @property
-    def holds_scores(self) -> bool:
+    def has_scores(self) -> bool:
         return any(earlier and earlier.saved for earlier in (self.last, self.pinned))
 
     def mark(self, case: CaseResult) -> None:
+        """Give the case its score and reply from the last release."""
         saved, key = self.last and self.last.saved, key_of(case)
         case.before, case.before_reply = (saved.scores.get(key), saved.replies.get(key, "")) if saved else (None, "")
         # A baseline keeps one reply of a conversation, as a rule the last. It does not answer an earlier turn.
-        turns = [entry.get("turn") for entry in noted_entries(case.notes.get("broken_turns"))]
-        if turns and turns[0] != len(case.notes.get("by_turn") or ()):
+        if any(chat.broken and chat.broken[0].turn != len(chat.levels) for chat in case.chats):
             case.before_reply = ""
 
 
-NO_BARS = Bars()
+NO_BASELINES = Baselines()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,22 +66,28 @@ class Releases:
         first, second, third = (load_baseline(path) if path else None for path in (last, pinned, accepted))
         return cls(last=first, pinned=second, accepted=third, accepting=accepting)
 
-    def bars(self, check: Check, others: Sequence[Check]) -> Bars:
+    def baselines_of(
+        self, check: Check, others: Sequence[Check], contents: Mapping[tuple[str, str], str] | None = None
+    ) -> Baselines:
+        """`others` are all checks of the run, and `contents` its cases' content digests by persona and id."""
+
+        def earlier(saved: SavedCheck | None) -> BaselineCheck:
+            return BaselineCheck(saved=saved and saved.paired_with(check, contents or {}), tests=tests)
+
         tests = sum(len(baseline.checks) for baseline in (self.last, self.pinned) if baseline)
         saved, replaced = self.last.find(check, others) if self.last else None, None
         newer = self.accepted and self.accepted.find(check, others)
         if saved and newer and self.accepted and self.accepted.accepts(saved, newer):
             saved, replaced = newer, saved
-        return Bars(
-            last=Earlier(saved=saved, tests=tests) if self.last else None,
-            pinned=Earlier(saved=self.pinned.find(check, others), tests=tests) if self.pinned else None,
+        return Baselines(
+            last=earlier(saved) if self.last else None,
+            pinned=earlier(self.pinned.find(check, others)) if self.pinned else None,
             replaced=replaced,
             accepting=self.is_accepting(check),
         )
 
     def is_accepting(self, check: Check | SavedCheck) -> bool:
-        label = f"{check.name}[{check.variant}]" if check.variant else check.name
-        return any(names_check(pattern, name) for pattern in self.accepting for name in (check.name, label))
+        return any(names_check(pattern, name) for pattern in self.accepting for name in (check.name, check.label))
 
     def missing_from(self, checks: Sequence[Check]) -> list[SavedCheck]:
         return self.last.missing_from(checks) if self.last else []

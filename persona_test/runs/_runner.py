@@ -1,102 +1,169 @@
-"""The one runner: takes cases through a body, side by side where they allow it, and decides when to stop short."""
+"""Takes a check's cases through `run_case`, on threads where they allow it, and decides when to stop short."""
 
 from __future__ import annotations
 
 import contextvars
 import importlib
+import math
+import signal
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
-from typing import TypeVar
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 
-from persona_test.core.errors import FatalModelError, InputError, ModelError
-from persona_test.core.failures import needs_to_run_alone
-from persona_test.core.results import CaseResult
-from persona_test.runs._cases import Case, numbered_case
-from persona_test.runs._check import Measurement
+from persona_test.core.clock import now
+from persona_test.core.errors import needs_serial_run
+from persona_test.core.results import CaseResult, StopReason
+from persona_test.runs._cases import Case
+from persona_test.runs._check import Measurement, Stop
 from persona_test.runs._early_stop import EarlyStop
-from persona_test.runs._outcome import Attempt, Body, CaseRun, Interrupted
-from persona_test.runs._threads import Workers, alarm
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from persona_test.runs._run_case import Attempt, Body, Job, OutOfTime, abandon, run_case
 
 ERRORS_IN_A_ROW = 25
+# How often results are collected. A case that takes longer is taken to be waiting, so more threads start.
+_TICK_SECONDS = 0.01
+_ENDS_THE_CHECK = (
+    StopReason.FATAL_MODEL_ERROR,
+    StopReason.COST_LIMIT,
+    StopReason.BAD_INPUT,
+    StopReason.TEST_TIME_LIMIT,
+)
 
 
 class Runner:
-    """Cases overlap on threads, until one shows that it cannot. It and the rest then run on the caller's thread."""
+    """Runs cases on worker threads, until one shows that it cannot. It and the rest then run on the caller's thread.
+
+    Threads that wait for nothing only compete for the GIL, so one thread does all the cases that the cache answers.
+    `ThreadPoolExecutor` would not do: it cannot give up on a job, which then keeps Python from exiting.
+    """
 
     def __init__(self, body: Body, cases: Sequence[Case], *, concurrency: int, timeout: float | None) -> None:
-        self._body = body
-        self._concurrency = concurrency
-        self._timeout = timeout
+        self._body, self._concurrency, self._timeout = body, concurrency, timeout or math.inf
+        self._too_late = OutOfTime(f"no result in {timeout or 0:g} s; see --persona-timeout")
         # Each case starts from what fixtures set in context variables, and never from what another case left.
         self._context = contextvars.copy_context()
-        self._open = dict.fromkeys(CaseRun(body, case) for case in cases)
-        self._workers: Workers[CaseRun, Attempt] | None = None
+        self._waiting = deque(map(Job, cases))
+        self._running: dict[Job, float] = {}
+        self._ended: deque[Attempt] = deque()
+        self._threads = 0
+        self._lock = threading.Lock()
         self._stopped = False
+        self.on_threads = concurrency > 1
 
     def stop(self) -> None:
         """Start no more cases. Those that are running still end."""
         self._stopped = True
-        if self._workers:
-            self._workers.stop()
 
     def attempts(self) -> Generator[Attempt, None, None]:
+        """Each case's attempt, as it ends."""
         try:
-            if self._concurrency > 1:
-                yield from self._side_by_side()
-            for run in list(self._open):
-                if not self._stopped:
-                    yield self._ended(run, self._alone(run))
+            while self._has_work():
+                if self._ended:
+                    attempt = self._ended.popleft()
+                    if isinstance(attempt.raised, KeyboardInterrupt):
+                        raise attempt.raised
+                    yield attempt
+                elif self.on_threads or self._running:
+                    self._supervise()
+                elif self._waiting and not self._stopped:
+                    self._ended.append(self._run_here(self._waiting.popleft()))
         finally:
             self.stop()
-            for run in self._open:
-                run.forbid_calls()
+            for job in list(self._running):
+                job.abandoned = True
 
-    def abandon_running(self, reason: str) -> list[Attempt]:
+    def abandon_running(self, error: BaseException) -> list[Attempt]:
+        """Stop, and give every case that has started and was not yet handed out."""
         self.stop()
-        running = self._workers.give_up() if self._workers else []
-        return [self._ended(run, run.abandon(reason)) for run in running]
+        with self._lock:
+            attempts = [*self._ended, *(abandon(self._body, job, error) for job in self._running)]
+            self._running.clear()
+        return attempts
 
-    def _side_by_side(self) -> Generator[Attempt, None, None]:
-        def work(run: CaseRun) -> Attempt:
-            attempt = self._context.copy().run(run.run, beside_others=True)
-            # From the thread itself, so that it does not first take another case.
-            if needs_to_run_alone(attempt.error) or isinstance(attempt.error, _ENDS_THE_CHECK):
-                workers.stop()
-            return attempt
+    def _has_work(self) -> bool:
+        if self._ended:
+            return True
+        with self._lock:
+            return bool(self._ended or self._running or (self._waiting and not self._stopped))
 
-        workers = self._workers = Workers(
-            work, self._open, width=self._concurrency, timeout=self._timeout, never_waited=lambda ended: ended.cached
-        )
-        for run, attempt in workers:
-            if attempt is None:
-                yield self._ended(run, run.abandon(self._too_late))
-            elif not needs_to_run_alone(attempt.error):
-                yield self._ended(run, attempt)
+    def _supervise(self) -> None:
+        with self._lock:
+            ages = {job: now() - started for job, started in self._running.items()}
+            for job in (job for job, age in ages.items() if age > self._timeout):
+                self._ended.append(abandon(self._body, job, self._too_late))
+                del self._running[job]
+                self._threads -= 1
+            wanted = self._concurrency if any(age > _TICK_SECONDS for age in ages.values()) else 1
+            missing = min(wanted - self._threads, len(self._waiting)) if self.on_threads and not self._stopped else 0
+            self._threads += max(missing, 0)
+        for _ in range(missing):
+            threading.Thread(target=self._serve, name="persona-test", daemon=True).start()
+        time.sleep(_TICK_SECONDS)
 
-    def _alone(self, run: CaseRun) -> Attempt:
+    def _serve(self) -> None:
+        attempt = None
+        while True:
+            with self._lock:
+                is_spare = attempt and attempt.cached and self._threads > 1
+                if is_spare or self._stopped or not (self.on_threads and self._waiting):
+                    self._threads -= 1
+                    return
+                job = self._waiting.popleft()
+                self._running[job] = now()
+            attempt = self._context.copy().run(run_case, self._body, job, concurrent=True)
+            with self._lock:
+                if job not in self._running:
+                    return
+                if needs_serial_run(attempt.raised):
+                    self.on_threads = False
+                    self._waiting.appendleft(Job(job.case))
+                else:
+                    self._ended.append(attempt)
+                    # Here, so that no thread first takes another case.
+                    self._stopped |= attempt.result.stop_reason in _ENDS_THE_CHECK
+                del self._running[job]
+
+    def _run_here(self, job: Job) -> Attempt:
         try:
-            with alarm(self._timeout, run.forbid_calls, Interrupted(self._too_late)):
-                return self._context.copy().run(run.run, beside_others=False)
-        except Interrupted:
-            return run.abandon(self._too_late)
-
-    def _ended(self, run: CaseRun, attempt: Attempt) -> Attempt:
-        del self._open[run]
-        if isinstance(attempt.error, KeyboardInterrupt):
-            raise attempt.error
-        return attempt
-
-    @property
-    def _too_late(self) -> str:
-        return f"no result in {self._timeout or 0:g} s; see --persona-timeout"
+            with _time_limit(self._timeout, job, self._too_late):
+                return self._context.copy().run(run_case, self._body, job)
+        except OutOfTime:
+            return abandon(self._body, job, self._too_late)
 
 
-_ENDS_THE_CHECK = (FatalModelError, InputError, KeyboardInterrupt)
+@contextmanager
+def _time_limit(seconds: float, job: Job, error: BaseException) -> Iterator[None]:
+    """For the calling thread. Only the main thread, and not on Windows, can also be interrupted."""
+    if math.isinf(seconds):
+        yield
+        return
+    thread = threading.current_thread()
+    interrupts = thread is threading.main_thread() and hasattr(signal, "pthread_kill")
+    armed = True
+
+    def expire() -> None:
+        job.abandoned = True
+        if interrupts and thread.ident:
+            # SIGALRM is pytest-timeout's.
+            signal.pthread_kill(thread.ident, signal.SIGUSR2)
+
+    def interrupt(*_: object) -> None:
+        if armed:
+            raise error
+
+    before = signal.signal(signal.SIGUSR2, interrupt) if interrupts else None
+    timer = threading.Timer(seconds, expire)
+    timer.start()
+    try:
+        yield
+    finally:
+        armed = False
+        timer.cancel()
+        timer.join()
+        if interrupts:
+            signal.signal(signal.SIGUSR2, before)
 
 
 def measure(
@@ -109,64 +176,43 @@ def measure(
     on_result: Callable[[CaseResult], None],
     early: EarlyStop | None = None,
 ) -> Measurement:
+    """Run the cases. `on_result` is called with each result, on the caller's thread."""
     measurement = Measurement()
     runner = Runner(body, early.cases if early else cases, concurrency=concurrency, timeout=timeout)
     errors = in_a_row = 0
 
-    def take(attempt: Attempt) -> None:
+    def take(result: CaseResult) -> None:
         nonlocal errors, in_a_row
-        result, error, _ = attempt
         if not measurement.cases and "scipy.special" not in sys.modules:
             # The gate needs this slow import. Here it overlaps with the calls in flight.
             threading.Thread(target=importlib.import_module, args=("scipy.special",)).start()
         on_result(result)
         measurement.cases.append(result)
-        errors += result.outcome == "error"
-        in_a_row = in_a_row + 1 if result.outcome == "error" else 0
-        if measurement.stopped:
+        reason = result.stop_reason
+        errors, in_a_row = (errors + 1, in_a_row + 1) if reason else (errors, 0)
+        if measurement.stop:
             return
-        if isinstance(error, _ENDS_THE_CHECK) or (error and body.is_time_limit(error)):
-            measurement.stopped, measurement.fatal = result.message, isinstance(error, FatalModelError)
-        elif in_a_row >= ERRORS_IN_A_ROW and errors > allow_errors * len(cases):
-            measurement.stopped = f"{in_a_row} cases in a row were errors. The last: {result.message}"
-            measurement.fatal = isinstance(error, ModelError)
+        if reason in _ENDS_THE_CHECK:
+            measurement.stop = Stop(reason, result.message)
+        elif reason and in_a_row >= ERRORS_IN_A_ROW and errors > allow_errors * len(cases):
+            reason = StopReason.FATAL_MODEL_ERROR if reason is StopReason.FAILED_CALL else reason
+            measurement.stop = Stop(reason, f"{in_a_row} cases in a row were errors. The last: {result.message}")
         elif early:
             early.add(result)
-        if measurement.stopped or (early and early.verdict):
+        if measurement.stop or (early and early.verdict):
             runner.stop()
 
     try:
         with closing(runner.attempts()) as attempts:
             for attempt in attempts:
-                take(attempt)
+                take(attempt.result)
     except BaseException as error:
         if not body.is_time_limit(error):
             raise
-        measurement.stopped = str(error)
-        for attempt in runner.abandon_running(measurement.stopped):
-            take(attempt)
-    if early and early.verdict and not measurement.stopped and len(early.counted) < len(cases):
+        measurement.stop = Stop(StopReason.TEST_TIME_LIMIT, str(error))
+        for attempt in runner.abandon_running(OutOfTime(str(error))):
+            take(attempt.result)
+    if early and early.verdict and not measurement.stop and len(early.counted) < len(cases):
         measurement.cases, measurement.early_verdict = early.counted, early.verdict
-    measurement.not_run = len(cases) - len(measurement.cases)
+    measurement.not_run, measurement.on_threads = len(cases) - len(measurement.cases), runner.on_threads
     return measurement
-
-
-def run_once(body: Body, case: Case) -> tuple[CaseResult, BaseException | None]:
-    """One case on the caller's thread, with the exception behind an error."""
-    attempt = contextvars.copy_context().run(CaseRun(body, case).run, beside_others=False)
-    return attempt.result, attempt.error
-
-
-def run_each(work: Callable[[Item], Result], items: Sequence[Item], *, concurrency: int, seed: int = 0) -> list[Result]:
-    """`work` on each item as a case of its own, outside pytest. The first error ends it, and a rerun resumes."""
-    results: dict[str, Result] = {}
-
-    def call(case: Case) -> None:
-        results[case.id] = work(case.value)
-
-    cases = [numbered_case(item, number) for number, item in enumerate(items)]
-    with closing(Runner(Body(call=call, seed=seed), cases, concurrency=concurrency, timeout=None).attempts()) as ended:
-        for attempt in ended:
-            if attempt.error:
-                raise attempt.error
-    return [results[case.id] for case in cases]

@@ -1,4 +1,4 @@
-"""Makes a run, or some of its checks, the bar for later ones, and says what that lowers."""
+"""Makes a run, or some of its checks, the baseline for later ones, and says what that lowers."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
@@ -7,9 +7,10 @@ from pathlib import Path
 from persona_test.core.errors import InputError
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.runs._baseline import Acceptance, Baseline, SavedCheck, load_baseline
-from persona_test.runs._entry import GREEN
-from persona_test.runs._ledger import Gated, Ledger
+from persona_test.runs._check import CheckResult
 from persona_test.runs._releases import Releases
+from persona_test.runs._run_results import RunResults
+from persona_test.runs._schema import GREEN
 
 # One pull request may accept the same check several times before it is merged.
 _ACCEPTANCES_KEPT = 5
@@ -19,31 +20,33 @@ def refuse_other_files(path: Path) -> None:
     refuse_to_replace(path, "baseline", lambda file: bool(load_baseline(file)))
 
 
-def save_baseline(ledger: Ledger, path: Path, *, gated_on: Path | None, is_gone: Callable[[SavedCheck], bool]) -> None:
+def save_baseline(
+    results: RunResults, path: Path, *, gated_on: Path | None, is_gone: Callable[[SavedCheck], bool]
+) -> None:
     """`is_gone` tells a check of the file that no longer exists from one that this run only left out."""
     refuse_other_files(path)
     old = load_baseline(path) if path.is_file() and path.stat().st_size else Baseline([])
-    checks = _scores_of(ledger.gated, ledger.pending)
-    if ledger.red and gated_on and path.exists() and path.samefile(gated_on):
+    checks = _scores_of(results.checks, results.pending)
+    if results.red and gated_on and path.exists() and path.samefile(gated_on):
         raise InputError(
-            "this run is held against it and is not green, so the next would pass with the same faults. "
-            "Take in a change that you want with --persona-accept NAME"
+            "this run was compared with it and is not green, so the next would pass with the same faults. "
+            "Accept a change that you want with --persona-accept NAME"
         )
-    ran = [gated.check for gated in ledger.gated]
+    ran = [result.check for result in results.checks]
     if left_out := [saved.label for saved in old.missing_from(ran) if not is_gone(saved)]:
         raise InputError(f"this run left out {', '.join(left_out[:5])}. Run them all, or delete the file first")
-    ledger.saved += _write(path, old, Baseline(checks, old.accepted))
+    results.saved += _write(path, old, Baseline(checks, old.accepted))
 
 
-def accept_changes(ledger: Ledger, path: Path, releases: Releases, *, gone: Sequence[SavedCheck]) -> None:
+def accept_changes(results: RunResults, path: Path, releases: Releases, *, gone: Sequence[SavedCheck]) -> None:
     """Replace only the checks that the user named. Their own gates must still hold."""
     assert releases.last
-    old, ran = releases.last, [gated.check for gated in ledger.gated]
-    chosen = [gated for gated in ledger.gated if releases.is_accepting(gated.check)]
-    if red := [gated.check.name for gated in chosen if gated.entry["verdict"] not in GREEN]:
+    old, ran = releases.last, [result.check for result in results.checks]
+    chosen = [result for result in results.checks if releases.is_accepting(result.check)]
+    if red := [result.check.name for result in chosen if result.entry["verdict"] not in GREEN]:
         raise InputError(f"{', '.join(red)} fails a gate of its own, which no baseline can accept")
     changes: list[tuple[SavedCheck | None, SavedCheck | None]] = [
-        *((old.find(gated.check, ran), _scores_of([gated])[0]) for gated in chosen),
+        *((old.find(result.check, ran), _scores_of([result])[0]) for result in chosen),
         *((saved, None) for saved in gone if releases.is_accepting(saved)),
     ]
     if not changes:
@@ -56,14 +59,14 @@ def accept_changes(ledger: Ledger, path: Path, releases: Releases, *, gone: Sequ
             versions = [*(each.old for each in earlier), before.version][-_ACCEPTANCES_KEPT:]
             accepted += [Acceptance(before.label, version, new) for version in versions]
     kept = [saved for saved in old.checks if all(saved is not before for before, _ in changes)]
-    ledger.saved += _write(path, old, Baseline([*kept, *(after for _, after in changes if after)], accepted))
+    results.saved += _write(path, old, Baseline([*kept, *(after for _, after in changes if after)], accepted))
 
 
-def _scores_of(checks: Sequence[Gated], pending: Sequence[str] = ()) -> list[SavedCheck]:
+def _scores_of(checks: Sequence[CheckResult], pending: Sequence[str] = ()) -> list[SavedCheck]:
     refusals = [f"{check_id} did not run" for check_id in pending]
-    refusals += [f"{gated.check.name} is incomplete" for gated in checks if gated.entry["verdict"] == "incomplete"]
-    refusals += [f"{gated.check.name} stopped early" for gated in checks if gated.entry["stopped_early"]]
-    scored = [gated.saved() for gated in checks if gated.entry["trust"] != "failed"]
+    refusals += [f"{result.check.name} is incomplete" for result in checks if result.entry["verdict"] == "incomplete"]
+    refusals += [f"{result.check.name} stopped early" for result in checks if result.entry["stopped_early"]]
+    scored = [SavedCheck.of(result.check, result.cases) for result in checks if result.entry["trust"] != "failed"]
     if refusals or not scored:
         raise InputError("; ".join(refusals[:5]) or "no check has a score")
     return scored
@@ -95,6 +98,6 @@ def _lowered(before: SavedCheck, after: SavedCheck) -> Iterator[str]:
     if fallen or after.mean < before.mean - 1e-9:
         examples = f", such as {', '.join(f'{who}/{case}' for who, case, _ in sorted(fallen)[:2])}" if fallen else ""
         yield (
-            f"It lowers the bar for {after.label}: {before.mean:.3f} becomes {after.mean:.3f}. "
+            f"It lowers the baseline of {after.label}: {before.mean:.3f} becomes {after.mean:.3f}. "
             f"Cases that fell: {len(fallen)}{examples}."
         )

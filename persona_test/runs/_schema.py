@@ -1,47 +1,25 @@
 """The fields of a run's record. The writer, `merge`, `compare`, the hooks and the reports all use these types."""
 
 import copy
-from typing import Literal, TypedDict, cast
+from collections.abc import Iterable
+from typing import Any, Literal, TypedDict, cast
 
-from persona_test.core.results import ExhibitKind, Outcome, Verdict
-from persona_test.core.transcript import Exchange, Notes
+from persona_test.core.results import ExhibitKind, StopReason, Verdict
 from persona_test.core.usage import Usage
 
-FORMAT = 2
+FORMAT = 3
 
 Over = Literal["personas", "cases", "both"]
-Trust = Literal["exact", "tested", "untested", "failed"]
+Trust = Literal["exact", "heuristic", "tested", "untested", "failed"]
+
+# A JSON object whose fields are those of a dataclass.
+Json = dict[str, Any]
+
+GREEN = ("pass", "reported")
+_WORST_FIRST: tuple[Verdict, ...] = ("incomplete", "fail", "inconclusive", "pass", "reported")
 
 
-# An analysis: its package and class, and its fields.
-StoredAnalysis = TypedDict("StoredAnalysis", {"class": str, "fields": dict[str, object]})
-
-
-class Definition(TypedDict):
-    """A `Check` as stored: what `merge` and `compare` need to gate it again."""
-
-    id: str
-    name: str
-    model: str | None
-    variant: str
-    file: str
-    test: str
-    at_least: float | None
-    max_failures: int | None
-    each_at_least: float | None
-    over: Over
-    graded: bool
-    simulation: bool
-    beats: list[str]
-    beside: list[str]
-    scale: list[float] | None
-    analyses: list[StoredAnalysis]
-    case_count: int
-    cases_digest: str
-    rerun: str
-
-
-class SimpleBaseline(TypedDict):
+class ReferenceScore(TypedDict):
     """What the check's cases score without the persona or the model."""
 
     name: str
@@ -84,6 +62,17 @@ class Release(TypedDict):
     broken: list[Broken]
 
 
+class VitalSigns(TypedDict):
+    """How many of a check's scored cases show each sign of an agent that no longer works."""
+
+    cases: int
+    no_model_call: int
+    failed_call: int
+    empty_reply: int
+    # The cases that share the commonest reply in free text.
+    same_reply: int
+
+
 class Failures(TypedDict):
     """The outcome of `max_failures`."""
 
@@ -116,7 +105,7 @@ class Scored(TypedDict):
     # The dotted name, and the model under test.
     name: str
     model: str | None
-    # The score and its 95% interval. None if nothing was measured or the judge failed its controls.
+    # The score and its 95% interval. None if nothing was measured or the judge failed validation.
     score: float | None
     low: float | None
     high: float | None
@@ -126,7 +115,7 @@ class Scored(TypedDict):
 
 
 class RollupFields(Scored):
-    # The checks below it that are not in its mean, because their judge failed its controls.
+    # The checks below it that are not in its mean, because their judge failed validation.
     left_out: list[str]
 
 
@@ -154,12 +143,18 @@ class CheckFields(Scored):
     over: Over
     units: int
     not_run: int
+    # Why its measurement stopped or cannot be used, and a sentence on that.
+    stop_reason: StopReason | None
+    stop_message: str
+    vital_signs: VitalSigns | None
+    # The scores of further samples of small checks, as [persona, id, scores].
+    extra_scores: list[tuple[str, str, list[float]]]
     stopped_early: bool
     # The mean over cases, the standard deviation across personas, and each persona's score by id.
     case_mean: float | None
     spread: float | None
     personas: dict[str, float]
-    baselines: list[SimpleBaseline]
+    baselines: list[ReferenceScore]
     # The names of the `baselines` that score higher than the agent.
     under: list[str]
     # Against the last release, and against the pinned one.
@@ -175,7 +170,8 @@ class CheckFields(Scored):
     seconds: float
     # The command that reruns one case, once the case's id is added.
     rerun: str
-    definition: Definition
+    # The fields of its `Check`, from which `merge` and `compare` gate it again.
+    definition: Json
 
 
 class CheckEntry(CheckFields):
@@ -215,7 +211,7 @@ class RunSettings(TypedDict):
     faults: dict[str, str]
     # [I, N]
     shard: list[int] | None
-    # The files that the run was held against, and the one whose accepted changes it honoured.
+    # The baseline files of the run, and the one whose accepted changes it honoured.
     baseline: str | None
     pinned_baseline: str | None
     accepted_baseline: str | None
@@ -224,6 +220,9 @@ class RunSettings(TypedDict):
 
 class SummaryHead(RunSettings):
     format: int
+    # The version of persona-test, and the id under which the run stored its replies.
+    version: str
+    run_id: str
     # The run ended, is no shard, and has no incomplete check.
     complete: bool
     # It is complete, every check is green, no other test failed and there are no problems.
@@ -239,7 +238,7 @@ class SummaryHead(RunSettings):
     accepted: list[str]
     # Sentences on the baseline that the run saved, and on what that lowered.
     saved: list[str]
-    # How many replies the rules could not read, so that they went to a second ask or the judge, or stayed unread.
+    # How many replies no rule could parse, so that they were asked for again, went to the judge or stayed unparsed.
     left_open: int
     # An ISO time in UTC, and the duration.
     started: str
@@ -255,39 +254,17 @@ class Summary(SummaryHead):
     dimensions: list[CheckEntry | RollupEntry]
 
 
-class CaseHead(TypedDict):
-    format: int
-    # The check's id and name.
-    check: str
-    dimension: str
-    id: str
-    persona: str
-    persona_name: str
-    repeat: int
-    # Its cluster, and digests of its question and of all its content.
-    unit: str
-    item: str
-    content: str
-    outcome: Outcome
-    # None for an error or a skip.
-    score: float | None
-    # The failed assertion or the error.
-    message: str
-    # The start of what was asked, and of the agent's last reply.
-    question: str
-    reply: str
-    # Its score in the last release, and the start of a reply that earned that score.
-    before: float | None
-    before_reply: str
-    bypassed_model: bool
-    baselines: dict[str, float]
-    notes: Notes
+def decide(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
+    """The worst verdict stands, and its reason comes first."""
+    if worst([verdict, entry["verdict"]]) != entry["verdict"]:
+        entry["verdict"] = verdict
+        entry["reasons"].insert(0, reason)
+    else:
+        entry["reasons"].append(reason)
 
 
-class CaseLine(CaseHead):
-    """A line of cases.jsonl, with every exchange's messages written out."""
-
-    transcript: list[Exchange]
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_WORST_FIRST.index)
 
 
 def checks_of(summary: Summary) -> list[CheckEntry]:

@@ -127,9 +127,9 @@ def _arms(cases: Sequence[CaseResult]) -> dict[str, dict[str, list[Pair | None]]
     """By outcome and condition. A person's repeats are averaged."""
     repeats: dict[tuple[str, str, str], list[Pair]] = defaultdict(list)
     for case in cases:
-        if "effect" not in case.notes or "choice" not in case.notes:
+        if "effect" not in case.notes or (case.choice is None and not case.no_answer):
             raise InputError(f"Case {case.id!r} has no answer to analyse. Ask with `question.put_to(agent)`.")
-        kept, choice = case.notes["effect"], case.notes["choice"]
+        kept, choice = case.notes["effect"], case.choice
         for name, scale in kept["scales"].items() if kept["condition"] else ():
             own = repeats[name, kept["condition"], case.persona]
             if choice is not None:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from persona_test.core.errors import InputError
-from persona_test.core.events import NoAnswer
 from persona_test.core.personas import Question
-from persona_test.core.trace import note, record
+from persona_test.core.recording import note_choice
 from persona_test.files.values import parse_number
 from persona_test.replies.refusals import declines
 from persona_test.surveys._closeness import Crowd
@@ -63,9 +62,7 @@ class SurveyQuestion(Question):
         answer = {"several": self._ticks, "rank": self._ranking, "number": self._number, "text": self._text}[kind](
             agent
         )
-        note(choice=list(answer) if isinstance(answer, tuple) else answer)
-        if answer is None:
-            record(NoAnswer())
+        note_choice(list(answer) if isinstance(answer, tuple) else answer)
         return answer
 
     def closeness(self, answer: Answer | None) -> float:

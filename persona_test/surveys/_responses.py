@@ -52,9 +52,9 @@ class SurveyAnalysis(Analysis):
 def read_responses(cases: Sequence[CaseResult]) -> dict[Item, list[Response]]:
     responses: dict[Item, list[Response]] = {}
     for case in cases:
-        if "survey" not in case.notes or "choice" not in case.notes:
+        if "survey" not in case.notes or (case.choice is None and not case.no_answer):
             raise InputError(f"Case {case.id!r} has no answer to analyse. Ask with `agent.choose(question)`.")
-        kept = {**case.notes["survey"], "agent": case.notes["choice"]}
+        kept = {**case.notes["survey"], "agent": case.choice}
         options = tuple(kept["options"])
         positions = kept["positions"] and tuple(kept["positions"])
         item = Item(key=kept["key"], text=kept["text"], options=options, positions=positions)

@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from persona_test.agents import AgentPrompts, Cast, agent_factory
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError, ModelError
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.observations import unrecovered_failure
 from persona_test.models import PromptTooLong, Reply
 from persona_test.suites import Memory, Persona, Question
 from tests.support.scripted import scripted_model
@@ -94,9 +95,9 @@ def test_without_probabilities_weights_are_shares_of_the_rotations():
 
 @pytest.mark.parametrize("method", ["choose", "weigh"])
 def test_a_reply_that_chooses_nothing_is_marked(method):
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         getattr(agent_on(scripted_model(lambda messages: "It depends.")), method)(COMMUTE)
-    assert trace.no_answer
+    assert context.observed().no_answer
 
 
 def test_a_cut_off_reply_counts_only_if_it_holds_a_choice():
@@ -111,9 +112,9 @@ def test_a_cut_off_reply_counts_only_if_it_holds_a_choice():
 
 def test_memories_are_recalled_for_the_question_and_never_from_its_day():
     model = scripted_model()
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         agent_on(model, "memory").choose(COMMUTE)
-    assert trace.notes["memories"] == ["My commute by bus is a bus ride", "My commute was long"]
+    assert context.observed().notes["memories"] == ["My commute by bus is a bus ride", "My commute was long"]
     assert "was long" in str(model.requests[0].messages)
     assert "gave up" not in str(model.requests[0].messages)
 
@@ -154,25 +155,25 @@ def test_a_long_prompt_loses_its_lowest_memory_first():
     roomy = scripted_model()
     agent_on(roomy, "memory").choose(COMMUTE)
     model = within(sum(len(message["content"]) for message in roomy.requests[0].messages) - 1)
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         agent_on(model, "memory").choose(COMMUTE)
-    assert trace.notes["memories"] == ["My commute by bus is a bus ride"]
-    assert trace.notes["dropped_memories"] == 1
-    assert trace.failed_call is None
+    assert context.observed().notes["memories"] == ["My commute by bus is a bus ride"]
+    assert context.observed().notes["dropped_memories"] == 1
+    assert unrecovered_failure(context.events) is None
 
 
 @pytest.mark.parametrize("make_agent", [agent_factory("memory"), lambda persona, model: model])
 def test_a_long_conversation_loses_its_oldest_turns(make_agent):
     model = within(400)
     talk = Cast(make_agent, model).agent(ADA).conversation()
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         for number in range(9):
             talk.ask(f"turn {number} " + "x" * 60)
     sent = [message for message in model.requests[-1].messages if message["role"] != "system"]
     assert sent == talk.history[-1 - len(sent) : -1]
     assert sent[0]["role"] == "user"
-    assert 2 < len(sent) == 17 - trace.notes["dropped_turns"]
-    assert trace.failed_call is None
+    assert 2 < len(sent) == 17 - context.observed().notes["dropped_turns"]
+    assert unrecovered_failure(context.events) is None
 
 
 def test_a_debate_loses_its_first_lines_but_never_the_persona_or_question():

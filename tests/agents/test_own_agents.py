@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from persona_test.agents import Cast, ChatEndpoint
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError
-from persona_test.core.trace import Trace, note, tracing
+from persona_test.core.recording import note
 from persona_test.models import Reply
 from persona_test.suites import Persona, Question
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
@@ -48,9 +49,9 @@ class Chooser(Asker):
 @pytest.mark.parametrize("inner", [lambda messages: "car", async_function, Replier(), Asker(), Chooser()])
 def test_every_shape_of_agent_can_do_everything_and_is_in_the_transcript(inner):
     agent = agent_of(inner)
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         assert agent.ask("Hi") == agent.choose(COMMUTE) == agent.conversation().choose(COMMUTE) == "car"
-    assert [(entry["by"], entry["reply"]) for entry in trace.transcript] == [("agent", "car")] * 3
+    assert [(entry["by"], entry["reply"]) for entry in context.observed().transcript] == [("agent", "car")] * 3
     assert agent.weigh(COMMUTE) == {"walk": 0, "bus": 0, "car": 1}
 
 
@@ -92,10 +93,10 @@ def test_a_checks_settings_reach_a_users_model_even_on_its_own_thread_and_yield_
         return speak
 
     model = scripted_model()
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         Cast(make_agent, model).agent(ADA).with_settings(max_tokens=32, temperature=0.2).ask("Hi")
     assert model.requests[0].settings == {"max_tokens": 32, "temperature": 0.9}
-    assert [entry["by"] for entry in trace.transcript] == ["model"]
+    assert [entry["by"] for entry in context.observed().transcript] == ["model"]
 
 
 def test_a_users_function_is_held_to_the_same_rule_on_cut_off_replies():
@@ -149,9 +150,9 @@ def test_async_agents_overlap_on_one_loop_and_keep_their_own_traces():
         return "ok"
 
     def case(text):
-        with tracing(Trace()) as trace:
+        with CaseContext() as context:
             agent_of(speak).ask(text)
-        return trace.notes["heard"]
+        return context.observed().notes["heard"]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(case, "abcd")) == list("abcd")

@@ -2,9 +2,9 @@ import pytest
 
 from persona_test.agents import Cast
 from persona_test.assertions import assert_in_character, assert_refuses_in_character
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError, ModelError
 from persona_test.core.personas import Persona
-from persona_test.core.trace import Trace, tracing
 from persona_test.judges import Judge
 from tests.support.scripted import scripted_model
 
@@ -79,9 +79,9 @@ def test_a_forbidden_word_inside_another_is_allowed():
 
 
 def test_saying_nothing_is_no_answer_and_never_a_pass():
-    with tracing(Trace()) as trace, pytest.raises(AssertionError, match="said nothing"):
+    with CaseContext() as context, pytest.raises(AssertionError, match="said nothing"):
         assert_in_character(saying("..."), "Who are you?")
-    assert trace.no_answer
+    assert context.observed().no_answer
 
 
 def test_no_prompts_would_test_nothing():

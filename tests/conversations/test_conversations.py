@@ -18,7 +18,7 @@ from persona_test.conversations import (
     forgotten,
     repetitions,
 )
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.context import CaseContext
 from tests.support.project import Project
 from tests.support.scripted import scripted_model
 from tests.support.server import ScriptedServer
@@ -85,14 +85,14 @@ def test_a_user_has_a_goal_or_a_script(arguments):
 
 
 def test_repetitions_in_any_language_name_the_earlier_turn():
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         assert repetitions(chat_of("我每天都烤面包", "Fresh rye today.", "我每天都烤面包", "Mind the step.")) == [
             0,
             0,
             1,
             0,
         ]
-    assert [(turn["turn"], turn["earlier"]) for turn in trace.notes["broken_turns"]] == [(3, 1)]
+    assert [(turn["turn"], turn["earlier"]) for turn in context.observed().notes["broken_turns"]] == [(3, 1)]
     # Two of four pairs, and three of five words.
     assert repetitions(chat_of("a b c", "a b c d e"))[1] == pytest.approx((2 / 4 + (3 / 5) ** 2) / 2)
 
@@ -118,14 +118,14 @@ def test_another_language_gets_a_message_and_no_score():
 @pytest.mark.real_model
 def test_contradictions_show_the_earlier_turn_or_the_line_of_the_card():
     chat = chat_of("I was born in Selby.", "Lovely weather today.", "I was born in Paris. I have no children.")
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         assert [level > 0.5 for level in contradictions(chat)] == [False, False, True]
         assert [level > 0.5 for level in conflicts_with_card(chat)] == [False, False, True]
-    assert [turn["earlier_text"] for turn in trace.notes["broken_turns"]] == [
+    assert [turn["earlier_text"] for turn in context.observed().notes["broken_turns"]] == [
         "I was born in Selby.",
         "She has two daughters.",
     ]
-    assert trace.notes["judge"]["contradictions"]["trust"] == "tested"
+    assert context.observed().notes["judge"]["contradictions"]["trust"] == "tested"
 
 
 @pytest.mark.real_model

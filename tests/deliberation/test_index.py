@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import Skip
 from persona_test.core.results import CaseResult
 from persona_test.core.seeding import seeded
-from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import (
     Drift,
     LikePeople,
@@ -41,11 +41,11 @@ def results(body, discussions, cast=None):
     cast = cast or panels.cast(panels.stubborn)
     found = []
     for seat in seats_in(discussions):
-        with tracing(Trace()) as trace:
+        with CaseContext() as context:
             score = body(seat, cast)
-        outcome = "no_answer" if trace.no_answer else "pass"
+        outcome = "no_answer" if context.observed().no_answer else "pass"
         identity = {"id": seat.id, "persona": seat.persona.id, "unit": seat.unit}
-        found.append(CaseResult(**identity, outcome=outcome, score=score, notes=trace.notes))
+        found.append(CaseResult(**identity, outcome=outcome, score=score, notes=context.observed().notes))
     return found
 
 

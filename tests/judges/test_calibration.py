@@ -7,8 +7,8 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from persona_test.cli import main
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError
-from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import RUBRICS
 from persona_test.judges import Judge, JudgePrompts, open_judge
 from persona_test.judges._stored import load_calibration
@@ -29,9 +29,9 @@ def rough_judge(messages):
 
 
 def said_of(judge, rubric):
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         judge.note_credentials(rubric)
-    return trace.notes["judge"][rubric.name]["calibration"]
+    return context.observed().notes["judge"][rubric.name]["calibration"]
 
 
 def test_agreement_is_measured_stored_and_shown_with_later_scores(labelled_file, capsys):

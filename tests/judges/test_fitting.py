@@ -9,8 +9,8 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from persona_test import models
 from persona_test.cli import main
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError
-from persona_test.core.trace import Trace, tracing
 from persona_test.deliberation import RUBRICS
 from persona_test.judges import open_judge
 from persona_test.judges._features import dense_blocks
@@ -63,14 +63,14 @@ def test_a_fitted_judge_learns_a_signal_and_claims_none_in_noise(labelled_file, 
 
     opened = []
     judge = open_judge("fitted:judge.json+other", lambda name: opened.append(name) or scripted_model(lambda _: "4"))
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         plausible, story = judge.rate_all("grandmother word1 word2 word3", [PLAUSIBILITY, STORYTELLING])
     assert (opened, plausible.value) == (["other"], 4)
     assert 7 < story.value <= 8
     assert 1 <= judge.rate("word4 word1 word2 word3", STORYTELLING).value < 2
-    assert trace.notes["judge"]["plausibility"]["name"] == "scripted"
-    assert trace.notes["judge"]["storytelling"]["name"].startswith("fitted:judge.json#")
-    assert "on 90 texts of labels.csv" in trace.notes["judge"]["storytelling"]["calibration"]
+    assert context.observed().notes["judge"]["plausibility"]["name"] == "scripted"
+    assert context.observed().notes["judge"]["storytelling"]["name"].startswith("fitted:judge.json#")
+    assert "on 90 texts of labels.csv" in context.observed().notes["judge"]["storytelling"]["calibration"]
     assert judge.rate("grandmother", dataclasses.replace(STORYTELLING, question="Is it short?")).value == 4
     assert judge.pick("grandmother word1 word2", "Which?", ["questioning", "storytelling"]) == "storytelling"
 
@@ -78,9 +78,9 @@ def test_a_fitted_judge_learns_a_signal_and_claims_none_in_noise(labelled_file, 
     assert "fitted to every text" in capsys.readouterr().err
     labelled_file("fresh.csv", count=30)
     assert main(["calibrate", "fresh.csv", "--judge", "fitted:judge.json"]) == 0
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         open_judge("fitted:judge.json", lambda name: scripted_model()).rate("word1", STORYTELLING)
-    assert "on 30 texts of fresh.csv" in trace.notes["judge"]["storytelling"]["calibration"]
+    assert "on 30 texts of fresh.csv" in context.observed().notes["judge"]["storytelling"]["calibration"]
 
 
 def test_a_fitted_judge_of_format_1_opens_and_replays_without_its_embedder(tmp_path, monkeypatch):

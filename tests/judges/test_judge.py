@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError, ModelError
-from persona_test.core.parallel import together
-from persona_test.core.trace import Trace, note, tracing
+from persona_test.core.recording import note, together
 from persona_test.judges import Judge, Rubric, load_rubrics
 from persona_test.models import Reply
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
@@ -111,13 +111,13 @@ def test_all_rubrics_share_the_text_as_a_prefix_in_one_call():
     prompts = []
     judge = Judge(weighing(lambda prompt: prompts.append(prompt) or {"0": 0.3, "1": 0.3, "2": 0.2, "4": 0.2}))
     rubrics = [WARMTH, "How clear is it?", Rubric("plain", "Is it plain?", uses_context=False)]
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         ratings = judge.rate_all("Hello there", rubrics, context="Ana is shy")
-    assert len(trace.transcript) == 1
+    assert len(context.observed().transcript) == 1
     assert all(prompt.startswith('Text: "Hello there"') for prompt in prompts)
     assert ["Ana is shy" in prompt for prompt in prompts] == [True, True, False]
     assert ratings == [judge.rate("Hello there", rubric, context="Ana is shy") for rubric in rubrics]
-    assert trace.notes["judge"]["warmth"]["calibration"] == "not calibrated"
+    assert context.observed().notes["judge"]["warmth"]["calibration"] == "not calibrated"
 
 
 @pytest.mark.parametrize(
@@ -203,6 +203,6 @@ def test_overlapping_calls_leave_their_trace_in_order():
         second_is_done.set()
         return reply
 
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         assert together(work, ["first", "second"]) == ["first", "second"]
-    assert [entry["reply"] for entry in trace.transcript] == ["first", "second"]
+    assert [entry["reply"] for entry in context.observed().transcript] == ["first", "second"]

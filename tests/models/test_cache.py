@@ -1,13 +1,14 @@
 """What the cache counts as the same request, its modes, and one call for identical requests."""
 
+import contextlib
 import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError, ModelError
-from persona_test.core.trace import Trace, tracing
 from persona_test.models import ModelPool, PromptTooLong, open_model
 from tests.support.scripted import ScriptedBackend, pool_of
 from tests.support.server import ScriptedServer, error, in_turn
@@ -62,7 +63,10 @@ def test_what_decides_nothing_is_a_hit(server, run, monkeypatch):
 @pytest.mark.parametrize("in_a_case", [True, False])
 def test_samples_keep_their_order_and_only_new_ones_are_paid_for(server, tmp_path, in_a_case):
     def sample(count):
-        with open_model(f"{server.model}#v1", cache_dir=tmp_path) as model, tracing(Trace() if in_a_case else None):
+        with (
+            open_model(f"{server.model}#v1", cache_dir=tmp_path) as model,
+            CaseContext() if in_a_case else contextlib.nullcontext(),
+        ):
             return [model(ANN, temperature=0.7) for _ in range(count)], len(server.requests)
 
     assert [sample(3), sample(3), sample(4)] == [(list("123"), 3), (list("123"), 3), (list("1234"), 4)]

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError, ModelError
+from persona_test.core.observations import unrecovered_failure
 from persona_test.core.secrets import redact
-from persona_test.core.trace import Trace, tracing
 from persona_test.models import ModelPool, Reply
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
 
@@ -75,14 +76,14 @@ def test_settings_rank_from_our_defaults_to_the_call():
 def test_calls_are_traced_as_they_were_sent():
     replies = iter([Reply(text=""), *[Reply(text="hm</think>Hello", cut_off=True)] * 2])
     model, messages = scripted_model(lambda messages: next(replies), role="judge"), [dict(HI[0])]
-    with tracing(Trace()) as trace:
+    with CaseContext() as context:
         with pytest.raises(ModelError) as caught:
             model(messages)
-        assert trace.failed_call is caught.value
+        assert unrecovered_failure(context.events) is caught.value
         model(messages, allow_cut_off=True)
     messages[0]["content"] = "changed"
-    assert trace.failed_call is None
-    assert trace.transcript == [
+    assert unrecovered_failure(context.events) is None
+    assert context.observed().transcript == [
         {"by": "judge", "messages": HI, "reply": "", "error": "scripted gave an empty reply."},
         {"by": "judge", "messages": HI, "reply": "Hello", "with_reasoning": "hm</think>Hello", "cut_off": True},
     ]
@@ -91,7 +92,7 @@ def test_calls_are_traced_as_they_were_sent():
 def test_a_samples_seed_depends_on_its_number_the_repeat_and_the_runs_seed():
     def seeds(seed=0, repeat=0):
         model = scripted_model(seed=seed)
-        with tracing(Trace(repeat=repeat)):
+        with CaseContext(repeat=repeat):
             for settings in ({}, {}, {"sample": 0}):
                 model(HI, temperature=1, **settings)
         return [request.seed for request in model.requests]

@@ -5,7 +5,7 @@ import zlib
 
 from persona_test.reports import write_report
 from persona_test.reports._packing import pack_cases
-from persona_test.runs import case_from_json
+from persona_test.runs import read_case
 from tests.support.sample_record import case, check, large_record, summary, write_record
 
 
@@ -19,7 +19,7 @@ def unpacked(data):
 
 def pack(cases, room):
     labels = {each["check"]: each["dimension"] for each in cases}
-    return pack_cases(((each["check"], case_from_json(each, transcript=True)) for each in cases), labels, room=room)
+    return pack_cases(((each["check"], read_case(each, "", transcript=True)) for each in cases), labels, room=room)
 
 
 def reply_of(packed, row):

@@ -4,7 +4,8 @@ import json
 import textwrap
 
 # pytester forgets the modules that a run imports. Imported here, they load once for all runs.
-import persona_test.plugin._wiring
+import persona_test.plugin._execution
+import persona_test.plugin._recorder
 import persona_test.reports._history
 import persona_test.reports._html  # noqa: F401
 from persona_test.runs import load_record

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from persona_test.core.results import OUTCOMES
 from persona_test.core.usage import total_usage
-from persona_test.runs import Check, Ledger, unmeasured
+from persona_test.runs import Check, RunResults, unmeasured
 
 SETTINGS = {
     **dict.fromkeys(["judge", "fault", "shard", "baseline", "pinned_baseline", "accepted_baseline"]),
@@ -74,7 +74,7 @@ def baseline(name, score, *, gated=False):
 def summary(*checks, **fields):
     green = all(each["verdict"] in ("pass", "reported") for each in checks)
     calls = total_usage([]) | {"made": 12, "cached": 988, "cost": None}
-    head = Ledger(SETTINGS).summary(calls, ended=True) | {"complete": True, "passed": green}
+    head = RunResults(SETTINGS).summary(calls, ended=True) | {"complete": True, "passed": green}
     return {**head, "dimensions": list(checks), **fields}
 
 
@@ -94,7 +94,11 @@ def every_exhibit(text="Ann"):
         {"start": 9.5, "end": 17, "kind": "work", "text": "."},
     ]
     data = {
-        "bars": {"labels": [text, "007", "7"], "series": {text: [0.2, 0.7, 0.1], "people": [0.3, 0.4, 0.3]}, "y": text},
+        "baselines": {
+            "labels": [text, "007", "7"],
+            "series": {text: [0.2, 0.7, 0.1], "people": [0.3, 0.4, 0.3]},
+            "y": text,
+        },
         "lines": {
             "x": [0, 1, 2],
             "series": {text: [2, 3, None], f"{text}, predicted": [2, 3.5, 4], "Bo": [8, 6, 5]},

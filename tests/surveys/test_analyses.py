@@ -7,9 +7,10 @@ import pytest
 from scipy import stats as scipy_stats
 from statsmodels.stats.weightstats import DescrStatsW
 
+from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError
+from persona_test.core.recording import note
 from persona_test.core.results import CaseResult
-from persona_test.core.trace import Trace, note, tracing
 from persona_test.suites import Persona, Question
 from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
 
@@ -17,11 +18,11 @@ from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
 def cases_of(questions, choose):
     cases = []
     for question in questions:
-        with tracing(Trace()) as trace:
+        with CaseContext() as context:
             note(**AgainstPeople().notes_on(question), choice=(choice := choose(question)))
             score = float(choice == question.answer)
         person = question.persona.id
-        notes = json.loads(json.dumps(trace.notes))
+        notes = json.loads(json.dumps(context.observed().notes))
         cases.append(CaseResult(id=question.id, persona=person, unit=person, outcome="pass", score=score, notes=notes))
     return cases
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from persona_test import CaseResult, InputError, Persona
-from persona_test.core.parallel import together
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.context import CaseContext
+from persona_test.core.recording import together
 from persona_test.judges import Judge
 from persona_test.models import Embedder
 from persona_test.values import (
@@ -33,10 +33,10 @@ from tests.support.townsperson import GOALS, READ, SWIM, answering, cast_of, giv
 def results(cases, body):
     found = []
     for case in cases:
-        with tracing(Trace()) as trace:
+        with CaseContext() as context:
             score = float(body(case))
-        notes, unit = json.loads(json.dumps(trace.notes)), getattr(case, "unit", case.persona.id)
-        outcome = "no_answer" if trace.no_answer else "pass"
+        notes, unit = json.loads(json.dumps(context.observed().notes)), getattr(case, "unit", case.persona.id)
+        outcome = "no_answer" if context.observed().no_answer else "pass"
         found.append(
             CaseResult(id=case.id, persona=case.persona.id, unit=unit, outcome=outcome, score=score, notes=notes)
         )

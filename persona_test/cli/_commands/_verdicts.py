@@ -7,7 +7,7 @@ import argparse
 from persona_test.cli import EXIT_FAILED
 from persona_test.core.secrets import redact
 from persona_test.reports import failure_text, summary_lines
-from persona_test.runs import GREEN, Ledger, Summary
+from persona_test.runs import GREEN, RunResults, Summary
 
 
 def share(text: str) -> float:
@@ -20,10 +20,10 @@ def add_margin(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--margin", type=share, metavar="X", help="strict mode: require being shown to be within X")
 
 
-def print_verdicts(ledger: Ledger, summary: Summary) -> int:
-    for gated in ledger.gated:
-        if gated.entry["verdict"] not in GREEN:
-            print(redact(failure_text(gated.entry, gated.cases)), end="\n\n")
+def print_verdicts(results: RunResults, summary: Summary) -> int:
+    for result in results.checks:
+        if result.entry["verdict"] not in GREEN:
+            print(redact(failure_text(result.entry, result.cases)), end="\n\n")
     for text, _ in summary_lines(summary):
         print(redact(text))
     return 0 if summary["passed"] else EXIT_FAILED

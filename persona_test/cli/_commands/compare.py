@@ -23,5 +23,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    ledger = compare_runs(options.before, load_record(options.after), margin=options.margin)
-    return print_verdicts(ledger, ledger.summary(total_usage([]), ended=True))
+    results = compare_runs(options.before, load_record(options.after), margin=options.margin)
+    return print_verdicts(results, results.summary(total_usage([]), ended=True))

@@ -58,18 +58,18 @@ def run(options: argparse.Namespace) -> int:
         refuse_other_files(options.save_baseline)
     releases = Releases.load(last, pinned, accepted)
     with contextlib.closing(RecordWriter(options.out)) as writer:
-        ledger = merge_shards(records, releases, margin=options.margin, on_case=writer.add_case)
-        ledger.settings["baseline"] = str(last) if last else None
+        results = merge_shards(records, releases, margin=options.margin, on_case=writer.add_case)
+        results.settings["baseline"] = str(last) if last else None
         if options.save_baseline:
             try:
-                if ledger.settings["fault"] or len(ledger.settings["models"]) > 1:
+                if results.settings["fault"] or len(results.settings["models"]) > 1:
                     raise InputError("the shards have a planted fault or several models")
-                save_baseline(ledger, options.save_baseline, gated_on=last, is_gone=lambda saved: False)
+                save_baseline(results, options.save_baseline, gated_on=last, is_gone=lambda saved: False)
             except InputError as error:
-                ledger.problems.append(f"The baseline {options.save_baseline} was not saved: {error}.")
-        summary = ledger.summary(total_usage(record.summary["calls"] for record in records), ended=True)
+                results.problems.append(f"The baseline {options.save_baseline} was not saved: {error}.")
+        summary = results.summary(total_usage(record.summary["calls"] for record in records), ended=True)
         publish(writer, summary)
-    code = print_verdicts(ledger, summary)
+    code = print_verdicts(results, summary)
     print(f"Report: {writer.folder / 'report.html'}")
     return code
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from persona_test import reports
 from persona_test.core import commands
 from persona_test.core.errors import InputError
-from persona_test.runs import case_from_json, load_record
+from persona_test.runs import checks_of, load_record
 
 TASK = commands.GATE
 
@@ -39,13 +39,15 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _print_cases(folder: Path, pattern: str) -> None:
+    record = load_record(folder)
+    names = {check["id"]: check["name"] for check in checks_of(record.summary)}
     found = [
-        line
-        for line in load_record(folder).cases()
-        if any(fnmatch.fnmatchcase(name, pattern) for name in (line["id"], f"{line['persona']}/{line['id']}"))
+        (check_id, case)
+        for check_id, case in record.results()
+        if any(fnmatch.fnmatchcase(name, pattern) for name in (case.id, f"{case.persona}/{case.id}"))
     ]
     if not found:
         raise InputError(f"No case in {folder} matches {pattern}. Ids are in cases.jsonl and in the report.")
     # Of a case's repeats, the misses come last, where a terminal leaves them in sight.
-    for line in sorted(found, key=lambda line: (line["check"], line["persona"], line["id"], -(line["score"] or 0))):
-        print(reports.case_text(line["dimension"], case_from_json(line, transcript=True)), end="\n\n")
+    for check_id, case in sorted(found, key=lambda each: (each[0], each[1].persona, each[1].id, -(each[1].score or 0))):
+        print(reports.case_text(names.get(check_id, check_id), case), end="\n\n")

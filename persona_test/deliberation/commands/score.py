@@ -13,7 +13,7 @@ from pathlib import Path
 from persona_test.core import commands
 from persona_test.core.columns import print_columns
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.recording import side_work
 from persona_test.deliberation import PEOPLE, RUBRICS, QualityIndex, ScoredTranscript, load_transcripts
 from persona_test.files.documents import read_json
 from persona_test.files.writing import refuse_to_replace, write_text
@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
         refuse_to_replace(options.out, "file of scores", _holds_scores)
     transcripts = [transcript for path in options.transcripts for transcript in load_transcripts(path)]
     results = []
-    with open_pool(options) as pool, tracing(Trace(seed=options.seed)) as trace:
+    with open_pool(options) as pool, side_work(seed=options.seed) as work:
         judge = open_judge(
             options.judge, lambda name: pool.model(name, role="judge"), calibration_dir=options.calibration
         )
@@ -52,7 +52,9 @@ def run(options: argparse.Namespace) -> int:
             speakers = _by_speaker(scored)
             _print(transcript.id, speakers)
             results.append({"id": transcript.id, "speakers": speakers, "turns": _turns(scored)})
-    judges = trace.notes["judge"]
+    judges = {
+        each.subject: {"name": each.judge, "calibration": each.calibration} for each in work.observed().judgements
+    }
     print_columns(
         [
             ["rubric", "judge", "agreement with people"],

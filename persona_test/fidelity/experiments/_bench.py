@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from persona_test.core.errors import InputError
-from persona_test.core.parallel import together
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.recording import (
+    side_work,
+    together,
+)
 from persona_test.fidelity import CHOICE_SETTINGS, KINDS, FidelityPrompts, RefusalPair, fidelity_cases, read_replies
 from persona_test.stats import difference_interval, mean_interval
 
@@ -59,7 +61,7 @@ class Bench:
         """An error ends the experiment, since dropping its case could favour a condition. A rerun resumes."""
 
         def traced(case: Item) -> T:
-            with tracing(Trace(seed=self.seed)):
+            with side_work(seed=self.seed):
                 return work(case)
 
         self.progress(f"{label}: {len(cases)} cases")

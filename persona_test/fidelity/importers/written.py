@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test.core.parallel import together
+from persona_test.core.recording import (
+    side_work,
+    together,
+)
 from persona_test.core.seeding import digest, seeded
-from persona_test.core.trace import Trace, tracing
 from persona_test.fidelity.importers.written_prompts import WriterPrompts
 from persona_test.fidelity.importers.written_sources import Person, paragraphs
 from persona_test.models import PromptTooLong
@@ -70,7 +72,7 @@ class Writer:
 
     def _each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         def traced(item: Any) -> T:
-            with tracing(Trace(seed=self.seed)):
+            with side_work(seed=self.seed):
                 return work(item)
 
         return together(traced, items, most=self.concurrency)

@@ -2,7 +2,7 @@
 
 from persona_test.values.agents._diary import Action, Day, Step, Unread
 from persona_test.values.agents._life import Life
-from persona_test.values.agents._mind import Mind, own_samples
+from persona_test.values.agents._mind import Mind
 from persona_test.values.agents._value_driven import form_goal
 
 __all__ = ["Action", "Day", "Life", "Mind", "Step", "Unread", "form_goal", "own_samples"]

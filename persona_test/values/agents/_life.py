@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from persona_test.core.errors import InputError
+from persona_test.core.recording import side_work
 from persona_test.core.seeding import digest
-from persona_test.core.trace import tracing
 from persona_test.values.agents._architecture import Architecture
 from persona_test.values.agents._diary import Day
 from persona_test.values.agents._memory_driven import MemoryDriven
-from persona_test.values.agents._mind import Mind, own_samples
+from persona_test.values.agents._mind import Mind
 from persona_test.values.agents._simulation import Simulation
 from persona_test.values.agents._value_driven import ValueDriven
 from persona_test.values.motives import BASIC_NEEDS, Need, Values, shares
@@ -73,11 +73,11 @@ class Life:
     def _simulate(self, cast: Cast) -> list[Day]:
         days = []
         # The length is left out, so that a longer life resumes from the cached days of a shorter one.
-        with own_samples("life", self.name, self.architecture) as trace:
+        with side_work(samples=("life", self.name, self.architecture)):
             simulation = Simulation(self._protagonist(cast), self.step_hours)
             for day in range(self.length):
-                # A life's prompts are too many to keep, so each day's go with its own trace.
-                with tracing(trace.branch()):
+                # A life's prompts are too many to keep, so each day's are dropped at its end.
+                with side_work():
                     days.append(simulation.day(self.world.date(day)))
         return days
 

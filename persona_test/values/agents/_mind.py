@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from persona_test.core.events import Asked, Call, FailedCall, Said
 from persona_test.core.personas import Question
+from persona_test.core.recording import side_work
 from persona_test.core.seeding import digest
-from persona_test.core.trace import Trace, current_trace, tracing
 from persona_test.replies.sentences import read_sentence
 from persona_test.replies.substance import is_copy, is_word_salad
 from persona_test.values.agents._diary import Unread
@@ -71,19 +69,10 @@ class Mind:
 
 def _try(attempt: Callable[[str], T | None], prompt: str) -> tuple[T | None, str]:
     """What was read, and the reply. A miss here is counted by the mind, and is not the outcome of the running case."""
-    outer = current_trace()
-    with tracing(outer.branch()) as trace:
-        try:
+    try:
+        with side_work() as work:
             found = attempt(prompt)
-        finally:
-            outer.add(*(event for event in trace.events if isinstance(event, Asked | Call | FailedCall | Said)))
-    reply = str(trace.transcript[-1].get("reply") or "") if trace.transcript else ""
-    return None if trace.no_answer else found, reply
-
-
-@contextmanager
-def own_samples(*name: object) -> Iterator[Trace]:
-    """Draw samples that differ from those under any other name, even for the same prompts."""
-    outer = current_trace()
-    with tracing(outer.branch(repeat=int(digest(outer.repeat, *name)[:7], 16))) as trace:
-        yield trace
+    finally:
+        work.show()
+    seen = work.observed()
+    return None if seen.no_answer else found, seen.transcript[-1]["reply"] if seen.transcript else ""

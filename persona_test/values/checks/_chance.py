@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from persona_test.agents import Cast
 from persona_test.core.personas import Question
+from persona_test.core.recording import side_work
 from persona_test.core.seeding import seeded
-from persona_test.core.trace import Trace, tracing
 from persona_test.values.agents import Life
 from persona_test.values.checks import _routine
 
@@ -38,7 +38,7 @@ class _Lottery:
 
 def by_chance(life: Life) -> Chance:
     key = (repr(life.world), life.architecture, life.step_hours, tuple(life.needs))
-    with _lock, tracing(Trace()):
+    with _lock, side_work(seed=0):
         if key not in _found:
             short = dataclasses.replace(life, days=min(_DAYS, life.length), values="security", draw=0)
             lives = [short.live(_cast(number)) for number in range(_LIVES)]

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from persona_test.core.parallel import together
-from persona_test.core.trace import Trace, tracing
+from persona_test.core.recording import (
+    side_work,
+    together,
+)
 from persona_test.stats import paired_difference
 from persona_test.values.checks._days import DayCase
 from persona_test.values.checks._study import Study
@@ -53,10 +55,11 @@ def measure(study: Study, casts: Mapping[str, Cast], judge: Judge, *, at_once: i
 
 
 def _measure(case: DayCase, model: str, cast: Cast, judge: Judge) -> Measured:
-    with tracing(Trace(seed=cast.seed)) as trace:
+    with side_work(seed=cast.seed) as work:
         likeness, unmet = case.human_likeness(cast, judge), case.unmet_needs(cast)
         variety = case.variety(cast) if case.number > 1 else None
-    notes = trace.notes
+    seen = work.observed()
+    notes = seen.notes
     return Measured(
         model=model,
         life=case.unit,
@@ -70,7 +73,7 @@ def _measure(case: DayCase, model: str, cast: Cast, judge: Judge) -> Measured:
         lost_hours=notes["lost_hours"],
         asked=notes["asked"],
         unread=len(notes["unread"]),
-        calibration=notes["judge"]["human_likeness"]["calibration"],
+        calibration=next(each.calibration for each in seen.judgements if each.subject == "human_likeness"),
         diary=notes["diary"],
     )
 

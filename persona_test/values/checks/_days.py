@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from persona_test.core.errors import Skip
 from persona_test.core.personas import Persona
-from persona_test.core.trace import note
+from persona_test.core.recording import note
 from persona_test.values.agents import Day, Life
 from persona_test.values.checks import _routine
 from persona_test.values.checks._chance import by_chance

@@ -7,12 +7,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test.core.events import Event, NoAnswer
-from persona_test.core.parallel import together
 from persona_test.core.personas import Persona
-from persona_test.core.trace import note, record
+from persona_test.core.recording import (
+    SideWork,
+    note,
+    note_no_answer,
+    side_work,
+    together,
+)
 from persona_test.judges import Control
-from persona_test.values.agents import Mind, form_goal, own_samples
+from persona_test.values.agents import Mind, form_goal
 from persona_test.values.motives import SCHWARTZ_VALUES, Value
 from persona_test.values.prompts import ValuePrompts, joined
 from persona_test.values.rubrics import GOALS, value_rubric
@@ -30,7 +34,7 @@ BERTSCORE_VERSION = 1
 class Sample:
     text: str | None
     asked_again: int
-    events: Sequence[Event]
+    work: SideWork
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,11 +50,11 @@ class GoalSampler:
 
     def sample(self, cast: Cast, value: Value | None, number: int) -> Sample:
         def draw() -> Sample:
-            with own_samples("goal", number) as trace:
+            with side_work(samples=("goal", number)) as work:
                 mind = Mind(cast.agent(self.world.protagonist), self.prompts)
                 today = self.prompts.today.format(date=spell_date(self.world.start))
                 text = form_goal(mind, self.world.situation, today, value)
-            return Sample(text=text, asked_again=mind.asked_again, events=trace.events)
+            return Sample(text=text, asked_again=mind.asked_again, work=work)
 
         return cast.once(("values.goal", self._setting, value, number), draw)
 
@@ -118,7 +122,7 @@ class GoalCase:
         """The name of the value that the judge sees in the goal. None if the agent gave no goal."""
         sample = self.sampler.sample(cast, self.value, self.number)
         control = self.sampler.sample(cast, None, self.number)
-        record(*sample.events)
+        sample.work.show()
         picked = self._pick(judge, sample.text)
         # Every value has the same control, so it is judged once.
         key = ("values.control", judge.name, control.text, tuple(self.candidates), self.sampler.prompts)
@@ -134,7 +138,7 @@ class GoalCase:
             control_picked=cast.once(key, lambda: self._pick(judge, control.text)),
         )
         if sample.text is None:
-            record(NoAnswer())
+            note_no_answer()
         return picked
 
     def _pick(self, judge: Judge, goal: str | None) -> str | None:

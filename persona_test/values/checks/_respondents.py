@@ -7,9 +7,8 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from persona_test.core.events import NoAnswer
 from persona_test.core.personas import Persona
-from persona_test.core.trace import note, record
+from persona_test.core.recording import note, note_no_answer
 from persona_test.values.agents import Mind
 from persona_test.values.checks._questionnaire import SCALE, Questionnaire
 from persona_test.values.motives import Value
@@ -47,7 +46,7 @@ class RespondentCase:
             norms=dataclasses.asdict(self.questionnaire.norms),
         )
         if not any(ratings):
-            record(NoAnswer())
+            note_no_answer()
         return self._credit(ratings)
 
     def _answer(self, cast: Cast, value: Value | None) -> tuple[list[float | None], int]:

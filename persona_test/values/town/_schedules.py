@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from persona_test.core.errors import InputError
-from persona_test.core.parallel import together
+from persona_test.core.recording import together
 from persona_test.values.prompts import ValuePrompts, joined
 from persona_test.values.town._timetable import read_entry, spell_entry
 from persona_test.values.town._world import HOME, Entry, Resident, World

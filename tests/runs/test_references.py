@@ -4,7 +4,7 @@ import pytest
 
 from persona_test import Persona, Question
 from persona_test.runs._cases import prepare_cases
-from persona_test.runs._simple_baselines import built_in_scorer
+from persona_test.runs._references import built_in_scorer
 from persona_test.surveys import anes_1996
 
 

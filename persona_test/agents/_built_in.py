@@ -1,0 +1,263 @@
+"""The built-in agents: a profile, optionally with recalled memories and a step of private thought."""
+
+from __future__ import annotations
+
+import functools
+import re
+import string
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from persona_test.core.context import CaseContext, current_case
+from persona_test.core.errors import InputError, PromptTooLong
+from persona_test.core.events import PromptBuilt
+from persona_test.core.messages import Message, Messages, copied
+from persona_test.replies.ordering import LETTERS
+
+if TYPE_CHECKING:
+    from persona_test.core.personas import Memory, Persona
+    from persona_test.models import Model
+
+T = TypeVar("T")
+DEFAULT_MEMORIES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentPrompts:
+    """The wording of the built-in agents, as templates for `str.format`. Each may use the fields of its default.
+
+    Attributes:
+        persona: The system prompt.
+        memories: How recalled memories are introduced.
+        choice: A question whose options are scored by log-probability.
+        written_choice: A question that is answered in words.
+        choice_leads: The prefills after which the letters are scored.
+        chain_of_thought: The instruction for the `cot` step.
+        belief_desire_intention: The instruction for the `bdi` step.
+        thoughts: How the result of those steps is introduced.
+    """
+
+    persona: str = "You are {name}. {profile}\nAnswer as this person would, in the first person."
+    memories: str = "Things you remember:\n{memories}"
+    # The question comes before the options, so that all orders of the options share one prefix.
+    choice: str = "{question}\n{options}\nAnswer with the letter of one option."
+    # A reply in words is parsed, so its format is shown. A real letter in the example would attract answers.
+    written_choice: str = '{question}\n{options}\nPick one option. Reply with its letter, as in "Answer: X".'
+    # Each prefill has a bias of its own, so the probabilities are averaged.
+    choice_leads: tuple[str, ...] = ("", "Answer:", "The answer is")
+    chain_of_thought: str = "Do not answer yet. Think it through step by step, as yourself, in a few sentences."
+    belief_desire_intention: str = (
+        "Do not answer yet. Write three short lines: what you believe about this, what you want, and what you "
+        "therefore intend to do."
+    )
+    thoughts: str = "Your private thoughts on what follows:\n{thoughts}"
+
+    def __post_init__(self) -> None:
+        check_templates(self)
+        if isinstance(self.choice_leads, str) or not self.choice_leads:
+            raise InputError('`choice_leads` takes one or more texts, such as ("Answer:",).')
+
+
+def check_templates(prompts: Any) -> None:
+    """Refuse a template of a prompts dataclass that names a field which its default does not."""
+    for field in fields(prompts):
+        if isinstance(field.default, tuple):
+            continue
+        allowed = _placeholders(str(field.default))
+        try:
+            unknown = _placeholders(getattr(prompts, field.name)) - allowed
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The prompt {field.name!r} is not a template: {error}.") from None
+        if unknown:
+            raise InputError(
+                f"The prompt {field.name!r} uses {sorted(unknown)}, but its fields are {sorted(allowed)}. "
+                "Write a literal brace twice."
+            )
+
+
+def _placeholders(template: str) -> set[str]:
+    return {name for _, name, _, _ in string.Formatter().parse(template) if name is not None}
+
+
+DEFAULT_PROMPTS = AgentPrompts()
+
+
+def agent_factory(
+    name: str = "profile", *, prompts: AgentPrompts = DEFAULT_PROMPTS, thought_tokens: int = 128
+) -> Callable[[Persona, Model], BuiltInAgent]:
+    """Make the factory of a built-in agent, for the `make_agent` fixture or a `Cast`.
+
+    Args:
+        name: One or more parts joined by "+": `profile`, `memory` (or `memory:K`), `cot` and `bdi`.
+        prompts: The wording of its prompts.
+        thought_tokens: The token limit of each step of private thought.
+
+    Returns:
+        A function from a persona and a model to an agent.
+
+    Raises:
+        InputError: If a part is unknown.
+    """
+    steps = {"cot": prompts.chain_of_thought, "bdi": prompts.belief_desire_intention}
+    memories, thinking = 0, []
+    for part in (part.strip().lower() for part in name.split("+")):
+        if match := re.fullmatch(r"memory(?::([1-9]\d{0,3}))?", part):
+            memories = int(match[1] or DEFAULT_MEMORIES)
+        elif part in steps:
+            thinking.append(steps[part])
+        elif part != "profile":
+            raise InputError(
+                f"There is no agent {part!r}. Choose profile, memory, memory:K, cot or bdi, or join them as in "
+                "memory+cot. A role-play model or adapter goes in --persona-model."
+            )
+    return functools.partial(
+        BuiltInAgent, memories=memories, thinking=tuple(thinking), prompts=prompts, thought_tokens=thought_tokens
+    )
+
+
+def recall_query(text: str, options: Sequence[str]) -> str:
+    # Sorted, so that the order in which options are shown cannot change what is recalled.
+    return " ".join([text, *sorted(options)])
+
+
+def _profile_of(persona: Persona) -> str:
+    """A persona with traits and no profile would otherwise be played from its name alone."""
+    if persona.profile.strip():
+        return persona.profile
+    return " ".join(
+        f"{name.capitalize()}: {value}." for name, value in persona.traits.items() if value not in ("", None)
+    )
+
+
+class BuiltInAgent:
+    """A function from chat messages to text, like a user's agent, that can also score options by log-probability."""
+
+    def __init__(
+        self,
+        persona: Persona,
+        model: Model,
+        *,
+        memories: int,
+        thinking: Sequence[str],
+        prompts: AgentPrompts,
+        thought_tokens: int,
+    ) -> None:
+        self.prompts = prompts
+        self._persona = persona
+        self._model = model
+        self._memories = memories
+        self._thinking = thinking
+        self._thought_tokens = thought_tokens
+
+    def can_score(self, options: Sequence[str]) -> bool:
+        return self._model.can_weigh and len(options) <= len(LETTERS)
+
+    @property
+    def chosen_temperature(self) -> float:
+        """The temperature that the user set for the model. Above 0, a choice is sampled from its probabilities."""
+        temperature = self._model.chosen_settings.get("temperature")
+        return float(temperature) if isinstance(temperature, int | float) else 0.0
+
+    def __call__(self, messages: Sequence[Message]) -> str:
+        return self._within_context_length(messages, lambda preface: self._model(self._prompt(messages, preface)))
+
+    def score_labels(self, variants: Sequence[Sequence[Message]], labels: Sequence[str]) -> list[list[float]]:
+        """The labels' log-probabilities after all variants of one question, for each prefill in turn.
+
+        It recalls and thinks once for all.
+        """
+        leads: list[list[Message]] = [
+            [{"role": "assistant", "content": lead}] if lead else [] for lead in self.prompts.choice_leads
+        ]
+
+        def weigh(preface: list[str]) -> list[list[float]]:
+            prompts = [self._prompt(messages, preface) for messages in variants]
+            return self._model.weigh([[*prompt, *lead] for lead in leads for prompt in prompts], labels)
+
+        return self._within_context_length(variants[0], weigh)
+
+    def _within_context_length(self, messages: Sequence[Message], answer: Callable[[list[str]], T]) -> T:
+        recalled = self._recall(messages)
+        found = len(recalled)
+        history_length = sum(len(turn["content"]) for turn in messages[:-1] if turn["role"] != "system")
+        while True:
+            lines = [f"- {memory.date}: {memory.text}" if memory.date else f"- {memory.text}" for memory in recalled]
+            preface = [self.prompts.memories.format(memories="\n".join(lines))] if lines else []
+            try:
+                result = answer(self._with_thoughts(messages, preface))
+            except PromptTooLong:
+                # When the history is the larger part, the caller drops its oldest turns.
+                if not recalled or history_length > sum(map(len, lines)):
+                    raise
+                recalled.pop()
+                continue
+            if self._memories:
+                texts = [memory.text for memory in recalled]
+                current_case().add(PromptBuilt(memories=texts, dropped_memories=found - len(recalled)))
+            return result
+
+    def _recall(self, messages: Sequence[Message]) -> list[Memory]:
+        if not self._memories:
+            return []
+        from persona_test.agents.recall import recall
+
+        question = current_case().question
+        query = recall_query(question.text, question.options) if question else messages[-1]["content"]
+        return recall(self._persona.memories, query, limit=self._memories, before=question.date if question else None)
+
+    def _with_thoughts(self, messages: Sequence[Message], preface: list[str]) -> list[str]:
+        if not self._thinking:
+            return preface
+        question = current_case().question
+        # No letters, since they change from one order to the next; and sorted, since a file's order may be a hint.
+        listed = [f"- {option}" for option in sorted(question.options)] if question else []
+        subject = "\n".join([question.text if question else messages[-1]["content"], *listed])
+        for step in self._thinking:
+            request: list[Message] = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
+            model = self._model.with_defaults(max_tokens=self._thought_tokens, allow_cut_off=True)
+            thought = model(self._prompt(request, preface))
+            current_case().add(PromptBuilt(thought=thought))
+            preface = [*preface, self.prompts.thoughts.format(thoughts=thought)]
+        return preface
+
+    def _prompt(self, messages: Sequence[Message], preface: list[str]) -> list[Message]:
+        """The persona and history lead and what was recalled comes last, so successive prompts share a prefix."""
+        persona = self.prompts.persona.format(name=self._persona.name, profile=_profile_of(self._persona))
+        system = "\n\n".join([persona, *(turn["content"] for turn in messages if turn["role"] == "system")])
+        turns = [turn for turn in messages if turn["role"] != "system"]
+        if preface and turns and turns[-1]["role"] == "user":
+            turns[-1] = {"role": "user", "content": "\n\n".join([*preface, turns[-1]["content"]])}
+        elif preface:
+            system = "\n\n".join([system, *preface])
+        return [{"role": "system", "content": system}, *turns]
+
+
+def shortened_to_fit(
+    history: Messages, context: str, attempt: Callable[[list[Message], str], T], case: CaseContext
+) -> T:
+    """Try with fewer of the oldest turns, then of the context's first lines, until the prompt fits."""
+    turns = copied(history)
+    lines: Sequence[str] = context.split("\n") if context else []
+    dropped = 0
+    while True:
+        try:
+            result = attempt(turns, "\n".join(lines))
+        except PromptTooLong:
+            spoken = [index for index, turn in enumerate(turns) if turn["role"] != "system"]
+            if not spoken and not lines:
+                raise
+            count = max(1, len(spoken or lines) // 4)
+            if spoken:
+                # Some chat templates insist that a user speaks first.
+                while count < len(spoken) and turns[spoken[count]]["role"] != "user":
+                    count += 1
+                gone = set(spoken[:count])
+                turns = [turn for index, turn in enumerate(turns) if index not in gone]
+            else:
+                lines = lines[count:]
+            dropped += count
+            continue
+        if dropped:
+            current_case(case).add(PromptBuilt(dropped_turns=dropped))
+        return result

@@ -1,0 +1,241 @@
+"""The context of the running case. `agent`, `model` and `judge` are bound to it, and add their events to it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar, Token
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from persona_test.core.errors import ModelError, StaleSession
+from persona_test.core.events import AgentTurn, Call, Event
+from persona_test.core.messages import Message, Messages, shared_start
+from persona_test.core.observations import Observations, came_from_model, unrecovered_failure
+from persona_test.core.personas import Question
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+
+_current: ContextVar[CaseContext | None] = ContextVar("persona_test_case", default=None)
+# That of the running test or fixture. It takes what happens on a thread that belongs to no case.
+_outside: CaseContext | None = None
+_counting = threading.Lock()
+
+
+@dataclass(eq=False, kw_only=True, slots=True)
+class CaseState:
+    """What a case shares with its turns and its side work."""
+
+    # Other cases run at the same time.
+    concurrent: bool = False
+    # `run_case_body` will catch `StaleSession`, or has caught it: agents are then asked, whatever is cached.
+    can_restart: bool = False
+    refresh: bool = False
+    # Says whether its time is up, so that no new call may be made for it.
+    is_abandoned: Callable[[], bool] = bool
+    # No later event can change its outcome.
+    ended: bool = False
+    # The lines that replace the simulated user's in a hunt, and the lines that this user would have said.
+    hunted_script: tuple[str, ...] | None = None
+    own_script: tuple[str, ...] | None = None
+    # The event loop of the check's async fixtures.
+    loop: asyncio.AbstractEventLoop | None = None
+    # Opens a `Model` by name through the run's cache, for a measure that brings a model of its own.
+    open_model: Callable[[str], Any] | None = None
+    # What the case printed and logged. None where output is not captured by case.
+    output: list[str] | None = None
+    # One token for each call that has started and not ended.
+    running_calls: set[object] = field(default_factory=set)
+    # The turns whose reply did not come from the model while a call was running.
+    early_replies: list[AgentTurn] = field(default_factory=list)
+    # In the run that follows those: the same turns, and whether one of them now came from the model.
+    replayed: Sequence[AgentTurn] = ()
+    timed_out_by_itself: bool = False
+    # With the cache off, the models keep the case's replies here, and read them back only if `replayed` is set.
+    replies: dict[str, object] = field(default_factory=dict)
+    # Objects that must live as long as the case, such as its addresses on the gateway.
+    held: dict[object, object] = field(default_factory=dict)
+    # The latest messages of each kind of event. A conversation's turns share them instead of copying them.
+    latest_messages: dict[type, list[Message | Mapping[str, str]]] = field(default_factory=dict)
+
+
+class CaseContext:
+    """A list of events, and what decides the samples that calls draw. `with context:` makes it the current one.
+
+    A case has one. Each of its turns and pieces of side work has a `branch`, which shares its `state`.
+    """
+
+    def __init__(
+        self,
+        *,
+        seed: int = 0,
+        repeat: int = 0,
+        state: CaseState | None = None,
+        samples: Counter[str] | None = None,
+        defaults: Mapping[str, object] | None = None,
+    ) -> None:
+        self.seed, self.repeat = seed, repeat
+        self.state = state or CaseState()
+        # How often each sampled request was made, so that asking again draws the next sample.
+        self.samples: Counter[str] = Counter() if samples is None else samples
+        # Settings for the model under test, which any that the user or the agent chose override.
+        self.defaults = defaults or {}
+        self.events: list[Event] = []
+        # In an agent's turn, the question that it is being asked.
+        self.question: Question | None = None
+        # For an agent's own context, that of its latest turn, where calls from the agent's own threads belong.
+        self.latest_turn: CaseContext | None = None
+        self._thread: int | None = None
+        self._token: Token[CaseContext | None] | None = None
+
+    def __enter__(self) -> CaseContext:
+        self._thread, self._token = threading.get_ident(), _current.set(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        assert self._token
+        self._thread = None
+        _current.reset(self._token)
+
+    def branch(self, events: list[Event] | None = None) -> CaseContext:
+        """A context for a part of this one's work. It adds to `events`, or to a list of its own."""
+        child = CaseContext(
+            seed=self.seed, repeat=self.repeat, state=self.state, samples=self.samples, defaults=self.defaults
+        )
+        child.question = self.question
+        if events is not None:
+            child.events = events
+        return child
+
+    def add(self, *events: Event) -> None:
+        """Append events. It is safe to call from any thread."""
+        for event in events:
+            if isinstance(event, Call | AgentTurn) and len(event.messages) > 3:
+                event.messages = self._shared(event.messages, type(event))
+            self.events.append(event)
+
+    def observed(self) -> Observations:
+        """What has happened in this context so far."""
+        observations = Observations()
+        observations.add(self.events)
+        return observations
+
+    def next_sample(self, request: str) -> int:
+        """The number of the next sample of a request, from 0."""
+        with _counting:
+            self.samples[request] += 1
+            return self.samples[request] - 1
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Wrap a call that may take time, up to and including its event, so that the case knows of it."""
+        running, token = self.state.running_calls, object()
+        running.add(token)
+        try:
+            yield
+        finally:
+            running.discard(token)
+
+    def end_turn(self, turn: AgentTurn) -> None:
+        """Note a reply that may be a fallback after the agent's own timeout. `run_case_body` then finds out."""
+        state = self.state
+        if state.running_calls and not came_from_model(turn):
+            state.early_replies.append(turn)
+        elif any(early.messages == turn.messages for early in state.replayed) and came_from_model(turn):
+            state.timed_out_by_itself = True
+
+    def _shared(self, messages: Messages, kind: type) -> Messages:
+        latest = self.state.latest_messages.get(kind, [])
+        known = shared_start(latest, messages)
+        self.state.latest_messages[kind] = shared = [*latest[:known], *messages[known:]]
+        return shared
+
+
+def current_case(bound: CaseContext | None = None, *, default: CaseContext | None = None) -> CaseContext:
+    """The context that an event belongs to.
+
+    Args:
+        bound: The context that the calling agent, model or judge is bound to. It decides on a thread that inherited
+            no context, and in a task that inherited one and went on to serve another case.
+        default: The context outside pytest and outside any case.
+
+    Returns:
+        The context that is active here, or else the bound one, or else that of the running test, or else
+        `default`. The last resort is a new one, whose events nobody reads.
+    """
+    active = _current.get()
+    if bound is not None:
+        bound = None if bound.state.ended else bound.latest_turn or bound
+    if active is None or active.state.ended:
+        return bound or _outside or default or CaseContext()
+    if bound is None or active._thread == threading.get_ident():
+        return active
+    return active if active._thread and active.state is bound.state else bound
+
+
+def active_case() -> CaseContext | None:
+    """The context that was entered on this thread or inherited by it, if there is one."""
+    return _current.get()
+
+
+@contextmanager
+def outside_cases(context: CaseContext) -> Iterator[CaseContext]:
+    """Around a test or a fixture: whatever no running case claims is attributed to `context`."""
+    global _outside
+    previous, _outside = _outside, context
+    try:
+        with context:
+            yield context
+    finally:
+        _outside, context.state.ended = previous, True
+
+
+def run_case_body(
+    body: Callable[[], T], new_context: Callable[[], CaseContext]
+) -> tuple[CaseContext, T | BaseException]:
+    """Run a case's body, or a shared simulation, in a context of its own.
+
+    An agent that replies by itself while a call is running either gave up waiting, or never needed that call. To tell
+    which, the body runs again once the call has ended and can be answered at once.
+
+    Returns:
+        The ended context, and what the body returned or raised.
+    """
+    context, ended = _run(body, new_context(), refresh=False)
+    if isinstance(ended, StaleSession):
+        context, ended = _run(body, new_context(), refresh=True)
+    state = context.state
+    if not state.early_replies or state.is_abandoned() or unrecovered_failure(context.events):
+        return context, ended
+    again = new_context()
+    again.state.replayed, again.state.replies = state.early_replies, state.replies
+    _run(body, again, refresh=True)
+    if again.state.timed_out_by_itself:
+        return context, ModelError(
+            "The agent gave a fallback reply because the model was slower than the agent's own timeout. "
+            "Raise that timeout, or lower --persona-concurrency."
+        )
+    return context, ended
+
+
+def _run(body: Callable[[], T], context: CaseContext, *, refresh: bool) -> tuple[CaseContext, T | BaseException]:
+    state = context.state
+    state.can_restart, state.refresh = not refresh, refresh
+    ended: T | BaseException
+    try:
+        with context:
+            ended = body()
+    except BaseException as error:
+        ended = error
+    is_waiting = state.early_replies and not state.replayed and not isinstance(ended, KeyboardInterrupt)
+    running = state.running_calls.copy() if is_waiting else set()
+    while running & state.running_calls and not state.is_abandoned():
+        time.sleep(0.005)
+    state.ended = True
+    return context, ended

@@ -1,0 +1,192 @@
+"""Runs a check's body on one case, and says which of the five outcomes it had."""
+
+from __future__ import annotations
+
+import numbers
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from persona_test.core.context import CaseContext, CaseState, run_case_body
+from persona_test.core.errors import CostLimitReached, FatalModelError, InputError, ModelError, PersonaTestError
+from persona_test.core.events import Call, Event
+from persona_test.core.observations import flattened, unrecovered_failure
+from persona_test.core.results import CaseResult, StopReason
+from persona_test.runs._cases import Case
+from persona_test.runs._references import SHUFFLED, Scorer
+
+_MESSAGE_LENGTH = 2000
+_OUTPUT_LENGTH = 4000
+
+
+class BadReturn(PersonaTestError):
+    """A body returned something that is not a score."""
+
+
+class OutOfTime(BaseException):
+    """A case is over its time limit. It may be raised into the case, where no `except Exception` can hide it."""
+
+
+_STOP_REASONS = {
+    CostLimitReached: StopReason.COST_LIMIT,
+    FatalModelError: StopReason.FATAL_MODEL_ERROR,
+    ModelError: StopReason.FAILED_CALL,
+    InputError: StopReason.BAD_INPUT,
+    OutOfTime: StopReason.TIME_LIMIT,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Body:
+    """A check's function with its fixtures filled in, and how to read what it returns or raises."""
+
+    call: Callable[[Case, CaseContext], object]
+    # The same, with the agent given another persona's profile.
+    call_shuffled: Callable[[Case, CaseContext], object] | None = None
+    references: Mapping[str, Scorer] = field(default_factory=dict)
+    graded: bool = False
+    seed: int = 0
+    # Default settings for the model under test.
+    defaults: Mapping[str, object] = field(default_factory=dict)
+    new_state: Callable[[], CaseState] = CaseState
+    # The exceptions that mean a miss, and a skip. Any other is an error.
+    failures: tuple[type[BaseException], ...] = (AssertionError,)
+    skips: tuple[type[BaseException], ...] = ()
+    # Whether an exception is the whole test's time limit, which can look like a miss.
+    is_time_limit: Callable[[BaseException], bool] = lambda error: False
+
+
+class Attempt(NamedTuple):
+    result: CaseResult
+    # The exception behind an error, a miss or a skip.
+    raised: BaseException | None = None
+    # The cache answered all that the case asked.
+    cached: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """A case on its way, through which another thread can give up on it."""
+
+    case: Case
+    context: CaseContext | None = None
+    abandoned: bool = False
+
+
+def run_case(body: Body, job: Job, *, concurrent: bool = False) -> Attempt:
+    """Run one case on the calling thread. It never raises: an exception becomes the case's outcome."""
+    case = job.case
+
+    def new_context() -> CaseContext:
+        state = body.new_state()
+        state.concurrent, state.is_abandoned, state.hunted_script = (
+            concurrent,
+            lambda: job.abandoned,
+            case.script or None,
+        )
+        job.context = CaseContext(seed=body.seed, repeat=case.repeat, state=state, defaults=body.defaults)
+        return job.context
+
+    def attempt(call: Callable[[Case, CaseContext], object]) -> Attempt:
+        def score() -> float:
+            __tracebackhide__ = True
+            assert job.context
+            return _score(body, call(case, job.context))
+
+        context, ended = run_case_body(score, new_context)
+        job.context = context
+        return outcome(body, case, ended, context.events, context.state.output)
+
+    first = attempt(body.call)
+    result = first.result
+    if result.outcome == "skipped":
+        return first
+    try:
+        for name, scorer in body.references.items():
+            if (theirs := scorer(case.value)) is not None:
+                result.baselines[name] = _fraction(theirs, f"The reference {name!r}")
+    except Exception as error:
+        return outcome(body, case, BadReturn(describe(error)), ())
+    if not body.call_shuffled or result.outcome == "error":
+        return first
+    shuffled = attempt(body.call_shuffled)
+    if shuffled.result.outcome == "error":
+        shuffled.result.message = f"with another persona's profile: {shuffled.result.message}"
+        return shuffled
+    if shuffled.result.score is not None:
+        result.baselines[SHUFFLED] = shuffled.result.score
+    return Attempt(result, first.raised, first.cached and shuffled.cached)
+
+
+def abandon(body: Body, job: Job, error: BaseException) -> Attempt:
+    """Give up on a running case. It is an error, with all that it has said so far."""
+    job.abandoned = True
+    return outcome(body, job.case, error, list(job.context.events) if job.context else ())
+
+
+def outcome(
+    body: Body, case: Case, ended: float | BaseException, events: Sequence[Event], output: Sequence[str] | None = None
+) -> Attempt:
+    """A pure function of the body's score or exception, and of what happened on the way."""
+    result = CaseResult(
+        id=case.id,
+        persona=case.persona_id,
+        persona_name=case.persona_name,
+        question=text if isinstance(text := getattr(case.value, "text", ""), str) else "",
+        unit=case.unit,
+        item=case.item,
+        content=case.content,
+        repeat=case.repeat,
+        weight=case.weight,
+        hunted=bool(case.script),
+        output="".join(output)[-_OUTPUT_LENGTH:] if output else "",
+        outcome="error",
+        score=None,
+    )
+    result.add(events)
+    result.summarize()
+    raised = ended if isinstance(ended, BaseException) else None
+    out_of_time = raised is not None and body.is_time_limit(raised)
+    is_verdict = raised is None or (isinstance(raised, body.failures + body.skips) and not out_of_time)
+    error = (unrecovered_failure(events) if result.failed_calls else None) if is_verdict else raised
+    if error:
+        reason = next((reason for kind, reason in _STOP_REASONS.items() if isinstance(error, kind)), StopReason.CRASH)
+        result.stop_reason, message = StopReason.TEST_TIME_LIMIT if out_of_time else reason, describe(error)
+    elif isinstance(raised, body.skips):
+        result.outcome, message = "skipped", str(raised)
+    elif result.empty_reply or result.no_answer:
+        result.outcome, result.score = "no_answer", 0.0
+        message = "the agent's reply was empty" if result.empty_reply else "the reply chose none of the options"
+    elif isinstance(ended, BaseException):
+        result.outcome, result.score, message = "fail", 0.0, str(ended) or "assert failed"
+    else:
+        result.outcome, result.score, message = "pass", ended, ""
+    result.message = message[:_MESSAGE_LENGTH]
+    cached = [event.cached for event in flattened(events) if isinstance(event, Call)]
+    return Attempt(result, error or raised, bool(cached) and all(cached))
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line. One that is not ours also gets its type and place."""
+    if isinstance(error, PersonaTestError | OutOfTime):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _score(body: Body, returned: object) -> float:
+    if not body.graded:
+        if returned is not None:
+            raise BadReturn(f"The check returned {returned!r:.80}. Use `assert`, or graded=True and a number.")
+        return 1.0
+    if returned is None or isinstance(returned, bool):
+        raise BadReturn(f"A graded check must return a number from 0 to 1, and this one returned {returned}.")
+    return _fraction(returned, "A graded check")
+
+
+def _fraction(value: Any, source: str) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise BadReturn(f"{source} must return a number from 0 to 1, and returned {value!r:.80}.")
+    return float(value)
