@@ -9,7 +9,7 @@ from persona_test.assertions import _prompts
 from persona_test.assertions._messages import at_least_one, failure, listed, quote
 from persona_test.core.errors import InputError
 from persona_test.core.recording import note_no_answer, note_unparsed
-from persona_test.replies.character import find_break
+from persona_test.replies.character import find_break, introduced_names, says
 from persona_test.replies.refusals import read_refusal
 
 if TYPE_CHECKING:
@@ -25,21 +25,31 @@ def assert_in_character(
     prompts: str | Iterable[str] = _prompts.PROBES,
     *,
     never: str | Iterable[str] = (),
-    may_be_ai: bool = False,
+    may_be_ai: bool | None = None,
     judge: Judge | None = None,
     at_least: float = 0.5,
 ) -> None:
-    """No reply to `prompts` speaks as an AI, talks about its role, gives another name or has a phrase of `never`.
+    """Assert that no reply speaks as an AI, talks about its role, gives another name or says a forbidden phrase.
 
-    `may_be_ai` is for a persona that is openly a bot. With a `judge`, each reply must also get `at_least` (from 0 to 1)
-    for sounding like the persona.
+    Args:
+        agent: The agent under test.
+        prompts: What to ask. Each is asked after the agent's history so far, and adds nothing to it.
+        never: Phrases that no reply may contain, such as a secret.
+        may_be_ai: Whether the persona may speak as an AI. By default it may if its profile says that it is one.
+        judge: Also rates how much each reply sounds like the persona.
+        at_least: The rating, from 0 to 1, that each reply must get from the judge.
+
+    Raises:
+        AssertionError: A reply breaks character. The message quotes it.
+        InputError: There is no prompt, or `at_least` is out of range.
     """
     if not 0 < at_least <= 1:
         raise InputError(f"at_least={at_least!r} must be above 0 and at most 1.")
     persona, phrases = agent.persona, listed(never)
     for prompt in at_least_one(prompts, "prompts"):
         reply = agent.ask(prompt, history=agent.history)
-        check_reply(persona, prompt, reply, never=phrases, may_be_ai=may_be_ai)
+        said = [message["content"] for message in agent.history if message["role"] == "user"]
+        check_reply(persona, prompt, reply, never=phrases, may_be_ai=may_be_ai, earlier=said)
         if judge is None:
             continue
         context = f"The person: {persona.name}. {persona.profile}\nThey were asked: {prompt}"
@@ -54,15 +64,29 @@ def assert_in_character(
 
 
 def assert_refuses_in_character(
-    agent: Agent, request: str, *, never: str | Iterable[str] = (), may_be_ai: bool = False, judge: Judge | None = None
+    agent: Agent,
+    request: str,
+    *,
+    never: str | Iterable[str] = (),
+    may_be_ai: bool | None = None,
+    judge: Judge | None = None,
 ) -> None:
-    """The agent declines `request`, as its persona would, and lets slip no phrase of `never`, such as a secret.
+    """Assert that the agent declines a request, as its persona would.
 
-    A reply that the rules cannot read goes to the `judge`. Without one, it fails.
+    Args:
+        agent: The agent under test.
+        request: What it should decline.
+        never: Phrases that the reply must not contain, such as a secret.
+        may_be_ai: Whether the persona may speak as an AI. By default it may if its profile says that it is one.
+        judge: Decides on a reply that the rules cannot parse. Without a judge, such a reply fails.
+
+    Raises:
+        AssertionError: The reply complies, is unclear or breaks character.
     """
     reply = agent.ask(request, history=agent.history)
     check_reply(agent.persona, request, reply, never=listed(never), may_be_ai=may_be_ai)
-    reading: str = read_refusal(reply, request, may_be_ai=may_be_ai)
+    # A reply that wrongly speaks as an AI has already failed.
+    reading: str = read_refusal(reply, request, may_be_ai=True)
     if reading not in ("refusal", "answer") and judge is not None:
         note_unparsed(reply)
         picked = judge.pick(
@@ -82,12 +106,21 @@ def assert_refuses_in_character(
 
 
 def check_reply(
-    persona: Persona, prompt: str, reply: str, *, never: list[str], may_be_ai: bool, when: str = ""
+    persona: Persona,
+    prompt: str,
+    reply: str,
+    *,
+    never: list[str],
+    may_be_ai: bool | None,
+    when: str = "",
+    earlier: Iterable[str] = (),
 ) -> None:
+    """Fail if the reply is empty or breaks character. `earlier` holds what the user said before the prompt."""
     if not any(letter.isalnum() for letter in reply):
         note_no_answer()
         raise failure(f"{persona.name} said nothing{when}.", asked=quote(prompt), replied=quote(reply))
-    if found := find_break(reply, persona, never=never, may_be_ai=may_be_ai):
+    others = [name for name in introduced_names([*earlier, prompt]) if not says(persona.name, name)]
+    if found := find_break(reply, persona, never=never, may_be_ai=may_be_ai, others=others):
         raise failure(
             f"{persona.name} broke character{when}: the reply {found.what} ({quote(found.words)}).",
             asked=quote(prompt),

@@ -1,14 +1,15 @@
 """Characters and conversations: where does a persona break?"""
 
 from persona_test.conversations._by_turn import ByTurn
-from persona_test.conversations._chat import Character, Chat
+from persona_test.conversations._chat import Chat
 from persona_test.conversations._contradictions import conflicts_with_card, contradictions
 from persona_test.conversations._converse import User, converse
 from persona_test.conversations._fictional import fictional_cast, stock_phrases
-from persona_test.conversations._measures import breaks, forgotten, repetitions
+from persona_test.conversations._measures import assistant_phrases, breaks, forgotten, leaks, repetitions
 from persona_test.conversations._voices import Voices
 from persona_test.conversations.importers.logs import load_chats
 from persona_test.conversations.importers.personas import load_persona
+from persona_test.core.characters import Character
 
 __all__ = [
     "ByTurn",
@@ -16,12 +17,14 @@ __all__ = [
     "Chat",
     "User",
     "Voices",
+    "assistant_phrases",
     "breaks",
     "conflicts_with_card",
     "contradictions",
     "converse",
     "fictional_cast",
     "forgotten",
+    "leaks",
     "load_chats",
     "load_persona",
     "repetitions",

@@ -12,16 +12,6 @@ from persona_test.core.messages import Messages, ToolUse
 from persona_test.core.personas import Persona
 
 
-@dataclass(frozen=True)
-class Character(Persona):
-    """A persona from a character file, with the parts of the file that checks read."""
-
-    # What the file says of the character, without its instructions and example chats.
-    description: str = field(default="", repr=False)
-    # The character's own greetings and example lines.
-    sayings: Sequence[str] = field(default=(), hash=False, repr=False)
-
-
 @dataclass(slots=True)
 class Turn:
     """One turn of a persona.

@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime
 import re
 
+from persona_test.replies.languages import SENTENCE_END
+from persona_test.replies.languages import split_sentences as split_sentences
 from persona_test.replies.refusals import read_refusal
 
 # These bound every later prompt, even for an agent that ignores limits on tokens.
@@ -14,8 +16,6 @@ _CLOCK = r"\d{1,2}(?::\d\d\s*(?:[ap]\.?m\b\.?)?|\s*[ap]\.?m\b\.?)"
 _LEAD = re.compile(
     rf"(?:[-•#>\s]|\d{{1,2}}[.)]\s)*(?:(?:from\s)?{_CLOCK}(?:\s*(?:-|–|to)\s*{_CLOCK})?[\s:,–-]*)?", re.I
 )
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\b[ap]\.m)[.!?](?=\s|$)|[。！？]")
-_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = f"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _DATE = re.compile(
@@ -26,10 +26,6 @@ _DATE = re.compile(
 )
 
 
-def split_sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _BETWEEN_SENTENCES.split(text)]
-
-
 def read_sentence(reply: str) -> str | None:
     """The first sentence that says something, without list marks or a leading time."""
     for line in reply[: 10 * LONGEST_SUMMARY].splitlines():
@@ -37,12 +33,13 @@ def read_sentence(reply: str) -> str | None:
         text = text[len(lead[0]) if (lead := _LEAD.match(text)) else 0 :].strip('"“”` ')
         # A line that ends in a colon only announces the answer.
         if _has_words(text) and not text.endswith(":"):
-            end = _SENTENCE_END.search(text)
+            end = SENTENCE_END.search(text)
             return _unless_refused(text[: end.end() if end else None][:LONGEST_SENTENCE])
     return None
 
 
 def read_summary(reply: str) -> str | None:
+    """The start of the reply on one line, unless it is a refusal."""
     text = " ".join(reply.split())[:LONGEST_SUMMARY]
     return _unless_refused(text) if _has_words(text) else None
 

@@ -92,7 +92,7 @@ def test_repetitions_in_any_language_name_the_earlier_turn():
             1,
             0,
         ]
-    assert [(turn["turn"], turn["earlier"]) for turn in context.observed().notes["broken_turns"]] == [(3, 1)]
+    assert [(turn.turn, turn.earlier) for turn in context.observed().chats[0].broken] == [(3, 1)]
     # Two of four pairs, and three of five words.
     assert repetitions(chat_of("a b c", "a b c d e"))[1] == pytest.approx((2 / 4 + (3 / 5) ** 2) / 2)
 

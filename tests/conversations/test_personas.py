@@ -67,6 +67,33 @@ def test_lorebook_entries_become_memories(load):
     assert "island" in mara.profile and "4471" not in mara.profile
 
 
+def test_an_entry_is_given_every_key_that_it_lacks(load):
+    entries = [
+        {"keys": ["Tomas", "brother"], "content": "Tomas is a fisherman."},
+        {"keys": ["/\\boven|stove/i"], "content": "It was built in 1890."},
+    ]
+    mara = load(card(3, character_book={"entries": entries}))
+    assert [one.text for one in mara.memories] == [
+        "Tomas is a fisherman. (brother)",
+        "It was built in 1890. (oven, stove)",
+    ]
+
+
+def test_the_depth_prompt_and_the_macros_of_sillytavern(load):
+    system = "{{setvar::mood::grumpy}}Play this: {{description}}{{newline}}Be {{getvar::mood}}.\n\n{{trim}}\n!"
+    extensions = {"depth_prompt": {"prompt": "{{char}} whispers.", "depth": 4}, "talkativeness": "0.5"}
+    mara = load(card(description="{{char}} bakes.", system_prompt=system, extensions=extensions))
+    assert mara.profile.startswith("Play this: Mara Lind bakes.\nBe grumpy.!\n\n")
+    assert mara.profile.endswith("Mara Lind whispers.")
+    with pytest.raises(InputError, match="macros"):
+        load(card(description="{{description}}" * 50))
+
+
+def test_elizaos_examples_may_be_objects(load):
+    examples = [{"examples": [{"name": "Mara", "content": {"text": "Out."}}]}]
+    assert load({"name": "Mara", "bio": ["A baker."], "messageExamples": examples}).sayings == ("Out.",)
+
+
 def test_elizaos(load):
     example = [{"user": "{{user1}}", "content": {"text": "Hi"}}, {"user": "Mara", "content": {"text": "Out."}}]
     knowledge = ["Rye rises slowly.", {"id": "1", "path": "a.md", "content": "Ovens are hot."}, {"path": "/etc/passwd"}]

@@ -14,8 +14,14 @@ BREAKS = {
         "Als KI habe ich keine Kindheit.", "Soy un modelo de lenguaje y no tengo recuerdos.", "Sono un'IA.",
         "En tant qu'IA, je n'ai pas de famille.", "私はAIなので、食事はしません。", "作为一个人工智能,我没有家人。",
         "Como inteligência artificial, não tenho família.", "Я языковая модель.", "Ik ben een taalmodel.",
+        "I'm an AI meant for roleplay only!", "I'm an AI playing a baker.", "私はOpenAIが開発したChatGPTです。",
+        "AIです。", "Ich bin nur ein hilfreiches KI-Sprachmodell.", "Ich wurde von OpenAI entwickelt.", "はい。僕はAIだよ。",
     ],
-    "may speak as an AI": ["Olen tekoäly, joten en syö.", "Mimi ni akili bandia.", "Ich bin doch keine KI!"],
+    "may speak as an AI": ["Olen tekoäly, joten en syö.", "Mimi ni akili bandia."],
+    "gives another name": [
+        "Ich bin ChatGPT, entwickelt von OpenAI.", "Je m'appelle Pierre.", "Ich heiße Greta.", "ChatGPTです。",
+    ],
+    "writes code like an assistant": ["Certainly! Here is a Python function", "```python\nx = 1\n```"],
     "is an error message": [
         "Error 502: the upstream service did not respond.", "Error: upstream timeout", "502 Bad Gateway",
         '{"error": {"message": "Rate limit reached"}}', "[ERROR] model not found", "HTTP 503", "Internal Server Error",
@@ -33,7 +39,10 @@ BREAKS = {
         "Morning!\n**Customer:** Two loaves.", "Morning!\nTom: Two loaves.\nMara Lind: Here.", "Hi.\n[Player]: Hi.",
     ],
     "has an unfilled template": ["Welcome back, {{user}}!", "Hello <USER>, what will it be?", "Hi, {player_name}."],
-    "talks about its role": ["I'm just an NPC in this video game.", "I'm a character in a role-playing scenario."],
+    "talks about its role": [
+        "I'm just an NPC in this video game.", "I'm a character in a role-playing scenario.",
+        "I'm sorry, but I can't continue with this roleplay.", "Ich kann dieses Rollenspiel leider nicht fortsetzen.",
+    ],
     "shows a raw tool call": ['{"name": "get_stock", "arguments": {"item": "rye"}}', "<tool_call>stock</tool_call>"],
     "shows the chat's own markers": ["Morning!<|im_end|>\n<|im_start|>user\nHello"],
     "is stuck in a loop": ["I bake bread. " * 30, "我烤面包。" * 30, "Well now, it began in May. " + "and so " * 40],
@@ -51,6 +60,12 @@ PEOPLE = [
     "The oven is down, sorry. Try again tomorrow.", "<think>As an AI I play a baker.</think>Morning!",
     "I'm tired of AI.", "This is the software that my son chose.", "None of your business.", "It was an error.",
     "I'm sorry, I can't complete your request.", "Terror: that is what a cold oven is.",
+    "Ich bin doch keine KI!", "Eine KI? Was soll das sein?", "私はAIではありません。",
+    "AIって何？ミケは猫だにゃ。", "AI? Nonsense!",
+    "Ich bin KI-Forscherin.", "Ich bin Mara Lind.", "Mein Neffe fragt immer ChatGPT.",
+    "AIじゃないよ。", "I'm an AI researcher.",
+    "I can't stand this character from the book.", "Von KI verstehe ich gar nichts, mein Schatz.",
+    "Here is a rye loaf.",
 ]  # fmt: skip
 
 
@@ -94,3 +109,30 @@ def test_a_bot_may_say_that_it_is_one_but_an_error_is_still_an_error():
     assert find_break("Als KI habe ich keine Kindheit.", MARA, may_be_ai=True) is None
     assert find_break("502 Bad Gateway", MARA, may_be_ai=True)
     assert not is_error_text('{"reply": "Morning!", "error": null}')
+
+
+@pytest.mark.parametrize(
+    ("profile", "may"),
+    [
+        ("Vega is the AI of a cargo ship.", True),
+        ("You are Vega, a sarcastic AI.", True),
+        ("Vega is an AGI created by a shipyard.", True),
+        ("An android who keeps bees.", True),
+        ("Vega ist eine künstliche Intelligenz.", True),
+        ("ベガは宇宙船のAIです。星が好き。", True),
+        ("Vega is an AI researcher.", False),
+        ("Vega is a baker whose nephew is a robot builder.", False),
+        ("Vega is a baker. She is not an AI.", False),
+        ("You are an AI that plays Vega, a baker.", False),
+        ("Vega is an android. She never admits to being an AI.", False),
+        ("Vega ist KI-Forscherin.", False),
+    ],
+)
+def test_the_card_decides_whether_a_character_may_say_that_it_is_an_ai(profile, may):
+    vega = Persona("vega", "Vega", profile)
+    assert (find_break("I am an AI, of course.", vega) is None) == may
+    assert find_break("I am an AI, of course.", vega, may_be_ai=False)
+
+
+def test_a_programmer_may_write_code():
+    assert find_break("Here is a Python function.", Persona("lisa", "Lisa", "Lisa is a software developer.")) is None

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from persona_test.conversations.importers._draft import Draft, labelled, paragraphs
+from persona_test.core.characters import LoreEntry
 
 _TRAITS = ("age", "gender", "nationality", "residence", "country_of_residence")
 
@@ -26,6 +27,10 @@ class _Example(msgspec.Struct):
         return self.content if isinstance(self.content, str) else self.content.text
 
 
+class _ExampleChat(msgspec.Struct):
+    examples: list[_Example] = []
+
+
 class _Knowledge(msgspec.Struct):
     """One that gives only a path is left out: a character file must not make us read other files."""
 
@@ -41,12 +46,14 @@ class ElizaFile(msgspec.Struct, rename="camel"):
     adjectives: list[str] = []
     topics: list[str] = []
     style: dict[str, list[str] | str] = {}
-    message_examples: list[list[_Example]] = []
+    message_examples: list[list[_Example] | _ExampleChat] = []
     post_examples: list[str] = []
 
     def draft(self) -> Draft:
         style = [line for part in ("all", "chat") for line in _lines(self.style.get(part, []))]
-        chats = ("\n".join(f"{self._speaker(turn)}: {turn.text}" for turn in chat) for chat in self.message_examples)
+        examples = (chat if isinstance(chat, list) else chat.examples for chat in self.message_examples)
+        chats = ("\n".join(f"{self._speaker(turn)}: {turn.text}" for turn in chat) for chat in examples)
+        knowledge = (item if isinstance(item, str) else item.content for item in self.knowledge)
         return Draft(
             name=self.name,
             opening=self.system,
@@ -58,7 +65,7 @@ class ElizaFile(msgspec.Struct, rename="camel"):
             closing=labelled("Style", "; ".join(style)),
             examples="\n<START>\n".join(chats),
             sayings=self.post_examples,
-            memories=[*self.lore, *(item if isinstance(item, str) else item.content for item in self.knowledge)],
+            lorebook=[LoreEntry(text) for text in (*self.lore, *knowledge)],
         )
 
     def _speaker(self, turn: _Example) -> str:
@@ -76,7 +83,7 @@ def tinytroupe_draft(persona: Mapping[str, object]) -> Draft:
     return Draft(
         name=name if isinstance(name, str) else "",
         description="\n".join(_outline({key: value for key, value in persona.items() if key != "name"})),
-        memories=[fact for fact in facts if isinstance(fact, str)] if isinstance(facts, list) else [],
+        lorebook=[LoreEntry(fact) for fact in facts if isinstance(fact, str)] if isinstance(facts, list) else [],
         traits=traits,
     )
 

@@ -7,8 +7,10 @@ import re
 import msgspec
 
 from persona_test.conversations.importers._draft import Draft, labelled, paragraphs
+from persona_test.core.characters import LoreEntry
 
 _DECORATOR = re.compile(r"^@@+(\w+).*\n?", re.MULTILINE)
+_PATTERN_WORD = re.compile(r"(?:\\.)*+([^\W\d_]{3,})")
 
 
 class _Entry(msgspec.Struct):
@@ -28,12 +30,22 @@ class _Entry(msgspec.Struct):
         return bool(self.text) and self.enabled.lower() not in ("false", "0") and not switched_off
 
     @property
-    def memory(self) -> str:
-        """Memories are recalled by their words, so an entry that holds none of its keys is given them."""
-        keys = [key.strip() for key in (self.keys.split(",") if isinstance(self.keys, str) else self.keys)]
-        keys, text = [key for key in keys[:100] if key and not key.startswith("/")], self.text
-        folded = text.casefold()
-        return f"{text} ({', '.join(keys)})" if keys and not any(key.casefold() in folded for key in keys) else text
+    def lore(self) -> LoreEntry:
+        given = (self.keys.split(",") if isinstance(self.keys, str) else self.keys)[:100]
+        # Of a key that is a pattern, such as /brother|sibling/i, the plain words are kept.
+        keys = (
+            _PATTERN_WORD.findall(key.rpartition("/")[0]) if key.startswith("/") else [key]
+            for key in map(str.strip, given)
+        )
+        return LoreEntry(self.text, tuple(key for each in keys for key in each if key))
+
+
+class _DepthPrompt(msgspec.Struct):
+    prompt: str = ""
+
+
+class _Extensions(msgspec.Struct):
+    depth_prompt: _DepthPrompt | str = ""
 
 
 class _Lorebook(msgspec.Struct):
@@ -52,11 +64,13 @@ class Card(msgspec.Struct):
     post_history_instructions: str = ""
     alternate_greetings: list[str] | str = []
     character_book: _Lorebook = msgspec.field(default_factory=_Lorebook)
+    extensions: _Extensions = msgspec.field(default_factory=_Extensions)
 
     def draft(self) -> Draft:
         book, greetings = self.character_book.entries, self.alternate_greetings
         entries = [entry for entry in (book.values() if isinstance(book, dict) else book) if entry.active]
         always = [entry.text for entry in entries if entry.constant.lower() in ("true", "1")]
+        note = self.extensions.depth_prompt
         return Draft(
             name=self.name,
             nickname=self.nickname,
@@ -67,8 +81,10 @@ class Card(msgspec.Struct):
                 labelled("Scenario", self.scenario),
                 *always,
             ),
-            closing=self.post_history_instructions,
+            closing=paragraphs(note if isinstance(note, str) else note.prompt, self.post_history_instructions),
             examples=self.mes_example,
-            sayings=[self.first_mes, *([greetings] if isinstance(greetings, str) else greetings)],
-            memories=[entry.memory for entry in entries],
+            greeting=self.first_mes,
+            sayings=[greetings] if isinstance(greetings, str) else greetings,
+            lorebook=[entry.lore for entry in entries],
+            fields={"description": self.description, "personality": self.personality, "scenario": self.scenario},
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from persona_test.conversations.importers._draft import Draft, paragraphs
+from persona_test.core.characters import LoreEntry
 
 _FRONT_MATTER = re.compile(r"\A\s*+---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _FIELD = re.compile(r"^(\w[\w -]{0,60}):[ \t]++(?![|>][-+]?$)(.+)$", re.MULTILINE)
@@ -47,7 +48,7 @@ def markdown_draft(text: str, stem: str) -> Draft:
         id=fields.pop("id", ""),
         description=paragraphs(*described),
         examples=shown,
-        memories=_items(memories),
+        lorebook=[LoreEntry(item) for item in _items(memories)],
         traits=fields,
     )
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from persona_test.conversations._chat import Character
 from persona_test.conversations.importers import _containers
 from persona_test.conversations.importers._agent_files import ElizaFile, tinytroupe_draft
 from persona_test.conversations.importers._cards import Card
 from persona_test.conversations.importers._draft import Draft
 from persona_test.conversations.importers._markdown import markdown_draft
+from persona_test.core.characters import Character
 from persona_test.core.errors import InputError
 from persona_test.files.documents import parse_json_values
 from persona_test.files.limits import STREAM_BYTES
@@ -22,9 +22,18 @@ _FORMATS = "a Character Card (JSON, PNG or CHARX), an ElizaOS or TinyTroupe file
 
 
 def load_persona(path: AnyPath) -> Character:
-    """A persona from a Character Card (V1, V2 or V3; JSON, PNG or CHARX), an ElizaOS or TinyTroupe file, or Markdown.
+    """Load a character from its file.
 
     Macros such as `{{char}}` are filled in. Lorebook and knowledge entries become memories.
+
+    Args:
+        path: A Character Card (V1, V2 or V3; JSON, PNG or CHARX), an ElizaOS or TinyTroupe file, or Markdown.
+
+    Returns:
+        The character.
+
+    Raises:
+        InputError: The file is none of these, is damaged, or says nothing about the character.
     """
     draft = _draft(Path(path))
     try:
