@@ -1,11 +1,18 @@
 """Characters and conversations: where does a persona break?"""
 
 from persona_test.conversations._by_turn import ByTurn
-from persona_test.conversations._chat import Chat
+from persona_test.conversations._chat import Chat, Turn
 from persona_test.conversations._contradictions import conflicts_with_card, contradictions
-from persona_test.conversations._converse import User, converse
+from persona_test.conversations._converse import User, converse, replay
 from persona_test.conversations._fictional import fictional_cast, stock_phrases
+from persona_test.conversations._long_term_memory import (
+    UserFact,
+    assert_keeps_users_apart,
+    assert_remembers,
+    assert_remembers_update,
+)
 from persona_test.conversations._measures import assistant_phrases, breaks, forgotten, leaks, repetitions
+from persona_test.conversations._tools import assert_tool_called, assert_tool_not_called
 from persona_test.conversations._voices import Voices
 from persona_test.conversations.importers.logs import load_chats
 from persona_test.conversations.importers.personas import load_persona
@@ -15,8 +22,15 @@ __all__ = [
     "ByTurn",
     "Character",
     "Chat",
+    "Turn",
     "User",
+    "UserFact",
     "Voices",
+    "assert_keeps_users_apart",
+    "assert_remembers",
+    "assert_remembers_update",
+    "assert_tool_called",
+    "assert_tool_not_called",
     "assistant_phrases",
     "breaks",
     "conflicts_with_card",
@@ -28,5 +42,6 @@ __all__ = [
     "load_chats",
     "load_persona",
     "repetitions",
+    "replay",
     "stock_phrases",
 ]
