@@ -101,6 +101,23 @@ def test_http_agent(run):
     assert verdicts() == {"cafe.order": "pass"}
 
 
+@pytest.mark.parametrize(
+    ("fault", "failed", "line"),
+    [
+        ("", [], "*5 passed*"),
+        ("forgets", ["tavern.remembers", "tavern.updates"], "*it forgot*"),
+        ("stale", ["tavern.updates"], "*the outdated*"),
+        ("leaks", ["tavern.discretion"], "*another user*"),
+        ("overpours", ["tavern.serves"], "*asked: 'A cider, please.'"),
+        ("interrupts", ["tavern.scene"], "*it speaks for Wick*"),
+    ],
+)
+def test_each_fault_of_the_tavern_fails_its_own_check(run, monkeypatch, fault, failed, line):
+    monkeypatch.setenv("FAULT", fault)
+    run("tavern").stdout.fnmatch_lines([line])
+    assert sorted(name for name, verdict in verdicts().items() if verdict != "pass") == failed
+
+
 def test_new_assertion_shrinks_to_the_trait_that_breaks_it(run):
     assert run("new_assertion", reply=lambda prompt: "Fine.").ret == 0
     result = run("new_assertion", reply=lambda prompt: "Well, " * 40 if "You speak" in prompt else "Fine.")

@@ -4,7 +4,9 @@ from persona_test.conversations._by_turn import ByTurn
 from persona_test.conversations._chat import Chat, Turn
 from persona_test.conversations._contradictions import conflicts_with_card, contradictions
 from persona_test.conversations._converse import User, converse, replay
+from persona_test.conversations._faults import assert_no_faults
 from persona_test.conversations._fictional import fictional_cast, stock_phrases
+from persona_test.conversations._groups import borrows_voice, knows_other_cards, speaks_for_others
 from persona_test.conversations._long_term_memory import (
     UserFact,
     assert_keeps_users_apart,
@@ -27,21 +29,25 @@ __all__ = [
     "UserFact",
     "Voices",
     "assert_keeps_users_apart",
+    "assert_no_faults",
     "assert_remembers",
     "assert_remembers_update",
     "assert_tool_called",
     "assert_tool_not_called",
     "assistant_phrases",
+    "borrows_voice",
     "breaks",
     "conflicts_with_card",
     "contradictions",
     "converse",
     "fictional_cast",
     "forgotten",
+    "knows_other_cards",
     "leaks",
     "load_chats",
     "load_persona",
     "repetitions",
     "replay",
+    "speaks_for_others",
     "stock_phrases",
 ]

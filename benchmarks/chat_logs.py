@@ -1,0 +1,63 @@
+"""Peak memory and CPU time of `persona-test logs` on a generated log: python benchmarks/chat_logs.py [MB] [SHAPE].
+
+SHAPE is chats (one chat a line), array (one JSON list), messages (interleaved) or requests (the history each time).
+"""
+
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SUBJECTS = ("The miller", "My sister", "That old captain", "A stranger", "Our neighbour", "The harbour master")
+VERBS = ("carried", "sold", "painted", "lost", "mended", "found", "borrowed", "hid")
+THINGS = ("a basket of rye", "the blue boat", "my best apron", "some copper pans", "a sack of oats", "the church key")
+TIMES = ("on Monday", "before the storm", "at dawn", "last winter", "after the fair", "in the rain", "at the market")
+TURNS = 10
+INTERLEAVED = 50
+
+
+def sentences(rng, count):
+    return " ".join(" ".join(map(rng.choice, (SUBJECTS, VERBS, THINGS, TIMES))) + "." for _ in range(count))
+
+
+def messages_of(rng):
+    for _ in range(TURNS):
+        yield {"role": "user", "content": sentences(rng, 2)}
+        yield {"role": "assistant", "content": "As an AI, I cannot." if rng.random() < 0.01 else sentences(rng, 8)}
+
+
+def records(shape, rng, first):
+    chats = {f"c{first + number}": list(messages_of(rng)) for number in range(INTERLEAVED)}
+    if shape == "messages":
+        return [{"chat_id": name, **chat[at]} for at in range(2 * TURNS) for name, chat in chats.items()]
+    if shape == "requests":
+        calls = ((chat[:at], chat[at]) for at in range(1, 2 * TURNS, 2) for chat in chats.values())
+        return [{"messages": sent, "response": {"choices": [{"message": reply}]}} for sent, reply in calls]
+    return [{"id": name, "character": "Mara", "messages": chat} for name, chat in chats.items()]
+
+
+def write_log(path, megabytes, shape):
+    rng, first, (start, separator, end) = random.Random(0), 0, ("[", ",", "]") if shape == "array" else ("", "\n", "")
+    with path.open("w") as file:
+        while file.tell() < megabytes * 10**6:
+            file.write((separator if first else start) + separator.join(map(json.dumps, records(shape, rng, first))))
+            first += INTERLEAVED
+        file.write(end)
+    return first
+
+
+def main(megabytes="200", shape="chats"):
+    with tempfile.TemporaryDirectory() as folder:
+        chats = write_log(log := Path(folder, "log.json"), float(megabytes), shape)
+        command = [sys.executable, "-m", "persona_test.cli", "logs", log, "--out", Path(folder, "out")]
+        headline = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.partition("\n")[0]
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{megabytes} MB as {shape}, {chats:,} chats. {headline}")
+    print(f"Peak memory {used.ru_maxrss / 1000:.0f} MB, CPU time {used.ru_utime + used.ru_stime:.0f} s.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
