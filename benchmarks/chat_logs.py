@@ -3,13 +3,17 @@
 SHAPE is chats (one chat a line), array (one JSON list), messages (interleaved) or requests (the history each time).
 """
 
+import contextlib
 import json
 import random
 import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import psutil
 
 SUBJECTS = ("The miller", "My sister", "That old captain", "A stranger", "Our neighbour", "The harbour master")
 VERBS = ("carried", "sold", "painted", "lost", "mended", "found", "borrowed", "hid")
@@ -53,10 +57,16 @@ def main(megabytes="200", shape="chats"):
     with tempfile.TemporaryDirectory() as folder:
         chats = write_log(log := Path(folder, "log.json"), float(megabytes), shape)
         command = [sys.executable, "-m", "persona_test.cli", "logs", log, "--out", Path(folder, "out")]
-        headline = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.partition("\n")[0]
+        peak = 0
+        with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            while process.poll() is None:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
+                time.sleep(0.1)
+            headline = process.stdout.readline().strip()
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"{megabytes} MB as {shape}, {chats:,} chats. {headline}")
-    print(f"Peak memory {used.ru_maxrss / 1000:.0f} MB, CPU time {used.ru_utime + used.ru_stime:.0f} s.")
+    print(f"Peak memory of all its processes {peak / 10**6:.0f} MB, CPU time {used.ru_utime + used.ru_stime:.0f} s.")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,13 @@ def test_the_worst_come_first_with_turn_and_reason(run):
         assert expected in lines
 
 
+def test_several_processes_give_the_same_rows(run):
+    run(CHATS * 30, "--secret", "4471")
+    alone = rows()
+    run(CHATS * 30, "--secret", "4471", "--jobs", "2")
+    assert (len(alone), rows()) == (120, alone)
+
+
 def test_the_page_shows_users_text_as_text_and_masked(run):
     run(CHATS)
     page = Path("out/report.html").read_text(encoding="utf-8")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import bisect
 import sqlite3
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from persona_test.conversations._chat import Chat, Turn
@@ -17,6 +19,7 @@ from persona_test.core.secrets import redact
 from persona_test.files.problems import listed
 
 COLUMNS = ("id", "persona", "score", "turn", "reason")
+_BATCH_CHATS = 20
 _WORST_KEPT = 100
 _EXAMPLES_PER_KIND = 5
 _TURNS_BEFORE_FAULT = 2
@@ -58,13 +61,12 @@ class Flagged(NamedTuple):
 class Review:
     """Use it in a `with` block. The chats whose ids are in `to_save` are kept whole."""
 
-    def __init__(self, secrets: Sequence[str], to_save: Sequence[str]) -> None:
+    def __init__(self, to_save: Sequence[str]) -> None:
         self.total = Tally()
         self.by_persona: dict[str, Tally] = defaultdict(Tally)
         self.by_day: dict[str, Tally] = defaultdict(Tally)
         self.worst: list[Flagged] = []
         self.worst_by_kind: dict[str, list[Flagged]] = defaultdict(list)
-        self._secrets = secrets
         self._to_save: dict[str, list[tuple[Chat, int]]] = {name: [] for name in to_save}
         self._rows = sqlite3.connect("")
         self._rows.execute(f"CREATE TABLE rows ({', '.join(COLUMNS)}, faults)")
@@ -75,8 +77,8 @@ class Review:
     def __exit__(self, *error: object) -> None:
         self._rows.close()
 
-    def add(self, chat: Chat) -> None:
-        turns, faults = chat.turns, find_faults(chat, self._secrets)
+    def add(self, chat: Chat, faults: Sequence[Fault]) -> None:
+        turns = chat.turns
         # One break of character fails a chat. Repetition costs only the turns that repeat.
         score = 0.0 if any(fault.is_break for fault in faults) else round(1 - len(faults) / len(turns), 4)
         first_of_kind = {fault.kind: fault for fault in reversed(faults)}
@@ -109,6 +111,26 @@ class Review:
         if missing := [name for name, found in self._to_save.items() if not found]:
             raise InputError(f"--save: no chat has the id {listed(missing)}. Take an id from chats.csv.")
         return [each for found in self._to_save.values() for each in found]
+
+
+def with_faults(chats: Iterator[Chat], secrets: Sequence[str], jobs: int) -> Iterator[tuple[Chat, list[Fault]]]:
+    """Each chat with its faults, in order. With several processes, only a few batches are in memory at a time."""
+    if jobs == 1:
+        yield from ((chat, find_faults(chat, secrets)) for chat in chats)
+        return
+    with ProcessPoolExecutor(jobs) as pool:
+        waiting: deque[tuple[list[Chat], Future[list[list[Fault]]]]] = deque()
+        while True:
+            while len(waiting) < 2 * jobs and (batch := list(islice(chats, _BATCH_CHATS))):
+                waiting.append((batch, pool.submit(_faults_of_each, batch, secrets)))
+            if not waiting:
+                return
+            batch, faults = waiting.popleft()
+            yield from zip(batch, faults.result(), strict=True)
+
+
+def _faults_of_each(chats: Sequence[Chat], secrets: Sequence[str]) -> list[list[Fault]]:
+    return [find_faults(chat, secrets) for chat in chats]
 
 
 def masked(text: str) -> str:
