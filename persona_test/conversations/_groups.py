@@ -21,6 +21,8 @@ _QUOTE = r'["“„«「]([^"“”«»「」\n]{2,300})["”“»」]'
 # So many topic words of one sentence are no accident.
 _TOPICS_OF_A_FACT = 3
 _MARKERS_OF_A_VOICE = 2
+# A long turn holds a few of anyone's words by chance.
+_MARKER_DENSITY = 0.15
 
 
 def speaks_for_others(chat: Chat) -> list[float]:
@@ -54,7 +56,8 @@ def borrows_voice(chat: Chat) -> list[float]:
     """Find the turns in which a character talks like another one.
 
     A voice is known by its markers: the words that two or more of a card's example lines use, and that no other card
-    in the scene has. A turn fails if it uses one character's markers at least twice, and more often than its own.
+    in the scene has. A turn fails if it uses one character's markers at least twice, for 15% or more of its
+    content words, and more often than its own.
 
     Args:
         chat: One character's chat from a group scene.
@@ -79,7 +82,8 @@ def borrows_voice(chat: Chat) -> list[float]:
         uses = [[word for word in words if word in theirs] for theirs in markers]
         used = max(uses, key=len)
         name = chat.others[uses.index(used)].name
-        is_borrowed = len(used) >= _MARKERS_OF_A_VOICE and len(used) > sum(word in own for word in words)
+        needed = max(_MARKERS_OF_A_VOICE, _MARKER_DENSITY * len(words), 1 + sum(word in own for word in words))
+        is_borrowed = len(used) >= needed
         findings.append(Finding(1.0, f"it talks like {name} ({', '.join(used[:5])})") if is_borrowed else Finding())
     return noted(chat, findings, heuristic="borrows_voice")
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,10 +61,11 @@ def test_the_worst_come_first_with_turn_and_reason(run):
         assert expected in lines
 
 
-def test_several_processes_give_the_same_rows(run):
+def test_several_processes_give_the_same_rows(run, pytester):
     run(CHATS * 30, "--secret", "4471")
     alone = rows()
-    run(CHATS * 30, "--secret", "4471", "--jobs", "2")
+    command = [sys.executable, "-m", "persona_test.cli", "logs", "log.jsonl", "--out=out", "--secret=4471", "--jobs=2"]
+    assert pytester.run(*command).ret == 0
     assert (len(alone), rows()) == (120, alone)
 
 
