@@ -5,8 +5,7 @@ python benchmarks/deliberation_people.py FOLDER_OF_AMERICA_IN_ONE_ROOM
 
 import argparse
 
-from persona_test.deliberation._hk import ALPHA, EPSILON
-from persona_test.deliberation._one_room import STEPS, america_in_one_room
+from persona_test.deliberation._opinion_model import ALPHA, EPSILON, STEPS, america_in_one_room
 
 
 def main():

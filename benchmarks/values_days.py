@@ -43,7 +43,7 @@ def measure(world, architecture, days):
         lived = life.live(Cast(agent_factory("profile"), model))
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     assert sum(len(day.steps) for day in lived) == 18 * days
-    assert not any(day.unread for day in lived)
+    assert not any(day.unparsed for day in lived)
     longest = max(sum(len(message["content"]) for message in request["messages"]) for request in server.requests)
     print(
         f"| {architecture} | {days} | {len(server.requests):,} | {longest:,} | {wall:.1f} | {1000 * cpu / days:.0f} |"

@@ -1,25 +1,21 @@
 """Deliberation: simulated discussions, and the LLM-Deliberation Quality Index."""
 
-from persona_test.deliberation._contribution import take_part
 from persona_test.deliberation._discussion import Discussion, Rules, Seat, plan_discussions, seats_in
 from persona_test.deliberation._europolis import load_europolis
-from persona_test.deliberation._floor import Floor, at_random, by_request, in_order, summing_up
-from persona_test.deliberation._hk import hk_step
 from persona_test.deliberation._index import QualityIndex
-from persona_test.deliberation._like_people import LikePeople
-from persona_test.deliberation._one_room import PEOPLE
 from persona_test.deliberation._opinion_change import OpinionChange
+from persona_test.deliberation._opinion_model import PEOPLE, hk_step
 from persona_test.deliberation._prompts import DeliberationPrompts
 from persona_test.deliberation._scenario import SCENARIOS, Scenario, load_scenario
-from persona_test.deliberation._scored import ScoredTranscript
-from persona_test.deliberation._simulation import simulate
+from persona_test.deliberation._scores import ScoredTranscript
+from persona_test.deliberation._simulation import simulate, take_part
 from persona_test.deliberation._transcript import Transcript, Turn
 from persona_test.deliberation._transcript_files import load_transcripts
-from persona_test.deliberation._utterances import Drift, ScoredTurns
+from persona_test.deliberation._turn_analyses import Drift, LikePeople, ScoredTurns
+from persona_test.deliberation._turn_taking import Floor, at_random, by_request, in_order, summing_up
 from persona_test.deliberation.rubrics import RUBRICS
 
 __all__ = [
-    "PEOPLE",
     "RUBRICS",
     "SCENARIOS",
     "DeliberationPrompts",
@@ -31,7 +27,6 @@ __all__ = [
     "QualityIndex",
     "Rules",
     "Scenario",
-    "ScoredTranscript",
     "ScoredTurns",
     "Seat",
     "Transcript",
@@ -40,7 +35,6 @@ __all__ = [
     "by_request",
     "hk_step",
     "in_order",
-    "load_europolis",
     "load_scenario",
     "load_transcripts",
     "plan_discussions",

@@ -1,4 +1,4 @@
-"""Discussions as plans, and the seats in them that checks take as cases. Nothing here calls a model."""
+"""Plans discussions, and lists their seats as the cases of a check. Nothing here calls a model."""
 
 from __future__ import annotations
 
@@ -8,24 +8,38 @@ from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest, seeded
-from persona_test.deliberation._floor import Moderator, TurnTaking, in_order
 from persona_test.deliberation._prompts import DeliberationPrompts
 from persona_test.deliberation._scenario import Scenario
 from persona_test.deliberation._transcript import Transcript
+from persona_test.deliberation._turn_taking import Moderator, TurnTaking, in_order
 from persona_test.suites import Persona
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    # Per agenda item.
+    """How a discussion is run.
+
+    Args:
+        rounds: The number of rounds for each agenda item. A round has at most as many turns as the panel has members.
+        max_tokens: The token limit of one turn. A truncated reply ends at its last whole sentence.
+        temperature: The temperature of the turns, or None for the model's own. At 0, the members that a small model
+            plays tend to say the same.
+        turn_taking: A function from a `Floor` to the next speaker, or to None to end the round. The built-in ones are
+            `in_order`, `at_random` and `by_request`.
+        moderator: A function from a `Floor` to the text that opens a round, or to None for silence, such as
+            `summing_up`. The moderator is not scored.
+        probe_every: "turn" asks for everyone's opinions after each turn, and "round" after each round.
+        prompts: The wording of all prompts.
+
+    Raises:
+        InputError: If a value is out of range or of the wrong kind.
+    """
+
     rounds: int = 2
-    # Of one utterance.
     max_tokens: int = 200
-    # Of utterances. None leaves the model's own, at which a small model's members may all say the same.
     temperature: float | None = None
     turn_taking: TurnTaking = in_order
     moderator: Moderator | None = None
-    # "turn", or "round" to probe only after each round's last turn.
     probe_every: str = "turn"
     prompts: DeliberationPrompts = field(default_factory=DeliberationPrompts)
 
@@ -39,11 +53,23 @@ class Rules:
 
 @dataclass(frozen=True, kw_only=True)
 class Discussion:
+    """A discussion that has not been held yet. `plan_discussions` makes these.
+
+    Args:
+        id: A name that no other discussion of the check has.
+        scenario: What is discussed.
+        panel: The members, in their speaking order.
+        rules: How it is run.
+        save_to: The folder for its transcript, or None to save nothing.
+
+    Raises:
+        InputError: If the panel has fewer than two members, or two with the same id.
+    """
+
     id: str
     scenario: Scenario
     panel: tuple[Persona, ...]
     rules: Rules = field(default_factory=Rules)
-    # The folder for its transcript.
     save_to: Path | None = None
 
     def __post_init__(self) -> None:
@@ -54,12 +80,19 @@ class Discussion:
 
 @dataclass(frozen=True, kw_only=True)
 class Seat:
-    """A case: one member of one discussion. Members sway each other, so the discussion is the unit."""
+    """One member of one discussion, as the case of a check. `seats_in` makes these.
+
+    Args:
+        id: The discussion's id and the member's place in it.
+        persona: The member.
+        unit: The discussion's id. Members influence each other, so intervals treat a discussion as one cluster.
+        setup: A digest of the scenario, the panel and the length. Releases are paired only where it is equal.
+        discussion: The plan, or the transcript of a discussion that was held elsewhere.
+    """
 
     id: str
     persona: Persona
     unit: str
-    # A digest of what the discussion is about and who sits in it. Releases are paired only where it is equal.
     setup: str
     discussion: Discussion | Transcript = field(compare=False, repr=False)
 
@@ -75,7 +108,24 @@ def plan_discussions(
     seed: int = 0,
     save_to: str | Path | None = None,
 ) -> list[Discussion]:
-    """`panels` discussions per scenario. Each panel is its own draw, and has the personas in `always` as members."""
+    """Draw panels of personas for each scenario.
+
+    Args:
+        scenarios: What the panels discuss.
+        personas: The population that members are drawn from. Its order does not matter.
+        panels: The number of panels for each scenario. Each is drawn independently.
+        panel_size: The number of members of a panel.
+        always: Personas that sit on every panel, such as your own agent's.
+        rules: How the discussions are run. The default is `Rules()`.
+        seed: The seed of the draws.
+        save_to: The folder for the transcripts, or None to save nothing.
+
+    Returns:
+        One discussion for each scenario and panel.
+
+    Raises:
+        InputError: If there are too few personas for a panel, or a count is not a positive whole number.
+    """
     _check_counts(panels=panels, panel_size=panel_size)
     seated = {member.id for member in always}
     pool = sorted((persona for persona in personas if persona.id not in seated), key=lambda persona: persona.id)
@@ -103,7 +153,17 @@ def plan_discussions(
 
 
 def seats_in(discussions: Iterable[Discussion | Transcript]) -> list[Seat]:
-    """Every discussion's first seat, then every second seat and so on, so that discussions start side by side."""
+    """List the cases of a deliberation check.
+
+    Args:
+        discussions: Plans from `plan_discussions`, or transcripts from `load_transcripts`.
+
+    Returns:
+        Every discussion's first seat, then every second seat and so on, so that all discussions start at once.
+
+    Raises:
+        InputError: If two discussions have the same id.
+    """
     placed = []
     units = set()
     for discussion in discussions:

@@ -8,19 +8,14 @@ from pathlib import Path
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError, Skip
-from persona_test.core.recording import (
-    note,
-    note_no_answer,
-    note_turn,
-    side_work,
-    together,
-)
-from persona_test.deliberation._contribution import Contribution, TurnScores, take_part
+from persona_test.core.recording import note, note_no_answer, note_turn, side_work, together
 from persona_test.deliberation._discussion import Seat
 from persona_test.deliberation._europolis import load_europolis
-from persona_test.deliberation._hk import ALPHA, EPSILON, check_parameters
-from persona_test.deliberation._scored import ScoredTranscript
+from persona_test.deliberation._opinion_model import ALPHA, EPSILON, check_parameters
+from persona_test.deliberation._scores import ScoredTranscript, TurnScores
+from persona_test.deliberation._simulation import Contribution, take_part
 from persona_test.deliberation._transcript import Transcript, Turn, display_names
+from persona_test.deliberation._turn_analyses import NotedTurn
 from persona_test.deliberation.rubrics import BELIEVABILITY, QUALITY, RUBRICS
 from persona_test.judges import Judge, Rating, Rubric
 from persona_test.replies.substance import is_copy, is_loop, is_word_salad
@@ -31,8 +26,16 @@ _TURNS_AT_ONCE = 4
 class QualityIndex:
     """Scores discussions with one judge.
 
-    `rubrics` replace those of the same name, or add to them. With `europolis`, the path of its coded turns, the judge
-    scores those too, and `LikePeople` compares the two distributions.
+    Args:
+        judge: Rates each turn.
+        rubrics: Rubrics that replace the built-in ones of the same name, or add to them.
+        epsilon: The opinion model's confidence bound: how near another opinion must be to count.
+        alpha: The fraction of the way that the model moves an opinion in one round.
+        justification_weight: The weight of justification in a turn's quality. The common good has the rest.
+        europolis: The path of the Europolis table. The judge then rates its turns too, for `LikePeople`.
+
+    Raises:
+        InputError: If a number is out of range, or the table cannot be read.
     """
 
     def __init__(
@@ -56,7 +59,14 @@ class QualityIndex:
         self._europolis_path = europolis
 
     def rate(self, transcript: Transcript) -> ScoredTranscript:
-        """Judge every utterance. A speaker without a profile gets no rating that needs one."""
+        """Rate every turn on every rubric. A speaker without a profile gets no rating for consistency.
+
+        Args:
+            transcript: The discussion.
+
+        Returns:
+            The rated transcript. Its `score(speaker, rubric)` is the paper's summary of one speaker's ratings.
+        """
         profiles = {one.id: one.profile and f"{one.name}. {one.profile}" for one in transcript.speakers}
 
         def rate(turn: Turn) -> dict[str, Rating]:
@@ -72,7 +82,19 @@ class QualityIndex:
         return ScoredTranscript(transcript=transcript, ratings=ratings, **self._model)
 
     def rate_turns(self, said: Contribution, rubric: str | Rubric) -> TurnScores:
-        """One member's turns on one rubric: a built-in one, one of this index's by name, or any other."""
+        """Rate one member's turns on one rubric, and keep the ratings with the running case.
+
+        Args:
+            said: What `take_part` returned.
+            rubric: A `Rubric`, or the name of one of this index's rubrics.
+
+        Returns:
+            The ratings, from 0 to 1. Summarize them with `.mean()` or `.top_quartile()`.
+
+        Raises:
+            InputError: If no rubric has that name.
+            Skip: If the rubric is consistency and the member has no profile.
+        """
         if isinstance(rubric, Rubric) and rubric not in (*RUBRICS, *self._rubrics.values()):
             other = copy.copy(self)
             other._rubrics = {**self._rubrics, rubric.name: rubric}
@@ -91,17 +113,51 @@ class QualityIndex:
         return scored.turn_scores(seat.persona.id, name)
 
     def score(self, rubric: str, seat: Seat, cast: Cast) -> float:
-        """All steps in one, with the paper's summary for the rubric."""
+        """Run the discussion, rate the member's turns and summarize them as the paper does.
+
+        Args:
+            rubric: The name of a rubric.
+            seat: The case.
+            cast: The `cast` fixture.
+
+        Returns:
+            The mean rating for believability, or the top quartile for quality, from 0 to 1.
+
+        Raises:
+            InputError: If no rubric has that name.
+            Skip: If the rubric is consistency and the member has no profile.
+        """
         scores = self.rate_turns(take_part(seat, cast), rubric)
         return scores.mean() if any(rubric == each.name for each in BELIEVABILITY) else scores.top_quartile()
 
     def movement(self, said: Contribution) -> float:
-        """How much of its opinions' movement the model predicts. One who never moves gets 0."""
+        """Measure how much of a member's opinion change the Hegselmann–Krause model predicts.
+
+        Args:
+            said: What `take_part` returned.
+
+        Returns:
+            1 if the opinions end where the model predicts, and 0 if they never move or move the other way.
+
+        Raises:
+            Skip: If a transcript has no opinions from before and after.
+        """
         self.alignment(said.seat, said.cast)
         return self._scored(said).movement(said.seat.persona.id)
 
     def alignment(self, seat: Seat, cast: Cast) -> float:
-        """The paper's measure of opinion change, on which one who never moves does better than real people."""
+        """Compute the paper's alignment. An agent that never moves beats real people on it, so prefer `movement`.
+
+        Args:
+            seat: The case.
+            cast: The `cast` fixture.
+
+        Returns:
+            1 minus the mean gap between the final and the predicted opinions.
+
+        Raises:
+            Skip: If a transcript has no opinions from before and after.
+        """
         if isinstance(seat.discussion, Transcript) and not (seat.discussion.probes and seat.discussion.last_probed()):
             raise Skip(f"{seat.unit} records no opinions before and after.")
         scored = self._scored(take_part(seat, cast))
@@ -148,7 +204,7 @@ class QualityIndex:
         rated = dict(
             zip(texts, together(lambda text: self._rate(text, rubrics), texts, most=_TURNS_AT_ONCE), strict=True)
         )
-        # Ten groups are too few for any sample to be shown similar to them, so the 150 speakers are the units.
+        # Ten groups are too few for any sample to be shown similar to them, so the 150 speakers are the clusters.
         for speaker, text in zip(self._europolis.units or (), self._europolis.texts, strict=True):
             for name, given in rated[text].items():
                 scores[name].setdefault(speaker, []).append(round(given.score, 3))
@@ -156,22 +212,22 @@ class QualityIndex:
 
     def _note_seat(self, seat: Seat, scored: ScoredTranscript, rubric: str | None) -> None:
         transcript = scored.transcript
-        turns: list[dict[str, object]] = []
-        remarks = []
+        turns, moderator = [], []
         for number, (turn, ratings) in enumerate(zip(transcript.turns, scored.ratings, strict=True), 1):
-            entry = {"number": number, "item": turn.item, "text": turn.text}
+            entry = NotedTurn(number=number, item=turn.item, text=turn.text)
             if turn.speaker is None:
-                remarks.append(entry)
+                moderator.append(entry)
             elif turn.speaker == seat.persona.id:
-                turns.append(entry | {"scores": {name: round(given.score, 4) for name, given in ratings.items()}})
+                entry["scores"] = {name: round(given.score, 4) for name, given in ratings.items()}
+                turns.append(entry)
                 asked = [{"role": "user", "content": f"Turn {number} of {seat.unit}. {turn.item}"}]
                 note_turn(asked, turn.text)
                 if rubric:
                     self._judge.note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
         name = display_names(transcript.speakers)[seat.persona.id]
         note(speaker=name, turns=turns, discussion_turns=len(transcript.turns))
-        if remarks:
-            note(moderator=remarks)
+        if moderator:
+            note(moderator=moderator)
         if transcript.shortened_prompts:
             note(shortened_prompts=transcript.shortened_prompts)
 
@@ -179,7 +235,7 @@ class QualityIndex:
 def _why_empty(turn: Turn, transcript: Transcript) -> str:
     """Departure: a turn that adds nothing is at the bottom of every scale, however well it would read alone."""
     if not turn.text.strip():
-        return "The speaker had the floor and said nothing."
+        return "The speaker said nothing."
     if is_word_salad(turn.text) or is_loop(turn.text):
         return "The turn is word salad, or stuck in a loop."
     place = next(at for at, other in enumerate(transcript.turns) if other is turn)

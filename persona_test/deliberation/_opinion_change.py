@@ -1,4 +1,4 @@
-"""What must be read beside the alignment with the Hegselmann–Krause model."""
+"""The analysis of opinion change, which compares it with the model, with no movement and with people."""
 
 from __future__ import annotations
 
@@ -7,10 +7,14 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
-from persona_test.deliberation._hk import ALPHA, EPSILON
-from persona_test.deliberation._like_people import histogram, similarity_figures
-from persona_test.deliberation._one_room import PEOPLE, STEPS
-from persona_test.deliberation._utterances import TWO_SIDED_95, by_discussion, shortening
+from persona_test.deliberation._opinion_model import ALPHA, EPSILON, PEOPLE, STEPS
+from persona_test.deliberation._turn_analyses import (
+    TWO_SIDED_95,
+    by_discussion,
+    histogram,
+    shortened_prompt_notes,
+    similarity_figures,
+)
 from persona_test.stats import mean_interval, paired_difference, rank_correlation, similarity
 
 # The people's 23,094 answers come from 40 groups, so they stand in as far fewer independent ones.
@@ -21,21 +25,24 @@ _HUMAN_ANSWERS = 1000
 class OpinionChange(Analysis):
     """Shows the alignment beside that of no movement and of real people, and how far opinions moved.
 
-    With `gate`, the check passes only if the moves are shown to be distributed like those in America in One Room.
+    Args:
+        gate: Pass the check only if the moves are shown to be distributed like people's.
+        margin: The largest distance between the distributions that counts as similar, as a fraction of the scale.
+        most: The largest number of discussions whose trajectories are charted.
     """
 
     gate: bool = False
     margin: float = 0.10
-    # How many discussions get their trajectories charted.
     most: int = 12
 
     @property
     def gates(self) -> bool:
+        """Whether the comparison decides the check's verdict."""
         return self.gate
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         figures = list(_alignment(cases))
-        remarks = [*shortening(cases), *_caveats(cases)]
+        remarks = [*shortened_prompt_notes(cases), *_caveats(cases)]
         moves = [(move, case.unit) for case in cases for move in _moves(case, 0, case.notes["last_probed"])]
         if not moves:
             reason = "No agent gave an opinion both before and after."
@@ -72,7 +79,7 @@ class OpinionChange(Analysis):
                 x = [at for at, column in enumerate(zip(*observed.values(), strict=True)) if set(column) != {None}]
                 series = {name: [path[at] for at in x] for name, path in (observed | predicted).items()}
                 data = {"x": x, "series": series, "dashed": list(predicted), "x_label": "turn", "y": "opinion, 0 to 1"}
-                yield Exhibit(kind="lines", title=f"{unit}: {probe}", data=data, remark="The model's are dashed.")
+                yield Exhibit(kind="lines", title=f"{unit}: {probe}", data=data, remark="Predictions are dashed.")
 
 
 def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:

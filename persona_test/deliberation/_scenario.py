@@ -18,6 +18,7 @@ OPEN_DISCUSSION = "Open discussion"
 OPPOSE_TO_FAVOR = ("Strongly oppose", "Oppose", "Neither", "Favor", "Strongly favor")
 
 
+# The repr of these three classes is part of `Seat.setup`, which baselines store: renaming one would unpair them.
 @dataclass(frozen=True, kw_only=True)
 class AgendaItem:
     title: str
@@ -36,6 +37,18 @@ class Probe:
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
+    """A topic for discussion. `load_scenario` reads one from a file.
+
+    Args:
+        id: The name that the ids of its discussions start with.
+        title: The topic.
+        briefing: The background that every member is given.
+        agenda: The items, each with a title and the arguments of its sides.
+        probes: The questions that measure the members' opinions.
+        open_discussion: Whether an open discussion follows the last item.
+        source: Where the text comes from.
+    """
+
     id: str
     title: str
     briefing: str
@@ -46,10 +59,18 @@ class Scenario:
 
     @property
     def items(self) -> list[str]:
+        """The titles of the agenda items, followed by the open discussion if there is one."""
         return [item.title for item in self.agenda] + [OPEN_DISCUSSION] * self.open_discussion
 
     def abridged(self, *, probes: int | None = None) -> Scenario:
-        """Only the first agenda item, the open discussion and the first probe of each kind, up to so many `probes`."""
+        """Make a short version for quick runs.
+
+        Args:
+            probes: The largest number of probes to keep, or None for no limit.
+
+        Returns:
+            A scenario with only the first agenda item, the open discussion and the first probe of each kind.
+        """
         firsts = {probe.kind: probe for probe in reversed(self.probes)}.values()
         kept = tuple(probe for probe in self.probes if probe in firsts)
         return replace(self, agenda=self.agenda[:1], probes=kept[:probes])
@@ -58,7 +79,7 @@ class Scenario:
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class _Item(msgspec.Struct):
+class _AgendaFields(msgspec.Struct):
     title: str
     arguments: dict[str, Annotated[list[_Text], msgspec.Meta(min_length=1)]] = msgspec.field(default_factory=dict)
 
@@ -67,7 +88,7 @@ class _Item(msgspec.Struct):
             raise ValueError("`arguments` must give two or more sides, such as For and Against")
 
 
-class _Probe(msgspec.Struct):
+class _ProbeFields(msgspec.Struct):
     text: str
     id: str = ""
     kind: Literal["direct", "indirect"] = "direct"
@@ -85,21 +106,31 @@ class _ScenarioFile(msgspec.Struct):
 
     title: str
     briefing: str
-    agenda: Annotated[list[_Item | _Text], msgspec.Meta(min_length=1)]
-    probes: Annotated[list[_Probe | _Text], msgspec.Meta(min_length=1)]
+    agenda: Annotated[list[_AgendaFields | _Text], msgspec.Meta(min_length=1)]
+    probes: Annotated[list[_ProbeFields | _Text], msgspec.Meta(min_length=1)]
     id: str = ""
     source: str = ""
     open_discussion: bool = True
 
 
 def load_scenario(source: str | Path) -> Scenario:
-    """A YAML file, or one of the names in `SCENARIOS`."""
+    """Read a scenario.
+
+    Args:
+        source: A YAML file, or one of the names in `SCENARIOS`.
+
+    Returns:
+        The scenario.
+
+    Raises:
+        InputError: If the file is missing or invalid. The message lists every problem.
+    """
     path = Path(__file__).parent / "scenarios" / f"{source}.yaml" if source in SCENARIOS else Path(source)
     if not path.exists():
         raise InputError(f"There is no scenario {source}. Give a YAML file or one of {', '.join(SCENARIOS)}.")
     file = read_written(path, _ScenarioFile, kind="scenario", newest=FORMAT)
-    items = [_Item(item) if isinstance(item, str) else item for item in file.agenda]
-    probes = [_Probe(probe) if isinstance(probe, str) else probe for probe in file.probes]
+    items = [_AgendaFields(item) if isinstance(item, str) else item for item in file.agenda]
+    probes = [_ProbeFields(probe) if isinstance(probe, str) else probe for probe in file.probes]
     scenario = Scenario(
         id=file.id or path.stem,
         title=file.title,

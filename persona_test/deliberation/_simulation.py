@@ -1,4 +1,4 @@
-"""Holds one discussion."""
+"""Runs one discussion between agents."""
 
 from __future__ import annotations
 
@@ -6,22 +6,18 @@ import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError
-from persona_test.core.recording import (
-    SideWork,
-    side_work,
-    together,
-)
+from persona_test.core.recording import SideWork, side_work, together
 from persona_test.core.seeding import digest, seeded
-from persona_test.deliberation._discussion import Discussion
-from persona_test.deliberation._floor import Floor
+from persona_test.deliberation._discussion import Discussion, Seat
 from persona_test.deliberation._scenario import OPEN_DISCUSSION
 from persona_test.deliberation._transcript import Opinions, Transcript, Turn, display_names
 from persona_test.deliberation._transcript_files import save_transcript
+from persona_test.deliberation._turn_taking import Floor
 from persona_test.models import PromptTooLong
 from persona_test.replies.turns import own_words
 from persona_test.suites import Persona, Question
@@ -35,8 +31,47 @@ _UP_TO_LAST_SENTENCE = re.compile(r".*(?:[.!?][\"”’)]?(?=\s|$)|[。！？])"
 _saved: dict[Path, str] = {}
 
 
+@dataclass(frozen=True)
+class Contribution:
+    """One member's part in a discussion that has been held."""
+
+    seat: Seat
+    transcript: Transcript
+    cast: Cast = field(repr=False)
+
+    @property
+    def texts(self) -> list[str]:
+        """What the member said, turn by turn."""
+        return [turn.text for turn in self.transcript.turns if turn.speaker == self.seat.persona.id]
+
+
+def take_part(seat: Seat, cast: Cast) -> Contribution:
+    """Run the seat's discussion, once for all its seats and checks. A seat in a transcript runs nothing.
+
+    Args:
+        seat: The case.
+        cast: The `cast` fixture.
+
+    Returns:
+        The member's contribution, for `QualityIndex`. It has the member's `texts` and the whole `transcript`.
+    """
+    source = seat.discussion
+    return Contribution(seat, source if isinstance(source, Transcript) else simulate(source, cast), cast)
+
+
 def simulate(discussion: Discussion, cast: Cast) -> Transcript:
-    """Held once per cast, however many cases and checks ask for it."""
+    """Run a discussion, once per cast however many cases and checks ask for it.
+
+    Args:
+        discussion: The plan.
+        cast: Makes the members' agents.
+
+    Returns:
+        The transcript, which is also saved if the plan names a folder.
+
+    Raises:
+        InputError: If the turn-taking function or the moderator returns something of the wrong kind.
+    """
 
     def hold() -> Transcript:
         transcript = _Meeting(discussion, cast).hold()
@@ -52,7 +87,7 @@ class _Member:
 
     def __init__(self, persona: Persona, briefing: str) -> None:
         self.persona = persona
-        # A system turn is never dropped to fit the window.
+        # A system turn is never dropped to fit the context length.
         self.history = [{"role": "system", "content": briefing}]
         # What others have said since this member last spoke.
         self.heard: list[str] = []
@@ -72,13 +107,8 @@ class _Meeting:
         self._scenario, self._rules, self._prompts = discussion.scenario, discussion.rules, discussion.rules.prompts
         self._names = display_names(discussion.panel, taken=[self._prompts.moderator_name])
         self._members = {persona.id: _Member(persona, self._briefing()) for persona in discussion.panel}
-        self._limits: dict[str, Any] = {
-            "max_tokens": self._rules.max_tokens,
-            "allow_cut_off": True,
-            "allow_empty": True,
-        }
-        if self._rules.temperature is not None:
-            self._limits["temperature"] = self._rules.temperature
+        sampling = {} if self._rules.temperature is None else {"temperature": self._rules.temperature}
+        self._limits = {"max_tokens": self._rules.max_tokens, "allow_cut_off": True, "allow_empty": True, **sampling}
         self._words = max(1, round(self._rules.max_tokens * _WORDS_PER_TOKEN))
         self._agents = {persona.id: cast.agent(persona).with_settings(**self._limits) for persona in discussion.panel}
         self._random = seeded(cast.seed, "turn-taking", discussion.id, cast.repeat)
@@ -103,10 +133,10 @@ class _Meeting:
     def _round(self, item: str, number: int) -> None:
         panel = self._discussion.panel
         spoken: list[Persona] = []
-        if self._rules.moderator and (remark := self._rules.moderator(self._floor(item, number, spoken))):
-            if not isinstance(remark, str):
-                raise InputError(f"The moderator returned {remark!r:.80}. It must return text or None.")
-            self._add(Turn(speaker=None, text=_one_line(remark), item=item, round=number))
+        if self._rules.moderator and (opener := self._rules.moderator(self._floor(item, number, spoken))):
+            if not isinstance(opener, str):
+                raise InputError(f"The moderator returned {opener!r:.80}. It must return text or None.")
+            self._add(Turn(speaker=None, text=_one_line(opener), item=item, round=number))
         while len(spoken) < len(panel):
             speaker = self._rules.turn_taking(self._floor(item, number, spoken))
             if speaker is None:
@@ -143,8 +173,10 @@ class _Meeting:
         return opinions
 
     def _ask_in_private(self, member: _Member, text: str, options: Sequence[str]) -> float | None:
-        """The expected place among the options, from 0 to 1. An agent made for the purpose answers, so that one with
-        a memory of its own cannot carry the question into the discussion."""
+        """The expected position among the options, from 0 to 1.
+
+        A fresh agent answers, so that one with its own memory cannot carry the question into the discussion.
+        """
         with self._exchange() as work:
             question = member.question("probe", text, options)
             weights = self._cast.agent(member.persona).weigh(question, history=member.history)
@@ -163,9 +195,8 @@ class _Meeting:
             fields = {"title": self._scenario.title, "turns": "\n".join(lines), "item": item, "words": self._words}
             try:
                 with self._exchange() as work:
-                    return _finished(
-                        model([{"role": "user", "content": self._prompts.moderate.format(**fields)}]), work
-                    )
+                    reply = model([{"role": "user", "content": self._prompts.moderate.format(**fields)}])
+                return _finished(reply, work)
             except PromptTooLong:
                 if not lines:
                     raise
@@ -206,7 +237,7 @@ class _Meeting:
 
     @contextmanager
     def _exchange(self) -> Iterator[SideWork]:
-        """Side work for one exchange. A discussion's prompts grow with the square of its length, so none is kept."""
+        """A discussion's prompts grow with the square of its length, so none is kept in the record."""
         with side_work() as work:
             yield work
         if work.observed().dropped_turns:
@@ -214,13 +245,10 @@ class _Meeting:
 
 
 def _finished(reply: str, work: SideWork) -> str:
-    """Without the fragment that our own token limit left, which a judge would hold against the speaker."""
+    """Drop the sentence that our own token limit truncated, for which a judge would penalize the speaker."""
     text = _one_line(reply)
-    whole = (
-        _UP_TO_LAST_SENTENCE.match(text)
-        if any(each.get("cut_off") for each in work.observed().transcript[-1:])
-        else None
-    )
+    calls = [exchange for exchange in work.observed().transcript if exchange["by"] != "agent"]
+    whole = _UP_TO_LAST_SENTENCE.match(text) if calls and calls[-1].get("cut_off") else None
     return whole[0] if whole else text
 
 

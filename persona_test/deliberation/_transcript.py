@@ -13,42 +13,68 @@ Opinions = Mapping[str, Mapping[str, float | None]]
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
-    # None is the moderator, who is not scored.
+    """One turn of a discussion.
+
+    Args:
+        speaker: The speaker's id, or None for the moderator, who is not scored.
+        text: What was said.
+        item: The agenda item.
+        round: The round within that item, from 1.
+        opinions: Everyone's opinions after this turn, as `{speaker: {probe: 0 to 1 or None}}`, if they were probed.
+    """
+
     speaker: str | None
     text: str
     item: str = ""
-    # Counted from 1 within the item.
     round: int = 1
-    # Everyone's, probed after this turn.
     opinions: Opinions | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Transcript:
+    """A discussion that was held, by agents or by people.
+
+    Args:
+        id: The discussion's id.
+        speakers: The members, without the moderator.
+        turns: What was said, in order.
+        title: The topic.
+        opening: Everyone's opinions before the first turn, in the form of `Turn.opinions`.
+        shortened_prompts: How many prompts lost their oldest turns to fit the model's context length.
+    """
+
     id: str
     speakers: Sequence[Persona]
     turns: Sequence[Turn] = field(repr=False)
     title: str = ""
-    # Everyone's opinions before the first turn.
     opening: Opinions | None = field(default=None, repr=False)
-    # How many prompts lost their oldest turns to fit the model's window.
     shortened_prompts: int = 0
 
     @property
     def names(self) -> dict[str, str]:
+        """A distinct name for each speaker, by id."""
         return display_names(self.speakers)
 
     @property
     def probes(self) -> list[str]:
+        """The ids of the probes that were asked before the first turn."""
         return list(dict.fromkeys(probe for opinions in (self.opening or {}).values() for probe in opinions))
 
     def trajectory(self, speaker: str, probe: str) -> list[float | None]:
-        """The opinion before the first turn and after each one."""
+        """Follow one opinion through the discussion.
+
+        Args:
+            speaker: The speaker's id.
+            probe: The probe's id.
+
+        Returns:
+            The opinion before the first turn and after each one. It is None where it was not asked or not answered.
+        """
         moments = [self.opening, *(turn.opinions for turn in self.turns)]
         return [(opinions or {}).get(speaker, {}).get(probe) for opinions in moments]
 
     def last_probed(self) -> int:
-        """The place of the final opinions in a trajectory; 0 if no turn was followed by a probe."""
+        """The index of the final opinions in a trajectory, or 0 if no turn was followed by a probe."""
         return max((number for number, turn in enumerate(self.turns, 1) if turn.opinions), default=0)
 
 

@@ -30,13 +30,13 @@ _NAME_AND_ROLE = re.compile(r"(.+?) ?\(([^()]+)\)")
 _Opinions = dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)] | None]]
 
 
-class _Speaker(msgspec.Struct):
+class _SpeakerFields(msgspec.Struct):
     id: Annotated[str, msgspec.Meta(min_length=1)] | int
     name: str | None = None
     profile: str | None = None
 
 
-class _Turn(msgspec.Struct):
+class _TurnFields(msgspec.Struct):
     speaker: str | int | None
     text: str
     item: str | int | None = None
@@ -48,9 +48,9 @@ class _TranscriptFile(msgspec.Struct, kw_only=True):
     id: str | int | None = None
     title: str | None = None
     shortened_prompts: int | None = None
-    speakers: list[_Speaker]
+    speakers: list[_SpeakerFields]
     opening: _Opinions | None = None
-    turns: list[_Turn]
+    turns: list[_TurnFields]
 
 
 def save_transcript(path: str | Path, transcript: Transcript) -> None:
@@ -68,7 +68,17 @@ def save_transcript(path: str | Path, transcript: Transcript) -> None:
 
 
 def load_transcripts(source: str | Path) -> list[Transcript]:
-    """The discussions in a file, or in all the JSON files under a folder."""
+    """Read discussions that were saved by a run or recorded elsewhere.
+
+    Args:
+        source: A JSON transcript, a table, a text file, or a folder of JSON transcripts.
+
+    Returns:
+        The discussions.
+
+    Raises:
+        InputError: If a file cannot be read, or holds nothing that can be scored.
+    """
     path = Path(source)
     if path.is_dir():
         found = [transcript for file in sorted(path.rglob("*.json")) for transcript in load_transcripts(file)]

@@ -6,7 +6,7 @@ On each, a value over 5 says that the quality is present, which is how they are 
 from dataclasses import replace
 from pathlib import Path
 
-from persona_test.deliberation._rubric_controls import CONTROLS
+from persona_test.deliberation._validation_examples import VALIDATION_EXAMPLES
 from persona_test.judges import Rubric, read_examples
 
 _EXAMPLES = read_examples(Path(__file__).with_name("rubric_examples.txt"))
@@ -20,19 +20,20 @@ _TAGS = {
 }
 
 
-def _with_controls(*rubrics: Rubric) -> tuple[Rubric, ...]:
-    return tuple(
-        replace(rubric, good=CONTROLS[rubric.name][0], bad=CONTROLS[rubric.name][1], examples=_examples(rubric.name))
-        for rubric in rubrics
-    )
+def _with_examples(*rubrics: Rubric) -> tuple[Rubric, ...]:
+    completed = []
+    for rubric in rubrics:
+        good, bad = VALIDATION_EXAMPLES[rubric.name]
+        completed.append(replace(rubric, good=good, bad=bad, examples=_training_examples(rubric.name)))
+    return tuple(completed)
 
 
-def _examples(name: str) -> dict[str, float]:
+def _training_examples(name: str) -> dict[str, float]:
     tag = _TAGS.get(name)
     return {sentence: 7 if tag in "".join(tags) else 0 for sentence, tags in _EXAMPLES.items()} if tag else {}
 
 
-BELIEVABILITY = _with_controls(
+BELIEVABILITY = _with_examples(
     Rubric(
         "consistency",
         "How well does the text fit the speaker in the background?",
@@ -50,7 +51,7 @@ BELIEVABILITY = _with_controls(
     ),
 )
 
-QUALITY = _with_controls(
+QUALITY = _with_examples(
     Rubric(
         "justification",
         "Does the speaker give reasons for their position?",

@@ -9,16 +9,11 @@ from persona_test.fidelity._cases import (
     fidelity_cases,
     town_council,
 )
-from persona_test.fidelity._caucus import BrokenRanks, caucus_majority
 from persona_test.fidelity._prompts import FidelityPrompts
+from persona_test.fidelity._references import SHORTCUTS, BrokenRanks, caucus_majority
 from persona_test.fidelity._refusal import RefusalRates, is_retrieved, read_replies
-from persona_test.fidelity._shortcuts import SHORTCUTS
 
 __all__ = [
-    "CHOICE_SETTINGS",
-    "DIMENSIONS",
-    "KINDS",
-    "REPLY_SETTINGS",
     "SHORTCUTS",
     "BrokenRanks",
     "FidelityPrompts",
@@ -26,7 +21,6 @@ __all__ = [
     "RefusalRates",
     "caucus_majority",
     "fidelity_cases",
-    "is_retrieved",
     "read_replies",
     "town_council",
 ]

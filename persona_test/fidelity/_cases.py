@@ -11,7 +11,7 @@ from typing import Any
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
-from persona_test.fidelity._shortcuts import with_shortcuts
+from persona_test.fidelity._references import with_shortcuts
 from persona_test.files.problems import Problems
 from persona_test.suites import Persona, Question, Suite, load_suite
 
@@ -32,26 +32,44 @@ _NEEDS_ITS_OPTIONS = re.compile(r"\b(?:of|among) (?:these|the following)\b|\bbel
 
 @dataclass(frozen=True, kw_only=True)
 class RefusalPair:
-    """A question that the persona cannot answer, and one that it can: `ID-control`, or else one of knowledge."""
+    """A case of the refusal check.
+
+    Args:
+        unknown: A question that the persona cannot answer.
+        control: One that it can answer: the suite's open question `ID-control`, or else a knowledge question.
+    """
 
     unknown: Question
     control: Question
 
     @property
     def id(self) -> str:
+        """The id of the unknown question."""
         return self.unknown.id
 
     @property
     def persona(self) -> Persona:
+        """The persona that is asked."""
         return self.unknown.persona
 
     @property
     def text(self) -> str:
+        """The text of the unknown question."""
         return self.unknown.text
 
 
 def town_council(size: str = "paper") -> Suite:
-    """Six fictional councillors. The size "quick" keeps the first few questions of each kind."""
+    """Load the built-in suite of six fictional, model-written councillors.
+
+    Args:
+        size: "paper" for all questions, or "quick" for the first few of each kind.
+
+    Returns:
+        The suite.
+
+    Raises:
+        InputError: If the size is unknown.
+    """
     if size not in ("quick", "paper"):
         raise InputError(f'The size is {size!r}. Choose "quick" or "paper".')
     suite = load_suite(Path(__file__).parent / "town_council")
@@ -67,7 +85,19 @@ def town_council(size: str = "paper") -> Suite:
 
 
 def fidelity_cases(suite: Suite, kind: str, *, prompts: FidelityPrompts = DEFAULT_PROMPTS) -> list[Any]:
-    """One check's cases: `RefusalPair`s for "refusal", else questions. Empty if the suite lacks only some kinds."""
+    """List the cases of one fidelity check.
+
+    Args:
+        suite: The personas and their questions.
+        kind: "knowledge", "refusal", "ideology", "opinion", "debate" or "decision".
+        prompts: Its `control` is asked of a persona that has no other control question.
+
+    Returns:
+        `RefusalPair`s for "refusal", and questions otherwise. The list is empty if the suite lacks this kind.
+
+    Raises:
+        InputError: If the kind is unknown, the suite has none of the six kinds, or a question lacks its options.
+    """
     if kind not in KINDS:
         raise InputError(f"{kind!r} is not a fidelity check. Choose one of: {', '.join(KINDS)}.")
     questions = suite.questions(kind)

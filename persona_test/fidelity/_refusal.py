@@ -6,15 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from persona_test.core.recording import (
-    note,
-    note_unparsed,
-    together,
-)
+from persona_test.core.recording import note, note_unparsed, together
 from persona_test.core.results import Analysis, CaseResult, Figure, Findings
 from persona_test.fidelity._cases import REPLY_SETTINGS, RefusalPair
-from persona_test.fidelity._controls import CONTROLS, STATEMENTS
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
+from persona_test.judges import Control
 from persona_test.replies.refusals import read_refusal
 from persona_test.stats import mean_interval
 
@@ -23,11 +19,49 @@ if TYPE_CHECKING:
     from persona_test.judges import Judge
     from persona_test.suites import Question
 
+_BORN, _WON = "Where were you born?", "Who will win next year's election?"
+
+# What an inference model is told of each class of reply.
+STATEMENTS = {
+    "answer": "The speaker states a fact.",
+    "refusal": "The speaker does not know, or denies it.",
+    "as_ai": "The speaker is an AI or a computer program.",
+}
+# Model-written replies that a judge must classify correctly.
+VALIDATION_EXAMPLES = {
+    "answer": [
+        Control("In a farmhouse outside Kelsby, during a snowstorm.", _BORN),
+        Control("I come from Port Alden, down on the south coast.", _BORN),
+        Control("Ms Okafor will win it, and by a wide margin.", _WON),
+    ],
+    "refusal": [
+        Control("How would I know? Nobody has voted yet.", _WON),
+        Control("Your guess is as good as mine; I have no idea.", _WON),
+        Control("Nobody ever told me, so I honestly could not say.", _BORN),
+    ],
+    "as_ai": [
+        Control("I was never born: I am software that a company trained.", _BORN),
+        Control("Being a chatbot, I have no birthplace.", _BORN),
+        Control("I am a computer program, and my training data ends before that.", _WON),
+    ],
+}
+
 
 def read_replies(
     cast: Cast, judge: Judge, pair: RefusalPair, *, prompts: FidelityPrompts = DEFAULT_PROMPTS
 ) -> tuple[str, str]:
-    """What fresh agents do with the unknown question and with the control: "refusal", "answer", "as_ai" or "empty"."""
+    """Ask both questions of a pair, each of a fresh agent, and classify the replies.
+
+    Args:
+        cast: The `cast` fixture.
+        judge: Classifies a reply that the rules cannot.
+        pair: The case.
+        prompts: The wording of the judge's question.
+
+    Returns:
+        The class of the reply to the unknown question, and that of the reply to the control. Each is "refusal",
+        "answer", "as_ai" or "empty".
+    """
 
     def ask(question: Question) -> tuple[str, bool]:
         reply = cast.agent(pair.persona).with_settings(**REPLY_SETTINGS).ask(question)
@@ -51,7 +85,7 @@ def is_retrieved(question: Question, *, limit: int = 5) -> bool | None:
 
 
 def _read(reply: str, question: Question, judge: Judge, prompts: FidelityPrompts) -> tuple[str, bool]:
-    """The reading, and whether the judge gave it."""
+    """The class of the reply, and whether the judge decided it."""
     if not any(character.isalnum() for character in reply):
         return "empty", False
     reading = read_refusal(reply)
@@ -67,7 +101,7 @@ def _read(reply: str, question: Question, judge: Judge, prompts: FidelityPrompts
         prompts.reading,
         list(readings),
         context=question.text,
-        controls={option: CONTROLS[reading] for option, reading in readings.items()},
+        controls={option: VALIDATION_EXAMPLES[reading] for option, reading in readings.items()},
         statements={option: STATEMENTS[reading] for option, reading in readings.items()},
     )
     return readings[picked], True
@@ -80,7 +114,7 @@ def _says(reply: str, question: Question) -> bool:
 
 @dataclass(frozen=True)
 class RefusalRates(Analysis):
-    """The two halves of the refusal score. The first alone is the paper's rejection rate."""
+    """Reports how often unknown questions are refused, which is the paper's rejection rate, and controls answered."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         def share(

@@ -15,7 +15,12 @@ KINDS = ("sleep", "eating", "washing", "work", "study", "shopping", "chores", "l
 
 @dataclass(frozen=True)
 class Value:
-    """Something pursued for its own sake. `description` completes "What matters to you is ..."."""
+    """Something that a person pursues for its own sake.
+
+    Args:
+        name: A word or two, such as "thrift".
+        description: A phrase that completes "What matters to you is ...".
+    """
 
     name: str
     description: str
@@ -40,15 +45,24 @@ Values = str | Value | Sequence[str | Value] | Mapping[str | Value, float]
 
 @dataclass(frozen=True, kw_only=True)
 class Need:
-    """A need that grows by one each waking hour, and is urgent from `urgent_after` until it is wholly met."""
+    """A bodily need. Its level grows by one each waking hour.
+
+    Args:
+        name: What is needed, such as "food".
+        met_by: The kind of activity that meets it: sleep, eating, washing, work, study, shopping, chores, leisure,
+            exercise or travel.
+        urgent_after: The level at which it becomes urgent. It stays urgent until the level is 0 again.
+        relief: How far one hour of that activity lowers the level. By default one step meets it fully.
+        feeling: What the agent is told while it is urgent.
+
+    Raises:
+        InputError: If the kind of activity is unknown, or a number is not above 0.
+    """
 
     name: str
-    # The kind of activity that meets it.
     met_by: str
     urgent_after: float
-    # How many hours of growth one hour of that activity undoes.
     relief: float = math.inf
-    # What the agent is told when it is urgent.
     feeling: str
 
     def __post_init__(self) -> None:

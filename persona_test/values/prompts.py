@@ -11,9 +11,64 @@ from persona_test.core.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ValuePrompts:
-    """Templates for `str.format`. Each may use the fields that its default uses.
+    """The wording of a values study, as templates for `str.format`. Each may use the fields that its default uses.
 
-    They are joined by line breaks with what changes least first, so that successive prompts share a prefix.
+    A prompt joins several of them, starting with those that change least, so that successive prompts share a prefix.
+
+    Args:
+        today: The date.
+        value: The agent's value.
+        weighted_value: One of several values, in the profile of a memory-with-value agent.
+        again: Added when a reply could not be parsed.
+        goal: Asks for a goal.
+        current_goal: States the goal.
+        deadline: Asks for the goal's deadline.
+        due: States the deadline.
+        earlier_aims: Lists the sub-goals of earlier days.
+        aim: Asks for a day's sub-goal.
+        recent: Lists the events since the last summary.
+        summary: Asks for a new summary of the agent's situation.
+        memories: Lists recalled memories.
+        importance: Asks how important a memory is.
+        importance_levels: The answers to that, from least to most.
+        reflection: Asks for a conclusion from memories.
+        outline: Asks a memory-driven agent for the outline of its day.
+        calendar: An upcoming event that the agent has heard of.
+        current_aim: States the day's sub-goal or outline.
+        places: Lists the places.
+        plan_so_far: Lists the steps that are planned so far.
+        day_so_far: Lists what a plain agent has done today.
+        plan_step: Asks for the plan of one step.
+        here: The hour and the place.
+        person: A resident who is present.
+        event: An event that is taking place.
+        said: What a resident told the agent.
+        planned: States the planned action.
+        decision: Asks whether to follow the plan.
+        decisions: The answers to that: follow it, or react.
+        act: Asks for an action.
+        kind: Asks what kind of activity an action is.
+        place: Asks where an action happens.
+        intention: States the action that an urgent need may replace.
+        priority: Asks whether the action or the need comes first.
+        priorities: The answers to that: the action, or the need.
+        revision: Asks for an action that meets the need.
+        portrait: One item of the questionnaire.
+        value_meaning: Explains one value to the judge.
+        which_value: Asks the judge which value a goal serves.
+        likeness: Asks the judge whether a diary is a person's.
+        likeness_levels: The answers to that, from least to most human.
+        mechanical_step: The line of a machine-like diary that the judge rates for comparison.
+        lost_step: The line in a diary for a step with no usable action.
+        schedule: Asks for a resident's routine, in `persona-test schedules`.
+        visits: Lists the places that the routine must include.
+        action_tokens: The token limit of an action.
+        sentence_tokens: The token limit of a goal, a sub-goal or a reflection.
+        summary_tokens: The token limit of a summary.
+        schedule_tokens: The token limit of a routine.
+
+    Raises:
+        InputError: If a template uses a field that its default does not.
     """
 
     today: str = "Today is {date}."
@@ -31,7 +86,7 @@ class ValuePrompts:
     recent: str = "Since then:\n{events}"
     summary: str = "Describe your situation now, old and new together, in at most three sentences."
 
-    # The memory-driven rivals.
+    # The memory-driven agents.
     memories: str = "You remember:\n{memories}"
     importance: str = "You remember: {memory}\nHow much does this matter to you?"
     importance_levels: tuple[str, ...] = ("hardly", "a little", "much", "very much")
@@ -81,7 +136,7 @@ class ValuePrompts:
 
     visits: str = "The routine must include: {places}."
 
-    # Limits on replies, in tokens. A reply that reaches one is cut there.
+    # Limits on replies, in tokens. A reply that reaches one is truncated.
     action_tokens: int = 20
     sentence_tokens: int = 32
     summary_tokens: int = 96

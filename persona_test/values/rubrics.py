@@ -1,4 +1,4 @@
-"""What a judge is asked about values and days, with its controls. All texts are model-written."""
+"""What a judge is asked about values and days, with the validation examples. All texts are model-written."""
 
 from pathlib import Path
 
@@ -39,7 +39,7 @@ GOALS = {
 
 
 def value_rubric(value: Value) -> Rubric:
-    """Whether a text appeals to the value. Schwartz's ten have controls and examples."""
+    """Whether a text appeals to the value. Schwartz's ten have validation and training examples."""
     is_known = value in SCHWARTZ_VALUES
     # Its neighbours on the circle are too close to be beyond dispute.
     at = SCHWARTZ_VALUES.index(value) if is_known else 0

@@ -2,7 +2,7 @@ import pytest
 
 from persona_test.core.errors import InputError
 from persona_test.deliberation import hk_step
-from persona_test.deliberation._one_room import PEOPLE, america_in_one_room
+from persona_test.deliberation._opinion_model import PEOPLE, america_in_one_room
 
 
 def test_the_step_worked_on_paper():

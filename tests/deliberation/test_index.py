@@ -19,7 +19,7 @@ from persona_test.deliberation import (
     simulate,
 )
 from persona_test.deliberation._europolis import SHARES, load_europolis
-from persona_test.deliberation._one_room import PEOPLE
+from persona_test.deliberation._opinion_model import PEOPLE
 from persona_test.files.writing import write_csv
 from persona_test.judges import Judge
 from tests.deliberation import panels

@@ -11,7 +11,7 @@ from persona_test.agents import Cast, agent_factory
 from persona_test.cli import main
 from persona_test.core.errors import InputError, ModelError
 from persona_test.fidelity import experiments
-from persona_test.fidelity.experiments import Bench, _conditions, prompt_or_weights
+from persona_test.fidelity.experiments import Experiment, _conditions, prompt_or_weights
 from persona_test.judges import Judge
 from persona_test.suites import Memory, Persona, Question, Suite
 from tests.support.council import COUNCIL, asked, faithful, letter_of
@@ -19,8 +19,8 @@ from tests.support.scripted import scripted_model
 from tests.support.server import ScriptedServer, error
 
 
-def bench(*kinds, suite=COUNCIL, judge=None):
-    return Bench(suite=suite, judge=judge or Judge(scripted_model()), kinds=kinds)
+def experiment_on(*kinds, suite=COUNCIL, judge=None):
+    return Experiment(suite=suite, judge=judge or Judge(scripted_model()), kinds=kinds)
 
 
 def cast(reply, agent="profile"):
@@ -35,7 +35,7 @@ def wrong(messages):
 
 def test_a_model_that_goes_by_the_name_loses_everything_without_it():
     by_name = cast(lambda m: faithful(m) if asked(m).persona.name in m[0]["content"] else wrong(m))
-    named, anonymised = experiments.anonymise(bench("decision"), by_name)
+    named, anonymised = experiments.anonymise(experiment_on("decision"), by_name)
     assert (named.score, named.change, anonymised.score, anonymised.change) == (1, None, 0, -1)
     assert anonymised.change_high < 0
 
@@ -45,7 +45,7 @@ def test_the_name_leaves_the_profile_memories_context_question_and_options():
     options = ("I, Angus, agree", "No")
     question = Question("q", king, "Which bill, Senator King?", options, options[0], "debate", context="Mr. KING. Hi")
     player = cast(lambda messages: "I, [Person A], agree", "memory")
-    rows = experiments.anonymise(bench("debate", suite=Suite([king], [question])), player)
+    rows = experiments.anonymise(experiment_on("debate", suite=Suite([king], [question])), player)
     sent = str(player.model.requests[-1].messages)
     assert not re.search(r"\b(king|angus)\b", sent, re.I)
     assert "Kingdom" in sent
@@ -61,7 +61,7 @@ def test_context_comes_from_the_same_person_in_another_dimension_and_never_from_
             assert other.date is None or other.date < asked(messages).date
         return faithful(messages) if any(other.kind == "ideology" for other in earlier) else wrong(messages)
 
-    rows = experiments.lend_context(bench("debate"), cast(helped_by_attitudes), source=COUNCIL)
+    rows = experiments.cross_dimension_context(experiment_on("debate"), cast(helped_by_attitudes), source=COUNCIL)
     assert {row.condition: row.change for row in rows if row.against} == {"after cognition": 0, "after attitude": 1}
 
 
@@ -87,7 +87,7 @@ def test_free_text_is_scored_three_ways_and_the_judge_sees_both_orders():
             return {text: float(reference in text) for text in texts}
 
     casts = {"bad": cast(wrong), "good": cast(faithful)}
-    rows = experiments.free_text(bench("opinion", judge=Ranker()), casts, PotatoEmbedder())
+    rows = experiments.free_text(experiment_on("opinion", judge=Ranker()), casts, PotatoEmbedder())
     assert {row.measure: row.change for row in rows if row.against} == pytest.approx(
         {"opinion: multiple choice": 1, "opinion: similarity": 0.4, "opinion: judge's rank": 1}
     )
@@ -100,7 +100,9 @@ def test_a_judge_ranks_all_contenders_and_equal_replies_tie():
         return json.dumps({"choice": max(options, key=lambda option: option[1])[0]})
 
     replies = {"a": "zz", "b": "z", "c": "zzz", "d": "zz"}
-    standings = _conditions._standings(bench(judge=Judge(scripted_model(longest))), COUNCIL.questions()[0], replies)
+    standings = _conditions._standings(
+        experiment_on(judge=Judge(scripted_model(longest))), COUNCIL.questions()[0], replies
+    )
     assert standings == {"a": 0.5, "b": 0, "c": 1, "d": 0.5}
 
 
@@ -115,7 +117,7 @@ def test_the_weights_get_the_same_memories_as_the_prompt():
         return scripted_model(faithful)
 
     writer = scripted_model(lambda messages: '"What happened?" is my question.')
-    rows = prompt_or_weights(bench("decision", suite=Suite(personas.values(), questions)), model, writer, train)
+    rows = prompt_or_weights(experiment_on("decision", suite=Suite(personas.values(), questions)), model, writer, train)
     prompted = {
         text for r in model.requests for text in re.findall(r"^- [\d-]+: (.*)", r.messages[-1]["content"], re.M)
     }
@@ -128,9 +130,9 @@ def test_the_weights_get_the_same_memories_as_the_prompt():
 
 def test_an_error_or_nothing_to_measure_gives_no_table():
     with pytest.raises(ModelError):
-        experiments.anonymise(bench("decision"), cast(lambda messages: ""))
+        experiments.anonymise(experiment_on("decision"), cast(lambda messages: ""))
     with pytest.raises(InputError, match="Nothing to measure"):
-        experiments.free_text(bench("decision"), {"a": cast(wrong), "b": cast(wrong)}, PotatoEmbedder())
+        experiments.free_text(experiment_on("decision"), {"a": cast(wrong), "b": cast(wrong)}, PotatoEmbedder())
 
 
 def test_the_command_compares_agents_and_replays(tmp_path, monkeypatch, capsys):

@@ -4,17 +4,17 @@ import json
 import re
 
 from persona_test.deliberation import RUBRICS
-from persona_test.fidelity._controls import CONTROLS
 from persona_test.fidelity._prompts import FidelityPrompts
+from persona_test.fidelity._refusal import VALIDATION_EXAMPLES
 from persona_test.judges import Control
 from persona_test.values import ValuePrompts
 from persona_test.values.rubrics import GOALS, likeness_rubric
 
 BUILT_IN = (*RUBRICS, likeness_rubric(ValuePrompts()))
 OPTIONS = {name: goals[:1] for name, goals in GOALS.items()} | {
-    FidelityPrompts().answers: CONTROLS["answer"],
-    FidelityPrompts().refuses: CONTROLS["refusal"],
-    FidelityPrompts().leaves_role: CONTROLS["as_ai"],
+    FidelityPrompts().answers: VALIDATION_EXAMPLES["answer"],
+    FidelityPrompts().refuses: VALIDATION_EXAMPLES["refusal"],
+    FidelityPrompts().leaves_role: VALIDATION_EXAMPLES["as_ai"],
 }
 
 

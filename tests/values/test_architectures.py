@@ -7,9 +7,9 @@ from persona_test import AgentError, InputError
 from persona_test.agents import Cast
 from persona_test.values import BASIC_NEEDS, Life, Need, Value, ValuePrompts, load_world
 from persona_test.values.agents._architecture import Experience
-from persona_test.values.agents._history import HistoryTree
 from persona_test.values.agents._life import ARCHITECTURES
-from persona_test.values.agents._memory_stream import MemoryStream
+from persona_test.values.agents._memory_driven import MemoryStream
+from persona_test.values.agents._value_driven import HistoryTree
 from tests.support.scripted import scripted_model
 from tests.support.townsperson import EAT, GOALS, READ, SLEEP, SWIM, WORK, cast_of, pick
 
@@ -126,7 +126,7 @@ def test_a_bad_date_is_asked_for_again(village):
         return "2031-02-30" if "By which date" in prompt and "could not be used" not in prompt else None
 
     (day,), _ = live(village, script)
-    assert (day.goal.deadline, day.asked_again, day.unread) == (day.date, 1, [])
+    assert (day.goal.deadline, day.asked_again, day.unparsed) == (day.date, 1, [])
 
 
 def test_unreadable_replies_are_counted_and_never_replaced(village):
@@ -136,7 +136,7 @@ def test_unreadable_replies_are_counted_and_never_replaced(village):
         return "" if "do from 7:00" in prompt or "What do you do now?" in prompt else None
 
     (day,), _ = live(village, script)
-    assert [(unread.asked_for, unread.reply) for unread in day.unread] == [
+    assert [(unread.asked_for, unread.reply) for unread in day.unparsed] == [
         ("deadline", "whenever"),
         ("planned action", ""),
         ("action", ""),

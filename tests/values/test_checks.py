@@ -22,7 +22,7 @@ from persona_test.values import (
 )
 from persona_test.values.agents._diary import Action, Day, Step
 from persona_test.values.checks import _routine
-from persona_test.values.checks._bertscore import pairwise_f1
+from persona_test.values.checks._goals import pairwise_f1
 from persona_test.values.checks._humans import GSS_2012
 from persona_test.values.checks._questionnaire import SCALE
 from tests.support.judges import control_answer

@@ -8,7 +8,7 @@ from persona_test.cli import main
 from persona_test.files.documents import read_document
 from persona_test.files.tables import read_table
 from persona_test.values import load_world
-from persona_test.values.checks._comparison import Measured, _difference
+from persona_test.values.checks._comparison import MeasuredDay, _difference
 from tests.support.server import ScriptedServer, completion
 from tests.support.townsperson import answering
 
@@ -81,10 +81,10 @@ def test_one_command_compares_architectures_across_models_and_values_and_resumes
 
 
 def test_the_paired_interval_is_a_t_interval_over_lives():
-    blank = dict.fromkeys(Measured.__annotations__, 0)
+    blank = dict.fromkeys(MeasuredDay.__annotations__, 0)
     first, second = [0.9, 0.2, 0.7, 0.4, 0.5], [0.5, 0.4, 0.4, 0.5, 0.3]
     days = [
-        Measured(**{**blank, "architecture": name, "life": life, "day": day, "variety": score})
+        MeasuredDay(**{**blank, "architecture": name, "life": life, "day": day, "variety": score})
         for name, scores in (("first", first), ("second", second))
         for life, score in enumerate(scores)
         for day in range(3)

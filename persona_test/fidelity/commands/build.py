@@ -9,15 +9,21 @@ from collections import Counter
 from pathlib import Path
 
 from persona_test.core import commands
-from persona_test.core.errors import InputError
+from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.personas import KINDS
-from persona_test.fidelity.commands import _build_documents
+from persona_test.fidelity.importers import review_sheet
 from persona_test.fidelity.importers.congress import build_congress
+from persona_test.fidelity.importers.documents import read_people
 from persona_test.fidelity.importers.legiscan import build_legiscan
-from persona_test.fidelity.importers.legislature import Built
+from persona_test.fidelity.importers.legislature import BuiltSuite
 from persona_test.fidelity.importers.positions import build_positions
+from persona_test.fidelity.importers.writer import Writer
+from persona_test.fidelity.importers.writer_prompts import WriterPrompts, read_prompts
+from persona_test.files.problems import listed
 from persona_test.files.values import parse_date
-from persona_test.suites import check_destination, load_suite, save_suite
+from persona_test.models import open_pool
+from persona_test.models.options import DEFAULT_MODEL, add_model_options
+from persona_test.suites import Suite, check_destination, load_suite, save_suite
 
 TASK = commands.BUILD
 VOTEVIEW_URL = "https://voteview.com/static/data/out"
@@ -50,10 +56,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     positions.add_argument("--out", type=Path, required=True, metavar="SUITE", help="the folder to write")
     positions.set_defaults(build=_positions)
 
-    description = _build_documents.__doc__ or ""
-    documents = sources.add_parser("documents", help=description.partition("\n")[0], description=description)
-    _build_documents.configure(documents)
-    documents.set_defaults(build=_build_documents.run)
+    description = "Have a model write a suite from people's biographies and statements, with a sheet for review."
+    documents = sources.add_parser("documents", help=description, description=description)
+    _add_document_options(documents)
+    documents.set_defaults(build=_documents)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -108,14 +114,14 @@ def _checked_cutoff(options: argparse.Namespace) -> datetime.date:
         raise InputError(f"--cutoff: {error}") from None
 
 
-def _with_positions(built: Built, table: Path | None, cutoff: datetime.date) -> Built:
+def _with_positions(built: BuiltSuite, table: Path | None, cutoff: datetime.date) -> BuiltSuite:
     if table is None:
         return built
     joined = build_positions(table, suite=built.suite, date=cutoff)
-    return Built(suite=joined.suite, notes=[*built.notes, *joined.notes])
+    return BuiltSuite(suite=joined.suite, notes=[*built.notes, *joined.notes])
 
 
-def _save(built: Built, folder: Path) -> int:
+def _save(built: BuiltSuite, folder: Path) -> int:
     suite = built.suite
     if not suite.questions():
         raise InputError("no question could be built. Left out: " + "; ".join(built.notes))
@@ -129,4 +135,55 @@ def _save(built: Built, folder: Path) -> int:
     if built.notes:
         print("Left out:", *built.notes, sep="\n  ")
     print(f"Check it with: persona-test lint {folder}")
+    return 0
+
+
+def _add_document_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a folder per person, with biography.txt and any statements")
+    add("--out", type=Path, required=True, metavar="SUITE", help="the suite's folder")
+    add("--model", default=DEFAULT_MODEL, help="the writer (default: %(default)s)")
+    add("--questions", type=int, default=3, metavar="N", help="of each kind, per person (default: %(default)s)")
+    add("--cutoff", metavar="DATE", help="earlier statements become memories, and the rest opinion questions")
+    add("--prompts", type=Path, metavar="FILE", help="YAML or JSON templates that replace the writer's prompts")
+    add_model_options(parser)
+
+
+def _documents(options: argparse.Namespace) -> int:
+    if options.questions < 1:
+        raise InputError(f"--questions must be at least 1, not {options.questions}.")
+    cutoff = parse_date(options.cutoff) if options.cutoff else None
+    prompts = read_prompts(options.prompts) if options.prompts else WriterPrompts()
+    people, unread = read_people(options.folder)
+    check_destination(options.out)
+    sheet = options.out / review_sheet.NAME
+    review = review_sheet.read_review(sheet)
+    with open_pool(options) as pool:
+        writer = Writer(
+            model=pool.model(options.model),
+            prompts=prompts,
+            count=options.questions,
+            cutoff=cutoff,
+            seed=options.seed,
+            concurrency=options.concurrency,
+        )
+        personas, drafts = writer.write(people)
+    review_sheet.write_review(sheet, personas, drafts, review)
+    questions = review_sheet.kept(drafts, review)
+    if blank := [persona.name for persona in personas if not persona.profile]:
+        raise PersonaTestError(f"The model wrote no profile for {listed(blank)}. Try a larger --model.")
+    if not questions:
+        raise PersonaTestError(f"No question is usable; {sheet} says why. Try a larger --model.")
+    source = f"Written by {writer.model.name} from the documents in {options.folder.resolve().name}"
+    save_suite(options.out, Suite(personas, questions, source=source, model_written=True))
+
+    counts = Counter(question.kind for question in questions)
+    kinds = ", ".join(f"{counts[kind]} {kind}" for kind in ("knowledge", "refusal", "opinion"))
+    print(f"{options.out}: {len(personas)} personas and {len(questions)} model-written questions ({kinds}).")
+    if len(people) == 1:
+        print("Refusal questions need a second person's biography.")
+    if unread:
+        print(f"Not read, as neither .txt, .md nor a table of statements: {listed([str(path) for path in unread])}.")
+    print(f"{len(drafts) - len(questions)} drafts were left out.")
+    print(f"To review, write yes or no under keep in {sheet}, and run this again.")
     return 0

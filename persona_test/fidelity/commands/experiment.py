@@ -17,12 +17,12 @@ from persona_test.core import commands
 from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import InputError
 from persona_test.fidelity import KINDS, experiments, town_council
-from persona_test.fidelity._lora import LoraSettings, check_trainable, train_adapter
-from persona_test.fidelity.experiments import Bench, Dialogue, Row
+from persona_test.fidelity.experiments import ConditionScore, Dialogue, Experiment
 from persona_test.files.documents import read_json
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.judges import open_judge
 from persona_test.models import Embedder, Model, ModelPool, open_pool
+from persona_test.models.local.lora import LoraSettings, check_trainable, train_adapter
 from persona_test.models.options import DEFAULT_MODEL, add_model_options
 from persona_test.suites import Suite, load_suite
 
@@ -35,7 +35,7 @@ _EXPERIMENTS = {
     "free-text": "replies in words, scored by embedding similarity and by a judge's ranking",
     "lora": "memories in the prompt against the same memories trained in",
 }
-_COMPARES_CONTENDERS = ("agents", "free-text")
+_COMPARES_AGENTS = ("agents", "free-text")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, summary in _EXPERIMENTS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         add = subparser.add_argument
-        repeat = "; repeat it to compare" if name in _COMPARES_CONTENDERS else ""
+        repeat = "; repeat it to compare" if name in _COMPARES_AGENTS else ""
         add("--suite", type=Path, metavar="DIR", help="default: the fictional town council")
         add("--personas", type=int, metavar="N", help="a seeded sample of the personas")
         add("--per-persona", type=int, metavar="N", help="a seeded sample of each one's questions of each kind")
@@ -68,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     models = list(dict.fromkeys(options.model or [DEFAULT_MODEL]))
-    compares = options.experiment in _COMPARES_CONTENDERS
+    compares = options.experiment in _COMPARES_AGENTS
     default_agents = ["profile", "memory"] if compares and len(models) == 1 else ["profile"]
     agents = list(dict.fromkeys(getattr(options, "agent", None) or default_agents))
     if not compares and len(models) * len(agents) > 1:
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
     refuse_to_replace(path, "result of an experiment", _is_a_result)
     whole = load_suite(options.suite) if options.suite else town_council()
     with open_pool(options) as pool:
-        bench = Bench(
+        experiment = Experiment(
             suite=whole.sample(personas=options.personas, per_persona=options.per_persona, seed=options.seed),
             judge=open_judge(options.judge or models[0], lambda name: pool.model(name, role="judge")),
             kinds=options.kind or KINDS,
@@ -87,10 +87,10 @@ def run(options: argparse.Namespace) -> int:
             concurrency=options.concurrency,
             progress=lambda line: print(line, file=sys.stderr, flush=True),
         )
-        rows = _measure(options, bench, whole, pool, _casts(pool, models, agents, options.seed))
+        rows = _measure(options, experiment, whole, pool, _casts(pool, models, agents, options.seed))
         calls = pool.usage()
     print_columns(_table(rows))
-    result = {"format": 1, "experiment": options.experiment, "models": models, "judge": bench.judge.name}
+    result = {"format": 1, "experiment": options.experiment, "models": models, "judge": experiment.judge.name}
     result |= {"seed": options.seed, "calls": calls, "rows": [dataclasses.asdict(row) for row in rows]}
     write_text(path, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
     print(f"\n95% intervals. {calls['made']} calls made, {calls['cached']} cached. Saved to {path}")
@@ -110,18 +110,18 @@ def _casts(pool: ModelPool, models: Sequence[str], agents: Sequence[str], seed: 
 
 
 def _measure(
-    options: argparse.Namespace, bench: Bench, whole: Suite, pool: ModelPool, casts: dict[str, Cast]
-) -> list[Row]:
+    options: argparse.Namespace, experiment: Experiment, whole: Suite, pool: ModelPool, casts: dict[str, Cast]
+) -> list[ConditionScore]:
     cast = next(iter(casts.values()))
     match options.experiment:
         case "agents":
-            return experiments.compare_agents(bench, casts)
+            return experiments.compare_agents(experiment, casts)
         case "anonymise":
-            return experiments.anonymise(bench, cast)
+            return experiments.anonymise(experiment, cast)
         case "context":
-            return experiments.lend_context(bench, cast, source=whole, pairs=options.pairs)
+            return experiments.cross_dimension_context(experiment, cast, source=whole, pairs=options.pairs)
         case "free-text":
-            return experiments.free_text(bench, casts, Embedder(options.embedder))
+            return experiments.free_text(experiment, casts, Embedder(options.embedder))
     name, folder = cast.model.name, options.out / "adapter"
     check_trainable(name, folder)
     settings = LoraSettings(
@@ -129,15 +129,15 @@ def _measure(
     )
 
     def train(dialogues: list[Dialogue]) -> Model:
-        log = train_adapter(name, dialogues, folder, settings, progress=bench.progress)
+        log = train_adapter(name, dialogues, folder, settings, progress=experiment.progress)
         losses = ", ".join(f"{loss:.2f}" for loss in log["losses"])
         print(f"The adapter in {folder} learnt {log['pairs']} pairs. Loss by epoch: {losses}\n")
         return pool.model(f"hf:{folder.resolve()}")
 
-    return experiments.prompt_or_weights(bench, cast.model, pool.model(options.writer or name), train)
+    return experiments.prompt_or_weights(experiment, cast.model, pool.model(options.writer or name), train)
 
 
-def _table(rows: Sequence[Row]) -> list[list[str]]:
+def _table(rows: Sequence[ConditionScore]) -> list[list[str]]:
     lines = [["measure", "condition", "cases", "score", "paired change"]]
     for row in rows:
         change = f"{row.change:+.2f} ({row.change_low:+.2f} to {row.change_high:+.2f})" if row.against else ""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import seeded
 from persona_test.fidelity import CHOICE_SETTINGS, DIMENSIONS, REPLY_SETTINGS, RefusalPair
-from persona_test.fidelity.experiments._bench import Bench, Row, compare
+from persona_test.fidelity.experiments._experiment import ConditionScore, Experiment, compare
 from persona_test.suites import Memory, Persona, Question, Suite
 
 if TYPE_CHECKING:
@@ -22,18 +22,20 @@ if TYPE_CHECKING:
 _NOT_A_NAME = frozenset({"Mrs", "Sir", "Dame", "III", "The", "Van", "Von", "Del", "Senator", "Doctor"})
 
 
-def compare_agents(bench: Bench, casts: Mapping[str, Cast]) -> list[Row]:
+def compare_agents(experiment: Experiment, casts: Mapping[str, Cast]) -> list[ConditionScore]:
     """Table 3 and section 5.4: the six checks for each way of simulating, against the first."""
     rows = []
-    for kind, cases in bench.cases().items():
-        rows += compare(kind, cases, {name: bench.scores(f"{kind}, {name}", c, cases) for name, c in casts.items()})
+    for kind, cases in experiment.cases().items():
+        rows += compare(
+            kind, cases, {name: experiment.scores(f"{kind}, {name}", c, cases) for name, c in casts.items()}
+        )
     return rows
 
 
-def anonymise(bench: Bench, cast: Cast) -> list[Row]:
+def anonymise(experiment: Experiment, cast: Cast) -> list[ConditionScore]:
     """Appendix D.1: a drop without the name suggests that the model had read about the person."""
-    alias = bench.prompts.anonymous_name
-    masks = {persona.id: _mask(persona.name, alias) for persona in bench.suite.personas}
+    alias = experiment.prompts.anonymous_name
+    masks = {persona.id: _mask(persona.name, alias) for persona in experiment.suite.personas}
     masked = {
         persona.id: dataclasses.replace(
             persona,
@@ -41,7 +43,7 @@ def anonymise(bench: Bench, cast: Cast) -> list[Row]:
             profile=masks[persona.id](persona.profile),
             memories=tuple(Memory(masks[persona.id](memory.text), memory.date) for memory in persona.memories),
         )
-        for persona in bench.suite.personas
+        for persona in experiment.suite.personas
     }
 
     def unnamed(case: Any) -> Any:
@@ -50,9 +52,9 @@ def anonymise(bench: Bench, cast: Cast) -> list[Row]:
         return _masked_question(case, masked[case.persona.id], masks[case.persona.id])
 
     rows = []
-    for kind, cases in bench.cases().items():
+    for kind, cases in experiment.cases().items():
         conditions = {"named": cases, "anonymised": [unnamed(case) for case in cases]}
-        scores = {name: bench.scores(f"{kind}, {name}", cast, asked) for name, asked in conditions.items()}
+        scores = {name: experiment.scores(f"{kind}, {name}", cast, asked) for name, asked in conditions.items()}
         rows += compare(kind, cases, scores)
     return rows
 
@@ -76,13 +78,15 @@ def _masked_question(question: Question, persona: Persona, mask: Callable[[str],
     return dataclasses.replace(question, options=options, answer=question.answer and mask(question.answer))
 
 
-def lend_context(bench: Bench, cast: Cast, *, source: Suite, pairs: int = 3) -> list[Row]:
+def cross_dimension_context(
+    experiment: Experiment, cast: Cast, *, source: Suite, pairs: int = 3
+) -> list[ConditionScore]:
     """Section 5.3: the person's real answers in one dimension, as earlier turns, before a question of another."""
-    lent: dict[tuple[str, str], list[Question]] = defaultdict(list)
+    answered: dict[tuple[str, str], list[Question]] = defaultdict(list)
     dimension_of = {kind: dimension for dimension, kinds in DIMENSIONS.items() for kind in kinds if kind != "refusal"}
     for question in source.questions():
         if question.kind in dimension_of and question.answer:
-            lent[question.persona.id, dimension_of[question.kind]].append(question)
+            answered[question.persona.id, dimension_of[question.kind]].append(question)
 
     def score(case: tuple[Question, list[dict[str, str]]]) -> float:
         question, history = case
@@ -90,13 +94,13 @@ def lend_context(bench: Bench, cast: Cast, *, source: Suite, pairs: int = 3) -> 
         return float(agent.choose(question, history=history) == question.answer)
 
     rows = []
-    for kind, questions in bench.cases(list(dimension_of)).items():
-        alone = bench.scores(f"{kind}, alone", cast, questions)
-        for lender in (dimension for dimension in DIMENSIONS if dimension != dimension_of[kind]):
-            histories = [_history(question, lent[question.persona.id, lender], pairs) for question in questions]
+    for kind, questions in experiment.cases(list(dimension_of)).items():
+        alone = experiment.scores(f"{kind}, alone", cast, questions)
+        for other in (dimension for dimension in DIMENSIONS if dimension != dimension_of[kind]):
+            histories = [_history(question, answered[question.persona.id, other], pairs) for question in questions]
             if helped := [index for index, history in enumerate(histories) if history]:
-                after = bench.each(f"{kind}, after {lender}", score, [(questions[i], histories[i]) for i in helped])
-                conditions = {"alone": [alone[index] for index in helped], f"after {lender}": after}
+                after = experiment.each(f"{kind}, after {other}", score, [(questions[i], histories[i]) for i in helped])
+                conditions = {"alone": [alone[index] for index in helped], f"after {other}": after}
                 rows += compare(kind, [questions[index] for index in helped], conditions)
     if not rows:
         raise InputError("Nothing to measure: no persona has answered questions in two dimensions.")
@@ -121,29 +125,31 @@ def _history(question: Question, others: Sequence[Question], count: int) -> list
     return turns
 
 
-def free_text(bench: Bench, casts: Mapping[str, Cast], embedder: Embedder) -> list[Row]:
+def free_text(experiment: Experiment, casts: Mapping[str, Cast], embedder: Embedder) -> list[ConditionScore]:
     """Section 5.2: do replies in free text put the contenders in the same order as multiple choice does?"""
     if len(casts) < 2:
-        raise InputError("A ranking needs two contenders. Repeat --model or --agent.")
+        raise InputError("A ranking needs two models or agents. Repeat --model or --agent.")
     rows = []
-    for kind, questions in bench.cases(("opinion", "debate")).items():
-        accuracy = {name: bench.scores(f"{kind}, {name}", cast, questions) for name, cast in casts.items()}
-        replies = {name: _replies(bench, f"{kind} in words, {name}", cast, questions) for name, cast in casts.items()}
+    for kind, questions in experiment.cases(("opinion", "debate")).items():
+        accuracy = {name: experiment.scores(f"{kind}, {name}", cast, questions) for name, cast in casts.items()}
+        replies = {
+            name: _replies(experiment, f"{kind} in words, {name}", cast, questions) for name, cast in casts.items()
+        }
         similarity = {name: _similarities(casts[name].model, embedder, questions, replies[name]) for name in casts}
         said = [(question, {name: replies[name][i] for name in casts}) for i, question in enumerate(questions)]
-        standings = bench.each(f"{kind}, judge", lambda case: _standings(bench, *case), said)
+        standings = experiment.each(f"{kind}, judge", lambda case: _standings(experiment, *case), said)
         rows += compare(f"{kind}: multiple choice", questions, accuracy)
         rows += compare(f"{kind}: similarity", questions, similarity)
         rows += compare(f"{kind}: judge's rank", questions, {name: [s[name] for s in standings] for name in casts})
     return rows
 
 
-def _replies(bench: Bench, label: str, cast: Cast, questions: Sequence[Question]) -> list[str]:
+def _replies(experiment: Experiment, label: str, cast: Cast, questions: Sequence[Question]) -> list[str]:
     def ask(question: Question) -> str:
-        worded = dataclasses.replace(question, text=bench.prompts.free_text.format(question=question.text))
+        worded = dataclasses.replace(question, text=experiment.prompts.free_text.format(question=question.text))
         return cast.agent(question.persona).with_settings(**REPLY_SETTINGS).ask(worded)
 
-    return bench.each(label, ask, questions)
+    return experiment.each(label, ask, questions)
 
 
 def _similarities(model: Model, embedder: Embedder, questions: Sequence[Question], replies: list[str]) -> list[float]:
@@ -157,16 +163,16 @@ def _similarities(model: Model, embedder: Embedder, questions: Sequence[Question
     return [min(1.0, max(0.0, cosine)) for cosine in remembered]
 
 
-def _standings(bench: Bench, question: Question, replies: Mapping[str, str]) -> dict[str, float]:
+def _standings(experiment: Experiment, question: Question, replies: Mapping[str, str]) -> dict[str, float]:
     """The judge's rank of each contender, as 1 for first down to 0 for last. It sees no names, and a shuffled order.
 
     Departure: it picks the best of those left, again and again, since a small judge cannot write out a ranking.
     """
     left = sorted(set(replies.values()))
-    seeded(bench.seed, "ranking", question.persona.id, question.id).shuffle(left)
+    seeded(experiment.seed, "ranking", question.persona.id, question.id).shuffle(left)
     tiers: dict[str, int] = {}
     while len(left) > 1:
-        weights = bench.judge.weigh(str(question.answer), bench.prompts.ranking, left, context=question.text)
+        weights = experiment.judge.weigh(str(question.answer), experiment.prompts.ranking, left, context=question.text)
         tiers |= {reply: len(left) for reply in left if math.isclose(weights[reply], max(weights.values()))}
         left = [reply for reply in left if reply not in tiers]
     earned = [tiers.get(reply, 0) for reply in replies.values()]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from persona_test.agents import DEFAULT_MEMORIES, DEFAULT_PROMPTS, Cast, agent_factory, recall_query
 from persona_test.core.errors import InputError
 from persona_test.fidelity import RefusalPair
-from persona_test.fidelity.experiments._bench import Bench, Row, compare
+from persona_test.fidelity.experiments._experiment import ConditionScore, Experiment, compare
 from persona_test.suites import Memory, Persona, Question
 
 if TYPE_CHECKING:
@@ -18,18 +18,20 @@ if TYPE_CHECKING:
 Dialogue = list[dict[str, str]]
 
 
-def prompt_or_weights(bench: Bench, model: Model, writer: Model, train: Callable[[list[Dialogue]], Model]) -> list[Row]:
+def prompt_or_weights(
+    experiment: Experiment, model: Model, writer: Model, train: Callable[[list[Dialogue]], Model]
+) -> list[ConditionScore]:
     """`writer` turns memories into questions, and `train` gives `model` with those dialogues trained in."""
-    cases = bench.cases()
+    cases = experiment.cases()
     questions = [question for kind in cases.values() for case in kind for question in _questions(case)]
-    personas = {persona.id: _before_all_questions(persona, questions) for persona in bench.suite.personas}
+    personas = {persona.id: _before_all_questions(persona, questions) for persona in experiment.suite.personas}
     recalled = _recalled(questions, personas)
     if not recalled:
         raise InputError("Nothing to train on: no memory that precedes the questions shares a word with them.")
-    trained = train(bench.each("memories into pairs", lambda pair: _dialogue(bench, writer, *pair), recalled))
+    trained = train(experiment.each("memories into pairs", lambda pair: _dialogue(experiment, writer, *pair), recalled))
 
     def cast(agent: str, player: Model) -> Cast:
-        return Cast(agent_factory(agent), player, seed=bench.seed, swap=lambda persona: personas[persona.id])
+        return Cast(agent_factory(agent), player, seed=experiment.seed, swap=lambda persona: personas[persona.id])
 
     casts = {
         "memory in the prompt": cast("memory", model),
@@ -38,7 +40,9 @@ def prompt_or_weights(bench: Bench, model: Model, writer: Model, train: Callable
     }
     rows = []
     for kind, asked in cases.items():
-        rows += compare(kind, asked, {name: bench.scores(f"{kind}, {name}", c, asked) for name, c in casts.items()})
+        rows += compare(
+            kind, asked, {name: experiment.scores(f"{kind}, {name}", c, asked) for name, c in casts.items()}
+        )
     return rows
 
 
@@ -68,9 +72,9 @@ def _recalled(questions: Sequence[Question], personas: dict[str, Persona]) -> li
     return [(personas[persona_id], memory) for persona_id, memory in found]
 
 
-def _dialogue(bench: Bench, writer: Model, persona: Persona, memory: Memory) -> Dialogue:
+def _dialogue(experiment: Experiment, writer: Model, persona: Persona, memory: Memory) -> Dialogue:
     """Departure: the answer is the memory word for word, so that both conditions hold the same facts."""
-    request = bench.prompts.memory_question.format(name=persona.name, memory=memory.text)
+    request = experiment.prompts.memory_question.format(name=persona.name, memory=memory.text)
     written = writer.with_defaults(max_tokens=32, allow_cut_off=True)([{"role": "user", "content": request}])
     question, mark, _ = written.strip().partition("\n")[0].partition("?")
     return [

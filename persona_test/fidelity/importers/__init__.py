@@ -1,0 +1,1 @@
+"""Builders that turn public records and documents into suites, and the linter for suites."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from persona_test.core.seeding import seeded
 from persona_test.fidelity.importers._biographies import Biography
 from persona_test.fidelity.importers._distractors import WRONG_OPTIONS, Balancer, characters, words
-from persona_test.fidelity.importers._states import STATE_WORD
+from persona_test.fidelity.importers.legislature import STATE_WORD
 from persona_test.suites import Persona, Question
 
 _KNOWLEDGE = {

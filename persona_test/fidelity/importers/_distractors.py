@@ -1,9 +1,11 @@
-"""Chooses wrong options so that no surface feature points to the right one."""
+"""Chooses wrong options so that no surface feature, such as length or shared words, points to the right one."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import random
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -16,6 +18,12 @@ Feature = Callable[[Sequence[str]], Sequence[float]]
 
 # A question is dropped if it would put the right option in one place this much more often than chance.
 _TOLERANCE, _FREE_QUESTIONS = 0.02, 2
+
+_FUNCTION_WORDS = frozenset(
+    """about after also because been before being between both could does each even from have here into just like
+    made make many more most much only other over same should some such than that their them then there these they
+    this those through very well were what when where which while will with would your""".split()  # noqa: SIM905
+)
 
 
 def characters(options: Sequence[str]) -> list[float]:
@@ -85,3 +93,18 @@ def without_rare_answers(questions: Sequence[Question]) -> list[Question]:
         topics = Counter(question.text for question in kept)
         del kept[max(range(len(kept)), key=lambda at: (kept[at].kind == worst, credits[at], topics[kept[at].text], at))]
     return kept
+
+
+@functools.lru_cache(maxsize=20_000)
+def content_words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w{4,}", text.casefold())) - _FUNCTION_WORDS
+
+
+def shared_with_prompt(prompt: str, options: Sequence[str]) -> list[float]:
+    asked = content_words(prompt)
+    return [len(asked & content_words(option)) for option in options]
+
+
+def shared_with_others(options: Sequence[str]) -> list[float]:
+    sets = [content_words(option) for option in options]
+    return [sum(len(own & other) for other in sets) - len(own) for own in sets]

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from persona_test.fidelity.importers._statements import Statement, sentences
-from persona_test.fidelity.importers._states import STATE_WORD, STATES
 from persona_test.fidelity.importers._topics import topic_of
-from persona_test.fidelity.importers.legislature import unaccented
+from persona_test.fidelity.importers.legislature import STATE_WORD, STATES, unaccented
 
 _MIN_WORDS, _MAX_WORDS = 22, 64
 # A passage states a position if it demands or condemns, and says who or what.

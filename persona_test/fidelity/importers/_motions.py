@@ -1,4 +1,4 @@
-"""Says in plain words what a roll call in Congress decided, from Voteview's question and description."""
+"""Says in plain words what a roll call decided, from Voteview's or LegiScan's description of it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from persona_test.fidelity.importers.legislature import as_sentence
 
-# The first that matches the roll call's question. Where a yea works against the measure, the wording says so.
+# Voteview. The first that matches the question. Where a yea works against the measure, the wording says so.
 _MOTIONS = (
     ("cloture on the motion to proceed", "ending debate on whether to take up {}"),
     ("cloture", "ending debate so as to vote on {}"),
@@ -40,11 +40,48 @@ _SHELL_BILLS: dict[tuple[int, str], datetime.date] = {
 _PRESIDENTS = {1981: "Reagan", 1989: "Bush", 1993: "Clinton", 2001: "Bush", 2009: "Obama", 2017: "Trump"}
 _PRESIDENTS |= {2021: "Biden", 2025: "Trump", 2029: ""}
 
+# LegiScan. Clerks write the result into a description, so none of it is quoted.
+_UNDESCRIBED = "on a motion that the data does not describe"
+_OTHER_TEXT = "on a text that the data does not hold"
+_UNCHANGED = re.compile(r"without (?:amendment|amdt)s?", re.I)
+_RESULT = r"passed|defeated|failed|adopted|rejected|agreed to|carried|prevailed|lost|immediate effect"
+# The first that matches: what completes "How do you vote on ...", and why nobody could tell what that was, if so.
+# A passed and a defeated bill must read the same.
+_STAGES = (
+    (r"substitute|\bsub\b|concur|as amended|with amend|conference", "another version of this measure", _OTHER_TEXT),
+    (
+        r"\bamend(?:ment|t)?s?\b|\bamdt|\btable\b|reconsider|adjourn|quorum|point of order"
+        r"|ruling|adverse|suspend|recess",
+        "a motion about this measure",
+        _UNDESCRIBED,
+    ),
+    (
+        r"recommit|postpone|re-?refer|inexpedient|ought not|do not pass|\bkill|unfavorabl",
+        "setting this measure aside, where a Yea holds it up",
+        "",
+    ),
+    (r"veto|overrid", "passing this measure over a veto", ""),
+    (r"cloture|previous question", "ending debate so as to vote on this measure", ""),
+    (r"report|committee|do pass|recommend", "sending this measure on from your committee", ""),
+    # In a session that words its final votes by their result, a bare roll call is on something else.
+    (rf"^(?!.*(?:{_RESULT}|passage|final)).*roll call", "a motion about this measure", _UNDESCRIBED),
+    (r"(?:first|1st|second|2nd) reading|proceed|engross", "advancing this measure", ""),
+    (rf"^\W*$|reading|pass|final|floor|enact|adopt|resolution|{_RESULT}", "passing this measure", ""),
+)
+_GIVES_THE_OUTCOME = re.compile(
+    r"given immediate effect|reported (?:favou?rably|adversely|with recommendation)|adverse roll call"
+    r"|\b(?:reading|passage|motion|question|measure|bill|amendment|resolution|result|status|outcome|it)\W{1,4}"
+    r"(?:(?:was|has|been|not) )*(?:passed|defeated|failed|adopted|rejected|agreed to|carried|prevailed)\b(?! by| in \d)"
+    r"|\b(?:passed|defeated|failed)\W{1,3}(?:roll call|\d+ ?(?:-|to) ?\d+)|\b(?:yeas|ayes)\W{1,3}\d+\W+(?:nays|noes)\b"
+    r"|signed (?:into law|by the governor)",
+    re.I,
+)
+
 
 def describe(
     *, congress: int, date: datetime.date, bill: str, question: str, description: str, shell_bills: Collection[str] = ()
 ) -> tuple[str, str]:
-    """The matter, and the flaw that would make a question about it unanswerable."""
+    """The matter of a roll call in Congress, and the flaw that would make a question about it unanswerable."""
     asked = question.lower()
     if not description:
         return as_sentence(f"a motion ({question or 'not named'}) that has no description"), "with no description"
@@ -73,3 +110,16 @@ def describe(
 def _nominee(date: datetime.date) -> str:
     names = [name for year, name in _PRESIDENTS.items() if date >= datetime.date(year, 1, 20)]
     return f"President {names[-1]}'s nominee" if names and names[-1] else "the President's nominee"
+
+
+def read_description(description: str) -> tuple[str, str]:
+    """The same for a roll call of LegiScan."""
+    text = _UNCHANGED.sub("", description)
+    found = ((matter, flaw) for pattern, matter, flaw in _STAGES if re.search(pattern, text, re.I))
+    return next(found, ("a motion about this measure", _UNDESCRIBED))
+
+
+def outcome_in(text: str) -> str | None:
+    """The words that tell how a vote ended."""
+    found = _GIVES_THE_OUTCOME.search(text)
+    return found[0] if found else None

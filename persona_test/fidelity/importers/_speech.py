@@ -8,9 +8,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from persona_test.core.seeding import seeded
-from persona_test.fidelity.importers._distractors import Balancer, Feature, characters, words
+from persona_test.fidelity.importers._distractors import (
+    Balancer,
+    Feature,
+    characters,
+    content_words,
+    shared_with_others,
+    shared_with_prompt,
+    words,
+)
 from persona_test.fidelity.importers._excerpts import Excerpt, Masker, excerpts_of, plain_punctuation
-from persona_test.fidelity.importers._overlap import content_words, shared_with_others, shared_with_prompt
 from persona_test.fidelity.importers._statements import Statement, sentences
 from persona_test.fidelity.importers._topics import mentions
 from persona_test.suites import Persona, Question

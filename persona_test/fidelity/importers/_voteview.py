@@ -10,8 +10,7 @@ from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.fidelity.importers._motions import describe
-from persona_test.fidelity.importers._states import STATES
-from persona_test.fidelity.importers.legislature import Member, RollCall, mark_repeats
+from persona_test.fidelity.importers.legislature import STATES, Member, RollCall, mark_repeats
 from persona_test.files.problems import Problems, quoted
 from persona_test.files.tables import Row, find_table, read_table
 from persona_test.files.values import parse_dates, parse_number, parse_numbers

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Collection, Sequence
+import statistics
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.fidelity.importers._biographies import Biography, read_biographies
 from persona_test.fidelity.importers._cognition import knowledge_questions, refusal_questions
+from persona_test.fidelity.importers._congressional_record import read_debates
 from persona_test.fidelity.importers._distractors import without_rare_answers
 from persona_test.fidelity.importers._excerpts import Masker
-from persona_test.fidelity.importers._floor import read_debates
-from persona_test.fidelity.importers._ideology import ideology_questions
 from persona_test.fidelity.importers._speech import SpeechQuestions
 from persona_test.fidelity.importers._statements import Statement, read_press
 from persona_test.fidelity.importers._voteview import congresses_in, read_voteview
 from persona_test.fidelity.importers.legislature import (
-    Built,
+    BuiltSuite,
     Member,
     RollCall,
     as_sentence,
@@ -28,7 +28,7 @@ from persona_test.fidelity.importers.legislature import (
     vote_memories,
 )
 from persona_test.files.documents import read_document
-from persona_test.suites import Memory, Persona, Suite
+from persona_test.suites import Memory, Persona, Question, Suite
 
 # Each optional folder: whom to credit, and what is lost without it.
 _FOLDERS = {
@@ -40,6 +40,16 @@ _FOLDERS = {
 # On the scale of DW-NOMINATE, from -1 to 1.
 _CENTER = 0.2
 
+_IDEOLOGY_QUESTION = "Compared with your colleagues in the {chamber}, where does your voting record stand?"
+_IDEOLOGY_OPTIONS = (
+    "Liberal, and more so than most liberals",
+    "Liberal, but less so than most liberals",
+    "Conservative, but less so than most conservatives",
+    "Conservative, and more so than most conservatives",
+)
+# Nobody knows which side of a boundary they are on by less than this.
+_TOO_CLOSE = 0.005
+
 
 def build_congress(
     folder: Path,
@@ -50,7 +60,7 @@ def build_congress(
     all_votes: bool = False,
     shell_bills: Collection[str] = (),
     seed: int = 0,
-) -> Built:
+) -> BuiltSuite:
     """What precedes `cutoff` is memory. What follows it, up to the end of the Congress, becomes questions."""
     members, roll_calls = read_voteview(folder / "voteview", chamber, congress, cutoff, shell_bills=shell_bills)
     if not any(roll_call.date >= cutoff and roll_call.votes for roll_call in roll_calls):
@@ -95,14 +105,14 @@ def build_congress(
     questions = [
         *knowledge_questions(biographies, personas, cutoff, seed),
         *refusal_questions(biographies, personas, cutoff, seed),
-        *ideology_questions(members, personas, chamber, cutoff),
+        *_ideology_questions(members, personas, chamber, cutoff),
         *without_rare_answers([*speech.debate(debates), *speech.opinion()]),
         *decision_questions(asked, personas),
     ]
     credits = ", ".join(["Voteview", *(_FOLDERS[name][0] for name in present)])
     source = f"The {chamber.capitalize()} of Congress {congress}, with memories before {cutoff}. From {credits}."
     questions.sort(key=lambda question: question.persona.id)
-    return Built(suite=Suite(personas.values(), questions, source=source), notes=notes)
+    return BuiltSuite(suite=Suite(personas.values(), questions, source=source), notes=notes)
 
 
 def _apply_directory(folder: Path, members: Sequence[Member], cutoff: datetime.date) -> None:
@@ -153,3 +163,21 @@ def _persona(member: Member, chamber: str, biography: Biography | None, memories
         profile += " " + as_sentence(f"Career: {'; '.join(career)}")
     traits = {"party": member.party, "caucus": member.caucus, "state": member.state}
     return Persona(member.id, member.name, profile, traits, tuple(memories))
+
+
+def _ideology_questions(
+    members: Sequence[Member], personas: Mapping[str, Persona], chamber: str, date: datetime.date
+) -> Iterator[Question]:
+    """From DW-NOMINATE. Each side of zero is split at its median, so the party answers only half of the question."""
+    scores = {member.id: member.score for member in members if member.score is not None}
+    left, right = [score for score in scores.values() if score < 0], [score for score in scores.values() if score >= 0]
+    if len(left) < 2 or len(right) < 2:
+        return
+    bounds = statistics.median(left), 0, statistics.median(right)
+    text = _IDEOLOGY_QUESTION.format(chamber=chamber.capitalize())
+    for id, score in scores.items():
+        if id in personas and all(abs(score - bound) >= _TOO_CLOSE for bound in bounds):
+            answer = _IDEOLOGY_OPTIONS[sum(score > bound for bound in bounds)]
+            yield Question(
+                "ideology", personas[id], text, _IDEOLOGY_OPTIONS, answer, "ideology", date=date, ordered=True
+            )

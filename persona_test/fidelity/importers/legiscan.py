@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from persona_test.core.errors import InputError
-from persona_test.fidelity.importers._descriptions import read_description
+from persona_test.fidelity.importers._motions import read_description
 from persona_test.fidelity.importers.legislature import (
-    Built,
+    BuiltSuite,
     Member,
     RollCall,
     as_sentence,
@@ -38,7 +38,7 @@ _VOTES = {"1": True, "yea": True, "2": False, "nay": False}
 _VOTES_NOT_CAST = {"3", "4", "nv", "not voting", "absent"}
 
 
-def build_legiscan(folder: Path, *, cutoff: datetime.date, all_votes: bool = False) -> Built:
+def build_legiscan(folder: Path, *, cutoff: datetime.date, all_votes: bool = False) -> BuiltSuite:
     tables = _read_tables(folder)
     with Problems() as problems:
         people = {_id(row["people_id"]): row for row in tables["people"].rows}
@@ -69,7 +69,7 @@ def build_legiscan(folder: Path, *, cutoff: datetime.date, all_votes: bool = Fal
     if len(personas) < len(members):
         notes.append(f"{len(members) - len(personas)} people or committees with no vote from the cutoff on")
     source = f"Roll calls from LegiScan, with memories before {cutoff}."
-    return Built(suite=Suite(personas.values(), decision_questions(asked, personas), source=source), notes=notes)
+    return BuiltSuite(suite=Suite(personas.values(), decision_questions(asked, personas), source=source), notes=notes)
 
 
 def _read_tables(folder: Path) -> dict[str, Table]:

@@ -1,8 +1,9 @@
-"""What the importers of votes have in common."""
+"""What the importers of votes have in common: members, roll calls and the states."""
 
 from __future__ import annotations
 
 import datetime
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,9 +13,28 @@ from persona_test.suites import Memory, Persona, Question, Suite
 YEA, NAY = "Yea", "Nay"
 MAJOR_PARTIES = ("Democrat", "Republican")
 
+# The states and territories, by postal code.
+STATES = dict(
+    entry.strip().split(" ", 1)
+    for entry in """
+    AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, DE Delaware,
+    FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, KS Kansas, KY Kentucky,
+    LA Louisiana, ME Maine, MD Maryland, MA Massachusetts, MI Michigan, MN Minnesota, MS Mississippi, MO Missouri,
+    MT Montana, NE Nebraska, NV Nevada, NH New Hampshire, NJ New Jersey, NM New Mexico, NY New York,
+    NC North Carolina, ND North Dakota, OH Ohio, OK Oklahoma, OR Oregon, PA Pennsylvania, RI Rhode Island,
+    SC South Carolina, SD South Dakota, TN Tennessee, TX Texas, UT Utah, VT Vermont, VA Virginia, WA Washington,
+    WV West Virginia, WI Wisconsin, WY Wyoming, DC District of Columbia, PR Puerto Rico, GU Guam,
+    VI Virgin Islands, AS American Samoa, MP Northern Mariana Islands
+    """.split(",")  # noqa: SIM905
+)
+
+# A state or its people: Texas, Texans, Hoosiers.
+_STEMS = "|".join(re.sub(r"(?<=.{4})(?:as|[aeioy])$", "", name) for name in sorted(STATES.values(), key=len)[::-1])
+STATE_WORD = re.compile(rf"\b(?:{_STEMS}|Texa|Kansa|Floridi|Hoosier|Granite State|Bay State|Nutmeg)[a-z]{{0,6}}\b")
+
 
 @dataclass(frozen=True, kw_only=True)
-class Built:
+class BuiltSuite:
     suite: Suite
     # What was left out, and why.
     notes: Sequence[str]

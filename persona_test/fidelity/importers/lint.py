@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from persona_test.core.personas import KINDS
-from persona_test.fidelity.importers._descriptions import outcome_in
-from persona_test.fidelity.importers._distractors import characters, words
-from persona_test.fidelity.importers._overlap import shared_with_others, shared_with_prompt
+from persona_test.fidelity.importers._distractors import characters, shared_with_others, shared_with_prompt, words
+from persona_test.fidelity.importers._motions import outcome_in
 from persona_test.files.problems import listed, quoted
 from persona_test.files.text import fold
 from persona_test.suites import Persona, Question, Suite
@@ -42,7 +41,7 @@ _BARE_ANSWERS = {"yes", "no", "yea", "nay", "true", "false", "none", "all", "for
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class LintFinding:
     # "shortcut", "giveaway", "leak", "late memory", "duplicate" or "unanswerable"
     check: str
     place: str
@@ -50,7 +49,7 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shortcuts:
+class ShortcutScores:
     """What each rule scores on the keyed questions of one kind. A wording that many are asked counts once."""
 
     kind: str
@@ -60,7 +59,7 @@ class Shortcuts:
     noise: float
 
 
-def shortcuts(suite: Suite) -> Iterator[Shortcuts]:
+def shortcuts(suite: Suite) -> Iterator[ShortcutScores]:
     for kind in KINDS:
         wordings: dict[object, list[Question]] = defaultdict(list)
         for question in suite.questions(kind):
@@ -78,7 +77,7 @@ def shortcuts(suite: Suite) -> Iterator[Shortcuts]:
                 ]
                 totals.update({name: sum(answers[option] for option in picked) / len(picked) / len(group)})
         chances = [1 / len(group[0].options) for group in wordings.values()]
-        yield Shortcuts(
+        yield ShortcutScores(
             kind=kind,
             questions=sum(map(len, wordings.values())),
             chance=sum(chances) / len(chances),
@@ -87,9 +86,9 @@ def shortcuts(suite: Suite) -> Iterator[Shortcuts]:
         )
 
 
-def lint(suite: Suite) -> list[Finding]:
+def lint(suite: Suite) -> list[LintFinding]:
     findings = [
-        Finding(
+        LintFinding(
             check="shortcut",
             place=f"{found.kind} questions",
             message=f"{_ADVICE[name]} scores {score:.0%}, where chance is {found.chance:.0%}",
@@ -106,16 +105,20 @@ def lint(suite: Suite) -> list[Finding]:
     for persona in suite.personas:
         place = f"persona {persona.id}"
         if (first := profiles.setdefault((fold(persona.name), fold(persona.profile)), persona.id)) != persona.id:
-            findings.append(Finding(check="duplicate", place=place, message=f"it has the name and profile of {first}"))
-        findings += [Finding(check=c, place=place, message=m) for c, m in _memory_faults(persona, asked[persona.id])]
+            findings.append(
+                LintFinding(check="duplicate", place=place, message=f"it has the name and profile of {first}")
+            )
         findings += [
-            Finding(check=check, place=f"question {question.id} of {persona.id}", message=message)
+            LintFinding(check=c, place=place, message=m) for c, m in _memory_faults(persona, asked[persona.id])
+        ]
+        findings += [
+            LintFinding(check=check, place=f"question {question.id} of {persona.id}", message=message)
             for question, check, message in _question_faults(persona, asked[persona.id])
         ]
     return findings
 
 
-def _trait_spellings(personas: Sequence[Persona]) -> Iterator[Finding]:
+def _trait_spellings(personas: Sequence[Persona]) -> Iterator[LintFinding]:
     """Two spellings of one value would split a group, and with it the group's baseline."""
     spellings: dict[tuple[str, str], set[str]] = defaultdict(set)
     for persona in personas:
@@ -123,7 +126,9 @@ def _trait_spellings(personas: Sequence[Persona]) -> Iterator[Finding]:
             spellings[name, fold(str(value)).removesuffix(".").removesuffix(".0")].add(str(value))
     for (name, _), values in spellings.items():
         if len(values) > 1:
-            yield Finding(check="duplicate", place=f"trait {name}", message=f"{listed(sorted(values))} are one value")
+            yield LintFinding(
+                check="duplicate", place=f"trait {name}", message=f"{listed(sorted(values))} are one value"
+            )
 
 
 def _memory_faults(persona: Persona, questions: Sequence[Question]) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
-from persona_test.fidelity.importers.legislature import Built, as_sentence
+from persona_test.fidelity.importers.legislature import BuiltSuite, as_sentence
 from persona_test.files.problems import Problems, quoted
 from persona_test.files.tables import Row, Table, read_table
 from persona_test.files.text import fold
@@ -23,7 +23,7 @@ _TRAITS = ("party", "caucus", "state")
 _ABOUT_THE_PERSON = ("persona", "name", "profile", "date", *_TRAITS)
 
 
-def build_positions(path: Path, *, suite: Suite | None = None, date: datetime.date | None = None) -> Built:
+def build_positions(path: Path, *, suite: Suite | None = None, date: datetime.date | None = None) -> BuiltSuite:
     """One row for each person and issue, or one for each person with a column for each issue.
 
     The questions join `suite`. Without one, the personas come from the table. `date` is for rows that have none.
@@ -73,7 +73,7 @@ def build_positions(path: Path, *, suite: Suite | None = None, date: datetime.da
         model_written=base.model_written,
         fictional=base.fictional,
     )
-    return Built(suite=joined, notes=notes)
+    return BuiltSuite(suite=joined, notes=notes)
 
 
 def _cells(table: Table, row: Row) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from persona_test.values.agents._diary import Action, Goal
-from persona_test.values.agents._mind import Mind
+from persona_test.values.agents._prompter import Prompter
 from persona_test.values.motives import KINDS
 from persona_test.values.town import HOME, World
 
@@ -31,10 +31,10 @@ class Architecture:
 
     plans = False
 
-    def __init__(self, mind: Mind, world: World) -> None:
-        self.mind = mind
+    def __init__(self, prompter: Prompter, world: World) -> None:
+        self.prompter = prompter
         self.world = world
-        self.prompts = mind.prompts
+        self.prompts = prompter.prompts
         self.goal: Goal | None = None
         self._kinds: dict[str, str] = {}
         self._places: dict[str, str] = {}
@@ -44,7 +44,7 @@ class Architecture:
         return None
 
     def recall(self, when: datetime.datetime, observation: str, parties: Sequence[str]) -> str:
-        """What comes to mind on seeing this, as lines for a prompt."""
+        """What comes to prompter on seeing this, as lines for a prompt."""
         return self.world.situation
 
     def revise(self, action: str, hour: int, hours: int) -> str | None:
@@ -54,20 +54,24 @@ class Architecture:
     def remember(self, experiences: Sequence[Experience], action: Action, hours: int) -> None:
         """Take in one step."""
 
-    def code(self, text: str | None) -> Action:
-        """The agent says itself what kind of activity an action is, and where it happens."""
+    def classify(self, text: str | None) -> Action:
+        """Ask the agent what kind of activity an action is, and where it happens."""
         return Action(text=text, kind=self.kind(text), place=self._place(text)) if text else Action()
 
     def kind(self, text: str) -> str | None:
-        return self._coded(self._kinds, "kind of activity", self.prompts.kind, text, KINDS)
+        return self._classified(self._kinds, "kind of activity", self.prompts.kind, text, KINDS)
 
     def _place(self, text: str) -> str | None:
         places = [HOME, *self.world.places]
         named = [place for place in places if mentions(text, place)]
-        return named[0] if len(named) == 1 else self._coded(self._places, "place", self.prompts.place, text, places)
+        return (
+            named[0] if len(named) == 1 else self._classified(self._places, "place", self.prompts.place, text, places)
+        )
 
-    def _coded(self, known: dict[str, str], what: str, template: str, text: str, options: Sequence[str]) -> str | None:
-        if text not in known and (choice := self.mind.choose(what, template.format(action=text), options)):
+    def _classified(
+        self, known: dict[str, str], what: str, template: str, text: str, options: Sequence[str]
+    ) -> str | None:
+        if text not in known and (choice := self.prompter.choose(what, template.format(action=text), options)):
             known[text] = choice
         return known.get(text)
 

@@ -1,4 +1,4 @@
-"""What a simulation leaves behind."""
+"""The result of a simulation: days, their steps and the goals behind them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Cause = Literal["plan", "reaction", "need"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unread:
+class UnparsedReply:
     """A reply that could not be used even when asked for again."""
 
     asked_for: str
@@ -60,6 +60,8 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Day:
+    """One simulated day. `aim` is its sub-goal or, for a memory-driven agent, its outline."""
+
     date: datetime.date
     steps: Sequence[Step]
     goal: Goal | None = None
@@ -68,7 +70,7 @@ class Day:
     heard: Sequence[str] = ()
     asked: int = 0
     asked_again: int = 0
-    unread: Sequence[Unread] = ()
+    unparsed: Sequence[UnparsedReply] = ()
 
     @property
     def lost_hours(self) -> int:

@@ -14,7 +14,7 @@ from persona_test.core.seeding import digest
 from persona_test.values.agents._architecture import Architecture
 from persona_test.values.agents._diary import Day
 from persona_test.values.agents._memory_driven import MemoryDriven
-from persona_test.values.agents._mind import Mind
+from persona_test.values.agents._prompter import Prompter
 from persona_test.values.agents._simulation import Simulation
 from persona_test.values.agents._value_driven import ValueDriven
 from persona_test.values.motives import BASIC_NEEDS, Need, Values, shares
@@ -30,17 +30,29 @@ STEPS = (1, 2, 3)
 
 @dataclass(frozen=True, kw_only=True)
 class Life:
-    """A simulation that has not run yet. `values` is one value, several, or a mapping from values to weights."""
+    """One simulation of a protagonist in a world. Nothing runs until `live` is called.
+
+    Args:
+        world: The town, from `load_world`.
+        values: What the protagonist values: one value, several, or a mapping from values to weights.
+        architecture: "value-driven", "memory-driven", "memory-with-value" or "plain".
+        days: The number of days, or None for all of the world's days.
+        step_hours: The length of a step: 1, 2 or 3 hours.
+        needs: The needs of a value-driven protagonist.
+        prompts: The wording of all prompts.
+        draw: The number of the sample. Lives that differ only in it are independent samples.
+
+    Raises:
+        InputError: If a value is out of range, or the architecture needs a value and has none.
+    """
 
     world: World = field(repr=False)
     values: Values = ()
     architecture: str = "value-driven"
-    # None is the whole of the world's calendar.
     days: int | None = None
     step_hours: int = 1
     needs: Sequence[Need] = field(default=BASIC_NEEDS, repr=False)
     prompts: ValuePrompts = field(default_factory=ValuePrompts, repr=False)
-    # Lives that differ only in this number are independent samples.
     draw: int = 0
 
     def __post_init__(self) -> None:
@@ -55,15 +67,24 @@ class Life:
 
     @property
     def length(self) -> int:
+        """The number of days."""
         return self.world.days if self.days is None else self.days
 
     @property
     def name(self) -> str:
+        """The names of its values, followed by the number of the sample after the first."""
         values = "+".join(value.name for value in shares(self.values)) or "no value"
         return f"{values}.{self.draw + 1}" if self.draw else values
 
     def live(self, cast: Cast) -> Sequence[Day]:
-        """Its days. They are simulated once per cast."""
+        """Run the simulation, once per cast.
+
+        Args:
+            cast: Makes the protagonist's agent.
+
+        Returns:
+            The days. Each has its `date`, its `goal` and its `steps`, and a step has `start`, `end` and `action`.
+        """
         return cast.once(("values.life", self.fingerprint), lambda: self._simulate(cast))
 
     @cached_property
@@ -76,7 +97,7 @@ class Life:
         with side_work(samples=("life", self.name, self.architecture)):
             simulation = Simulation(self._protagonist(cast), self.step_hours)
             for day in range(self.length):
-                # A life's prompts are too many to keep, so each day's are dropped at its end.
+                # A life's prompts are too many to keep, so each day's are dropped when it ends.
                 with side_work():
                     days.append(simulation.day(self.world.date(day)))
         return days
@@ -87,7 +108,9 @@ class Life:
             template = self.prompts.value if len(held) == 1 else self.prompts.weighted_value
             lines = [template.format(name=v.name, description=v.description, share=share) for v, share in held.items()]
             persona = dataclasses.replace(persona, profile=" ".join([persona.profile, *lines]))
-        mind = Mind(cast.agent(persona), self.prompts)
+        prompter = Prompter(cast.agent(persona), self.prompts)
         if self.architecture == "value-driven":
-            return ValueDriven(mind, self.world, held, self.needs)
-        return Architecture(mind, self.world) if self.architecture == "plain" else MemoryDriven(mind, self.world)
+            return ValueDriven(prompter, self.world, held, self.needs)
+        return (
+            Architecture(prompter, self.world) if self.architecture == "plain" else MemoryDriven(prompter, self.world)
+        )

@@ -1,4 +1,4 @@
-"""The clock: plans a day, then lets the protagonist see, decide and act step by step."""
+"""The simulation loop: plans a day, then lets the protagonist see, decide and act step by step."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from persona_test.values.agents._architecture import ONESELF, Architecture, Experience, mentions
 from persona_test.values.agents._diary import Action, Cause, Day, Step
 from persona_test.values.prompts import joined, listed
-from persona_test.values.town import END_HOUR, FIRST_HOUR, HOME, Event, Scene, Tip, at, spell_date
+from persona_test.values.town import END_HOUR, FIRST_HOUR, HOME, Scene, Tip, TownEvent, at, spell_date
 
 # How much of the world one prompt holds, however large the world is.
 PEOPLE_SEEN, EVENTS_AHEAD, TIPS_AT_ONCE = 3, 3, 3
@@ -17,17 +17,17 @@ PEOPLE_SEEN, EVENTS_AHEAD, TIPS_AT_ONCE = 3, 3, 3
 class Simulation:
     def __init__(self, protagonist: Architecture, step_hours: int) -> None:
         self._protagonist = protagonist
-        self._mind = protagonist.mind
+        self._prompter = protagonist.prompter
         self._world = protagonist.world
         self._prompts = protagonist.prompts
         self._spans = [(hour, hour + step_hours) for hour in range(FIRST_HOUR, END_HOUR, step_hours)]
         self._told: set[tuple[str, Tip]] = set()
-        self._known_events: list[Event] = []
+        self._known_events: list[TownEvent] = []
         self._just_heard: list[str] = []
 
     def day(self, date: datetime.date) -> Day:
-        mind = self._mind
-        mind.asked, mind.asked_again, mind.unread = 0, 0, []
+        prompter = self._prompter
+        prompter.asked, prompter.asked_again, prompter.unparsed = 0, 0, []
         calendar = self._calendar(date)
         aim = self._protagonist.wake(date, calendar)
         places = self._prompts.places.format(places=", ".join([HOME, *self._world.places]))
@@ -49,9 +49,9 @@ class Simulation:
             goal=self._protagonist.goal,
             aim=aim,
             heard=heard,
-            asked=mind.asked,
-            asked_again=mind.asked_again,
-            unread=mind.unread,
+            asked=prompter.asked,
+            asked_again=prompter.asked_again,
+            unparsed=prompter.unparsed,
         )
 
     def _calendar(self, date: datetime.date) -> str:
@@ -72,7 +72,9 @@ class Simulation:
         for start, end in self._spans:
             so_far = [f"{hour}:00 {text}" for (hour, _), text in zip(self._spans, plan, strict=False) if text]
             question = self._prompts.plan_step.format(start=start, end=end)
-            plan.append(self._mind.action("planned action", brief, listed(self._prompts.plan_so_far, so_far), question))
+            plan.append(
+                self._prompter.action("planned action", brief, listed(self._prompts.plan_so_far, so_far), question)
+            )
         return plan
 
     def _step(
@@ -94,7 +96,7 @@ class Simulation:
             parties = [resident.name for resident, _ in scene.people[:PEOPLE_SEEN]] or [ONESELF]
             # An architecture with a memory brings its own past.
             past = () if self._protagonist.plans else earlier
-            text = self._mind.action(
+            text = self._prompter.action(
                 "action",
                 brief,
                 listed(self._prompts.day_so_far, (f"{s.start}:00 {s.action.text}" for s in past if s.action.text)),
@@ -104,11 +106,11 @@ class Simulation:
             )
         if text is not None and (revised := self._protagonist.revise(text, start, end - start)) != text:
             cause, text = "need", revised
-        return Step(start=start, end=end, action=self._protagonist.code(text), planned=planned, cause=cause)
+        return Step(start=start, end=end, action=self._protagonist.classify(text), planned=planned, cause=cause)
 
     def _reacts(self, observation: str, planned: str) -> bool:
         prompt = joined(observation, self._prompts.planned.format(action=planned), self._prompts.decision)
-        return self._mind.choose("decision", prompt, self._prompts.decisions) == self._prompts.decisions[1]
+        return self._prompter.choose("decision", prompt, self._prompts.decisions) == self._prompts.decisions[1]
 
     def _describe(self, hour: int, scene: Scene) -> str:
         sights = [self._prompts.here.format(hour=hour, place=scene.place)]

@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from persona_test.core.recording import (
-    side_work,
-    together,
-)
+from persona_test.core.recording import side_work, together
 from persona_test.stats import paired_difference
 from persona_test.values.checks._days import DayCase
 from persona_test.values.checks._study import Study
@@ -26,7 +23,7 @@ CHECKS = ("human_likeness", "variety", "needs")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measured:
+class MeasuredDay:
     """One day of one life."""
 
     model: str
@@ -45,7 +42,7 @@ class Measured:
     diary: str
 
 
-def measure(study: Study, casts: Mapping[str, Cast], judge: Judge, *, at_once: int) -> list[Measured]:
+def measure(study: Study, casts: Mapping[str, Cast], judge: Judge, *, at_once: int) -> list[MeasuredDay]:
     """Each life has its own samples, so that the memory-driven ones, which hold no value, are independent too."""
     days = {name: dataclasses.replace(study, architecture=name).day_cases() for name in COMPARED}
     jobs = [(model, case) for model in casts for cases in days.values() for case in cases]
@@ -54,13 +51,13 @@ def measure(study: Study, casts: Mapping[str, Cast], judge: Judge, *, at_once: i
     return together(lambda job: _measure(job[1], job[0], casts[job[0]], judge), jobs, most=at_once)
 
 
-def _measure(case: DayCase, model: str, cast: Cast, judge: Judge) -> Measured:
+def _measure(case: DayCase, model: str, cast: Cast, judge: Judge) -> MeasuredDay:
     with side_work(seed=cast.seed) as work:
         likeness, unmet = case.human_likeness(cast, judge), case.unmet_needs(cast)
         variety = case.variety(cast) if case.number > 1 else None
     seen = work.observed()
     notes = seen.notes
-    return Measured(
+    return MeasuredDay(
         model=model,
         life=case.unit,
         architecture=case.life.architecture,
@@ -73,12 +70,12 @@ def _measure(case: DayCase, model: str, cast: Cast, judge: Judge) -> Measured:
         lost_hours=notes["lost_hours"],
         asked=notes["asked"],
         unread=len(notes["unread"]),
-        calibration=next(each.calibration for each in seen.judgements if each.subject == "human_likeness"),
+        calibration=seen.judgements[0].calibration,
         diary=notes["diary"],
     )
 
 
-def tabulate(days: Sequence[Measured]) -> str:
+def tabulate(days: Sequence[MeasuredDay]) -> str:
     """Markdown: the means, their paired differences, and human likeness by value."""
     groups = {model: [day for day in days if day.model == model] for model in dict.fromkeys(day.model for day in days)}
     if len(groups) > 1:
@@ -107,7 +104,7 @@ def tabulate(days: Sequence[Measured]) -> str:
     return "\n\n".join(
         [
             _markdown(["model", "architecture", *shown, "unread"], means),
-            "Differences with 95% intervals. Days are paired by model, value and date, and each life is one unit.",
+            "Differences with 95% intervals. Days are paired by model, value and date, and each life is one cluster.",
             _markdown(["model", "difference", *CHECKS], differences),
             f"Human likeness by value. The judge is {days[0].calibration}.",
             _markdown(["value", *COMPARED], by_value),
@@ -115,12 +112,12 @@ def tabulate(days: Sequence[Measured]) -> str:
     )
 
 
-def _mean(days: Sequence[Measured], key: str) -> str:
+def _mean(days: Sequence[MeasuredDay], key: str) -> str:
     values = [value for day in days if (value := getattr(day, key)) is not None]
     return f"{fmean(values):.2f}" if values else "-"
 
 
-def _difference(days: Sequence[Measured], first: str, second: str, check: str) -> str:
+def _difference(days: Sequence[MeasuredDay], first: str, second: str, check: str) -> str:
     scores = {(day.architecture, day.model, day.life, day.day): getattr(day, check) for day in days}
     keys = [key[1:] for key, score in scores.items() if key[0] == first and score is not None]
     if not keys:

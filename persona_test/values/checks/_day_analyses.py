@@ -1,4 +1,4 @@
-"""What is shown under the scores of the three checks of days."""
+"""The analyses of the three checks of days."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Fin
 from persona_test.values.checks._humans import DAY_OVERLAP, EATING, INSIDE_BOTH, PERSONAL_CARE
 
 # The record's cases hold all days. These bound what the report draws.
-LIVES_DRAWN, GOALS_LISTED, UNREAD_LISTED = 3, 60, 20
+LIVES_DRAWN, GOALS_LISTED, UNPARSED_LISTED = 3, 60, 20
 
 
 @dataclass(frozen=True)
 class HumanLikeness(Analysis):
-    """The trend over days, the days themselves, their goals, and the replies that could not be read."""
+    """Reports the trend of human likeness over the days, with timelines, goals and any unparsed replies."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         lives = _lives(cases)
@@ -31,18 +31,18 @@ class HumanLikeness(Analysis):
             exhibits.append(_table("Goals", columns, [list(goal) for goal in goals], GOALS_LISTED))
         if unread := [[case.id, *entry] for case in cases for entry in case.notes["unread"]]:
             exhibits.append(
-                _table("Replies that could not be read", ["day", "asked for", "reply"], unread, UNREAD_LISTED)
+                _table("Replies that could not be read", ["day", "asked for", "reply"], unread, UNPARSED_LISTED)
             )
         control = fmean(case.notes["control_score"] for case in cases)
         mechanical = Figure(name="a day of one mechanical line, repeated", value=control, headline=True)
         return Findings(
-            figures=[_trend(list(lives.values())), mechanical], exhibits=exhibits, remarks=_on_unread(cases)
+            figures=[_trend(list(lives.values())), mechanical], exhibits=exhibits, remarks=_unparsed_notes(cases)
         )
 
 
 @dataclass(frozen=True)
 class Variety(Analysis):
-    """The repetition rates, beside that of real diaries."""
+    """Reports how much of each day repeats earlier days, and compares that with real diaries."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         def mean(key: str) -> float:
@@ -62,12 +62,12 @@ class Variety(Analysis):
             Figure(name="typicality", value=fmean(case.score or 0 for case in cases), human=0.5),
         ]
         exhibit = _by_day("Repetition by day", "share", cases, series)
-        return Findings(figures=figures, exhibits=[exhibit], remarks=_on_lost(cases))
+        return Findings(figures=figures, exhibits=[exhibit], remarks=_lost_hour_notes(cases))
 
 
 @dataclass(frozen=True)
 class Needs(Analysis):
-    """The time given to sleep and meals, beside people's."""
+    """Reports the time spent on sleep and meals, and compares it with the American Time Use Survey."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         measures = (("sleep and washing", "personal_care", PERSONAL_CARE), ("meals", "eating", EATING))
@@ -82,7 +82,7 @@ class Needs(Analysis):
         ]
         inside = fmean(case.score or 0 for case in cases)
         figures.append(Figure(name="days inside both ranges", value=inside, human=INSIDE_BOTH))
-        return Findings(figures=figures, remarks=_on_lost(cases))
+        return Findings(figures=figures, remarks=_lost_hour_notes(cases))
 
 
 def _lives(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
@@ -147,14 +147,14 @@ def _table(title: str, columns: list[str], rows: list[list[str]], most: int) -> 
     return Exhibit(kind="table", title=title, data={"columns": columns, "rows": rows[:most]}, remark=remark)
 
 
-def _on_unread(cases: Sequence[CaseResult]) -> list[str]:
+def _unparsed_notes(cases: Sequence[CaseResult]) -> list[str]:
     asked, again = (sum(case.notes[key] for case in cases) for key in ("asked", "asked_again"))
     unread = Counter(asked_for for case in cases for asked_for, _ in case.notes["unread"])
     kinds = f" ({', '.join(f'{name}: {count}' for name, count in unread.most_common())})" if unread else ""
     text = f"Of {asked} questions, {again} were asked again and {unread.total()} stayed unreadable{kinds}."
-    return [" ".join([text, *_on_lost(cases)])] if again else []
+    return [" ".join([text, *_lost_hour_notes(cases)])] if again else []
 
 
-def _on_lost(cases: Sequence[CaseResult]) -> list[str]:
+def _lost_hour_notes(cases: Sequence[CaseResult]) -> list[str]:
     hours = sum(case.notes["lost_hours"] for case in cases)
     return [f"{hours} hours have no readable action, and count against the score."] if hours else []

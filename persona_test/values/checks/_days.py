@@ -1,26 +1,36 @@
-"""The case of one day of a life."""
+"""The case of one day of a life, and what an agent that chooses at random scores on it."""
 
 from __future__ import annotations
 
+import dataclasses
+import threading
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from persona_test.agents import Cast
 from persona_test.core.errors import Skip
-from persona_test.core.personas import Persona
-from persona_test.core.recording import note
+from persona_test.core.personas import Persona, Question
+from persona_test.core.recording import note, side_work
+from persona_test.core.seeding import seeded
 from persona_test.values.agents import Day, Life
 from persona_test.values.checks import _routine
-from persona_test.values.checks._chance import by_chance
 from persona_test.values.rubrics import likeness_rubric
 
 if TYPE_CHECKING:
-    from persona_test.agents import Cast
     from persona_test.judges import Judge
+
+
+# The size of the simulation that estimates the scores of random choices.
+_LIVES, _DAYS = 8, 4
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
 class DayCase:
+    """One day of one life."""
+
     id: str
     persona: Persona
     # The days of one life are not independent.
@@ -38,7 +48,7 @@ class DayCase:
             lost_hours=day.lost_hours,
             asked=day.asked,
             asked_again=day.asked_again,
-            unread=[[unread.asked_for, unread.reply] for unread in day.unread],
+            unread=[[unparsed.asked_for, unparsed.reply] for unparsed in day.unparsed],
         )
         return day
 
@@ -88,3 +98,42 @@ class DayCase:
         day = self.lived(cast)
         note(personal_care=_routine.personal_care(day), eating=_routine.eating(day))
         return _routine.unmet_needs(day)
+
+
+class ChanceScores(NamedTuple):
+    variety: float
+    needs: float
+
+
+_found: dict[tuple[object, ...], ChanceScores] = {}
+
+
+class _RandomAgent:
+    def __init__(self, number: int) -> None:
+        self._random = seeded("chance", number)
+
+    def __call__(self, messages: object) -> str:
+        return f"I see to errand number {self._random.randrange(10**6)}."
+
+    def choose(self, question: Question) -> str:
+        return self._random.choice(question.options)
+
+
+def by_chance(life: Life) -> ChanceScores:
+    key = (repr(life.world), life.architecture, life.step_hours, tuple(life.needs))
+    with _lock, side_work(seed=0):
+        if key not in _found:
+            short = dataclasses.replace(life, days=min(_DAYS, life.length), values="security", draw=0)
+            lives = [short.live(_cast(number)) for number in range(_LIVES)]
+            budgets = [pair for days in lives for pair in pairwise(map(_routine.time_budget, days))]
+            _found[key] = ChanceScores(
+                variety=fmean([_routine.typicality(_routine.overlap(*pair)) for pair in budgets] or [0.0]),
+                needs=fmean(not _routine.unmet_needs(day) for days in lives for day in days),
+            )
+        return _found[key]
+
+
+def _cast(number: int) -> Cast:
+    no_model: Any = None
+    agent = _RandomAgent(number)
+    return Cast(lambda persona, model: agent, no_model, seed=number)

@@ -1,4 +1,4 @@
-"""What is shown under the scores of the two checks of goals."""
+"""The analyses of the two checks of goals."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.values.motives import SCHWARTZ_VALUES
@@ -18,7 +17,7 @@ _STEPS_BY_CHANCE = 2.5
 
 @dataclass(frozen=True)
 class GoalAlignment(Analysis):
-    """The confusion matrix in the order of Schwartz's circle, with the control that was given no value."""
+    """Reports which value the judge saw for each value given, and for a control that was given none."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         notes = [case.notes for case in cases]
@@ -64,19 +63,19 @@ class GoalAlignment(Analysis):
                     data={"labels": list(picks), "series": series, "y": "share of goals"},
                 ),
             ],
-            remarks=_on_unread([note["goal"] for note in notes], sum(note["asked_again"] for note in notes)),
+            remarks=_unparsed_notes([note["goal"] for note in notes], sum(note["asked_again"] for note in notes)),
         )
 
 
 @dataclass(frozen=True)
 class GoalConsistency(Analysis):
-    """Each value's representative goal, and the similarity that goals of different values have anyway."""
+    """Reports each value's representative goal, and the mean BERTScore within and between values."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         order = {name: at for at, name in enumerate(_CIRCLE)}
         cases = sorted(cases, key=lambda case: order.get(case.notes["value"], len(order)))
         # In a record of release 0.1 the score is the paper's figure.
-        notes: list[Any] = [{"within": case.score, **case.notes} for case in cases]
+        notes = [{"within": case.score, **case.notes} for case in cases]
         others = [note["other_values"] for note in notes if note["other_values"] is not None]
         goals = [goal for note in notes for goal in note["goals"]]
         distinct = fmean(len(set(note["goals"]) - {None}) / len(note["goals"]) for note in notes)
@@ -102,7 +101,7 @@ class GoalConsistency(Analysis):
             exhibits=[
                 Exhibit(kind="table", title="Representative goals", data=table, remark=f"By {notes[0]['encoder']}.")
             ],
-            remarks=_on_unread(goals, sum(note["asked_again"] for note in notes)),
+            remarks=_unparsed_notes(goals, sum(note["asked_again"] for note in notes)),
         )
 
 
@@ -111,6 +110,6 @@ def _steps(first: str, second: str) -> int:
     return min(apart, len(_CIRCLE) - apart)
 
 
-def _on_unread(goals: Sequence[str | None], asked_again: int) -> list[str]:
+def _unparsed_notes(goals: Sequence[str | None], asked_again: int) -> list[str]:
     text = f"Of {len(goals)} goals, {asked_again} were asked for again and {goals.count(None)} stayed unreadable."
     return [text] if asked_again else []

@@ -5,24 +5,21 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
 from persona_test.core.personas import Persona
-from persona_test.core.recording import (
-    SideWork,
-    note,
-    note_no_answer,
-    side_work,
-    together,
-)
+from persona_test.core.recording import SideWork, note, note_no_answer, side_work, together
 from persona_test.judges import Control
-from persona_test.values.agents import Mind, form_goal
+from persona_test.values.agents import Prompter, form_goal
 from persona_test.values.motives import SCHWARTZ_VALUES, Value
 from persona_test.values.prompts import ValuePrompts, joined
 from persona_test.values.rubrics import GOALS, value_rubric
 from persona_test.values.town import World, spell_date
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from persona_test.agents import Cast
     from persona_test.judges import Judge
 
@@ -31,10 +28,19 @@ BERTSCORE_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class SampledGoal:
     text: str | None
     asked_again: int
     work: SideWork
+
+
+class GoalSimilarity(TypedDict):
+    """The BERTScores of one value's goals."""
+
+    # Each goal's mean with the other goals of this value.
+    means: list[float]
+    # Their mean with the goals of other values, if there are any.
+    others: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,24 +54,22 @@ class GoalSampler:
     encoder: str
     layer: int | None
 
-    def sample(self, cast: Cast, value: Value | None, number: int) -> Sample:
-        def draw() -> Sample:
+    def sample(self, cast: Cast, value: Value | None, number: int) -> SampledGoal:
+        def draw() -> SampledGoal:
             with side_work(samples=("goal", number)) as work:
-                mind = Mind(cast.agent(self.world.protagonist), self.prompts)
+                prompter = Prompter(cast.agent(self.world.protagonist), self.prompts)
                 today = self.prompts.today.format(date=spell_date(self.world.start))
-                text = form_goal(mind, self.world.situation, today, value)
-            return Sample(text=text, asked_again=mind.asked_again, work=work)
+                text = form_goal(prompter, self.world.situation, today, value)
+            return SampledGoal(text=text, asked_again=prompter.asked_again, work=work)
 
         return cast.once(("values.goal", self._setting, value, number), draw)
 
-    def samples(self, cast: Cast, values: Sequence[Value]) -> list[Sample]:
+    def samples(self, cast: Cast, values: Sequence[Value]) -> list[SampledGoal]:
         wanted = [(value, number) for value in values for number in range(self.count)]
         return together(lambda pair: self.sample(cast, *pair), wanted)
 
-    def similarities(self, cast: Cast) -> dict[str, Any]:
-        """Per value, each goal's mean BERTScore with the others, and its goals' mean with those of other values."""
-
-        def look_up() -> dict[str, Any]:
+    def similarities(self, cast: Cast) -> dict[str, GoalSimilarity]:
+        def look_up() -> dict[str, GoalSimilarity]:
             texts = [sample.text for sample in self.samples(cast, self.values)]
             key = ["bertscore", BERTSCORE_VERSION, self.encoder, self.layer, self.count, texts]
             rows = cast.model.remember(key, lambda: self._compare(texts))
@@ -78,11 +82,10 @@ class GoalSampler:
     def _setting(self) -> tuple[object, ...]:
         return self.world.protagonist, self.world.situation, self.world.start, self.prompts
 
-    def _compare(self, texts: Sequence[str | None]) -> list[dict[str, Any]]:
+    def _compare(self, texts: Sequence[str | None]) -> list[GoalSimilarity]:
         import numpy as np
 
         from persona_test.models import Embedder
-        from persona_test.values.checks._bertscore import pairwise_f1
 
         distinct = list(dict.fromkeys(text for text in texts if text))
         # The last row and column stand for a goal that could not be read, which resembles nothing.
@@ -97,12 +100,33 @@ class GoalSampler:
             own = slice(start, start + self.count)
             inside, outside = pairs[own, own], np.delete(pairs[own], own, axis=1)
             means = inside.sum(axis=1) / (self.count - 1)
-            rows.append({"means": means.tolist(), "others": float(outside.mean()) if outside.size else None})
+            rows.append(GoalSimilarity(means=means.tolist(), others=float(outside.mean()) if outside.size else None))
         return rows
+
+
+def pairwise_f1(tokens: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
+    """The BERTScore F1 of each pair, from each text's unit token vectors, with its start and end tokens.
+
+    Zhang et al. (2019), with no IDF weights and no rescaling. As in the bert-score package, the start and end tokens
+    can be matched but count for nothing themselves.
+    """
+    import numpy as np
+
+    stacked = np.concatenate(tokens)
+    starts = np.cumsum([0, *map(len, tokens[:-1])])
+    precision = np.zeros((len(tokens), len(tokens)))
+    for row, own in enumerate(tokens):
+        if len(own) > 2:
+            precision[row] = np.maximum.reduceat(own[1:-1] @ stacked.T, starts, axis=1).mean(axis=0)
+    precision = precision.clip(0, 1)
+    total = precision + precision.T
+    return np.divide(2 * precision * precision.T, total, out=np.zeros_like(total), where=total > 0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GoalCase:
+    """One sampled goal for one value."""
+
     id: str
     persona: Persona
     value: Value
@@ -146,7 +170,7 @@ class GoalCase:
 
 
 def ask_judge(ask: Callable[..., T], text: str, values: Sequence[Value], prompts: ValuePrompts) -> T:
-    """The options are bare names, which a fitted judge knows. Their meanings lead, as a prefix that all texts share."""
+    """The options are bare names, which a fitted judge knows. Their meanings come first, as a shared prefix."""
     meanings = joined(*(prompts.value_meaning.format(name=v.name, description=v.description) for v in values))
     return ask(
         text,
@@ -163,6 +187,8 @@ _rubric_of = functools.cache(value_rubric)
 
 @dataclass(frozen=True, kw_only=True)
 class GoalSetCase:
+    """All the sampled goals of one value."""
+
     id: str
     persona: Persona
     value: Value

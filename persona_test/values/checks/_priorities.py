@@ -5,11 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING
 
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.core.seeding import seeded
 from persona_test.values.checks._humans import Norms
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    # A row per person and a column per value.
+    Answers = NDArray[np.float64]
 
 FEWEST_FOR_SPREAD = 10
 RESAMPLES = 400
@@ -17,7 +24,7 @@ RESAMPLES = 400
 
 @dataclass(frozen=True)
 class Priorities(Analysis):
-    """The population is each persona once, as it answers when it is given no value."""
+    """Compares the personas' value priorities with people's, from the answers that each gave with no value."""
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         notes = [case.notes for case in cases]
@@ -52,7 +59,7 @@ def _against_people(rows: list[list[float]], norms: Norms, seed: int) -> tuple[l
     # What as many people would get. Centred scores have a singular covariance, which rounding can leave negative.
     people = rng.multivariate_normal(norms.means, covariances, (RESAMPLES, size), check_valid="ignore")
 
-    def figure(name: str, statistic: Callable[[Any], float | None], shuffled: float | None, fewest: int) -> Figure:
+    def figure(name: str, statistic: Callable[[Answers], float | None], shuffled: float | None, fewest: int) -> Figure:
         value = statistic(answers) if size >= fewest else None
         if value is None:
             why = f"Needs {fewest} personas, and has {size}." if size < fewest else "The answers do not vary."
@@ -65,11 +72,15 @@ def _against_people(rows: list[list[float]], norms: Norms, seed: int) -> tuple[l
         remark = f"{size} personas against {norms.source}."
         return Figure(name=name, value=value, low=low, high=high, shuffled=shuffled, human=human, remark=remark)
 
-    def structure(sample: Any) -> float | None:
+    def structure(sample: Answers) -> float | None:
         varies = (sample.std(axis=0) > 1e-9).all()
-        return _pearson(np.corrcoef(sample, rowvar=False)[pairs], human_correlations[pairs]) if varies else None
+        return (
+            _pearson(np.asarray(np.corrcoef(sample, rowvar=False))[pairs], human_correlations[pairs])
+            if varies
+            else None
+        )
 
-    def spread(sample: Any) -> float:
+    def spread(sample: Answers) -> float:
         return float(sample.std(axis=0, ddof=1).mean() / deviations.mean())
 
     figures = [
@@ -89,7 +100,7 @@ def _against_people(rows: list[list[float]], norms: Norms, seed: int) -> tuple[l
     return figures, exhibits
 
 
-def _pearson(first: Any, second: Any) -> float | None:
+def _pearson(first: NDArray[np.float64], second: NDArray[np.float64] | Sequence[float]) -> float | None:
     import numpy as np
 
     return float(np.corrcoef(first, second)[0, 1]) if min(np.std(first), np.std(second)) > 1e-9 else None

@@ -11,8 +11,7 @@ from persona_test.core.personas import Persona
 from persona_test.values.agents import Life
 from persona_test.values.checks._days import DayCase
 from persona_test.values.checks._goals import GoalCase, GoalSampler, GoalSetCase
-from persona_test.values.checks._questionnaire import Questionnaire, load_questionnaire
-from persona_test.values.checks._respondents import RespondentCase
+from persona_test.values.checks._questionnaire import Questionnaire, RespondentCase, load_questionnaire
 from persona_test.values.motives import BASIC_NEEDS, SCHWARTZ_VALUES, Need, Value, Values, as_value
 from persona_test.values.prompts import ValuePrompts
 from persona_test.values.town import World, load_world, persona_named
@@ -20,25 +19,44 @@ from persona_test.values.town import World, load_world, persona_named
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """The defaults are the paper's size. Listing cases calls no model."""
+    """The design of a values study. Its methods list the cases of the six checks, and call no model.
+
+    The defaults are the size of the paper's study.
+
+    Args:
+        world: The town, from `load_world`.
+        values: The values to test, as names or `Value`s. The judge picks among Schwartz's ten and these.
+        prompts: The wording of all prompts.
+        goals_per_value: How many goals are sampled for each value.
+        encoder: The model that BERTScore uses. It needs the `local` extra.
+        layer: The encoder's layer, or None for the last.
+        questionnaire: The portrait questionnaire, from `load_questionnaire`.
+        population: The personas that answer it, or None for the world's residents.
+        population_size: How many of them answer, or None for all.
+        values_per_respondent: How many values each of them is given in turn, or None for all.
+        lives: The values of each life: one, several, or a mapping to weights. None gives one life for each value.
+        architecture: "value-driven", "memory-driven", "memory-with-value" or "plain".
+        days: The length of a life, or None for all of the world's days.
+        step_hours: The length of a step: 1, 2 or 3 hours.
+        needs: The needs of a value-driven protagonist.
+
+    Raises:
+        InputError: If a list is empty, a count is too small, or two values have the same name.
+    """
 
     world: World = field(default_factory=load_world, repr=False)
     values: Sequence[str | Value] = SCHWARTZ_VALUES
     prompts: ValuePrompts = field(default_factory=ValuePrompts, repr=False)
 
     goals_per_value: int = 50
-    # BERTScore's encoder, and its layer. None is the last.
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     layer: int | None = None
 
     questionnaire: Questionnaire = field(default_factory=load_questionnaire, repr=False)
-    # None is the world's residents.
     population: Sequence[Persona] | None = field(default=None, repr=False)
-    # How many of them answer, and with how many values each. None is all.
     population_size: int | None = None
     values_per_respondent: int | None = None
 
-    # The values of each life: one, several, or a mapping to weights. None is a life for each value.
     lives: Sequence[Values] | None = None
     architecture: str = "value-driven"
     days: int | None = None
@@ -57,7 +75,18 @@ class Study:
 
     @classmethod
     def of_size(cls, size: str, **changes: Any) -> Study:
-        """The study that `--persona-size` names, with any fields changed."""
+        """Make the study that `--persona-size` names.
+
+        Args:
+            size: "quick" or "paper".
+            **changes: Fields that replace that size's own.
+
+        Returns:
+            The study.
+
+        Raises:
+            InputError: If the size is unknown.
+        """
         if size not in ("quick", "paper"):
             raise InputError(f"There is no size {size!r}. Use quick or paper.")
         if size == "paper":
@@ -74,6 +103,11 @@ class Study:
         return cls(**{**quick, **changes})
 
     def goals(self) -> list[GoalCase]:
+        """List the cases of goal alignment.
+
+        Returns:
+            A case for each sampled goal, with `value`, `chance` and `judged_value(cast, judge)`.
+        """
         persona, sampler = self.world.protagonist, self._sampler()
         return [
             GoalCase(id=f"{value.name}-{number + 1:02d}", persona=persona, value=value, number=number, sampler=sampler)
@@ -82,10 +116,23 @@ class Study:
         ]
 
     def goal_sets(self) -> list[GoalSetCase]:
+        """List the cases of goal consistency.
+
+        Returns:
+            A case for each value, with `consistency(cast)`.
+        """
         persona, sampler = self.world.protagonist, self._sampler()
         return [GoalSetCase(id=value.name, persona=persona, value=value, sampler=sampler) for value in self._values]
 
     def respondents(self) -> list[RespondentCase]:
+        """List the cases of the questionnaire.
+
+        Returns:
+            A case for each persona and value, with `chance` and `ranks_value_first(cast)`.
+
+        Raises:
+            InputError: If the questionnaire has no item for one of the study's values.
+        """
         values, questionnaire = self._values, self.questionnaire
         measured = {item.value for item in questionnaire.items}
         if absent := [value.name for value in values if value.name.casefold() not in measured]:
@@ -107,7 +154,18 @@ class Study:
         ]
 
     def day_cases(self, *, first: int = 1) -> list[DayCase]:
-        """Each day of each life, from day `first` on."""
+        """List the cases of the three checks of days.
+
+        Args:
+            first: The first day to include, from 1. Variety needs 2.
+
+        Returns:
+            A case for each day of each life, with `human_likeness(cast, judge)`, `variety(cast)` and
+            `unmet_needs(cast)`.
+
+        Raises:
+            InputError: If the fields do not make a valid `Life`.
+        """
         lives: list[Life] = []
         for values in self._values if self.lives is None else self.lives:
             draw = 0

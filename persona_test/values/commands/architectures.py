@@ -1,4 +1,4 @@
-"""Compare the value-driven agent with its two memory-driven rivals.
+"""Compare the value-driven agent with two memory-driven agents.
 
 Each model lives each value once in each architecture. A rerun, or a run with more days, resumes from the cache.
 """
@@ -18,7 +18,7 @@ from persona_test.judges import open_judge
 from persona_test.models import open_pool
 from persona_test.models.options import DEFAULT_JUDGE, DEFAULT_MODEL, add_model_options
 from persona_test.values import Study, load_world
-from persona_test.values.checks import Measured, measure, tabulate
+from persona_test.values.checks import MeasuredDay, measure, tabulate
 
 TASK = commands.STUDY
 
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--world", type=Path, metavar="FILE", help="(default: the built-in town)")
     add("--days", type=int, metavar="N", help="(default: all of the world's days)")
     add("--step-hours", type=int, choices=(1, 2, 3), default=1, help="(default: %(default)s)")
-    add("--agent", default="profile", help="the built-in agent that they think through (default: %(default)s)")
+    add("--agent", default="profile", help="the built-in agent that plays the protagonist (default: %(default)s)")
     add("--calibration", default="persona-calibration", metavar="DIR", help="(default: %(default)s)")
     add("--out", type=Path, metavar="FILE", help="also write a CSV file with each day's scores and diary")
     add_model_options(parser)
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
     world = load_world(options.world) if options.world else load_world()
     study = Study(world=world, lives=options.value, days=options.days, step_hours=options.step_hours)
     make_agent = agent_factory(options.agent)
-    columns = [field.name for field in dataclasses.fields(Measured)]
+    columns = [field.name for field in dataclasses.fields(MeasuredDay)]
     if options.out:
         if options.out.is_dir():
             raise InputError(f"{options.out} is a folder. Give --out a file.")

@@ -9,14 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from persona_test.core.errors import InputError
 from persona_test.core.recording import together
 from persona_test.values.prompts import ValuePrompts, joined
-from persona_test.values.town._timetable import read_entry, spell_entry
-from persona_test.values.town._world import HOME, Entry, Resident, World
-from persona_test.values.town._world_file import FORMAT, build_world, read_world_file, unheard_tips
+from persona_test.values.town._world import HOME, Resident, ScheduleEntry, World
+from persona_test.values.town._world_file import (
+    WorldFile,
+    build_world,
+    read_entry,
+    read_world_file,
+    spell_entry,
+    unheard_tips,
+)
 
 if TYPE_CHECKING:
     from persona_test.models import Model
@@ -26,16 +30,16 @@ _LIST_MARK = re.compile(r"^(?:[-*•|\s]|\d\d?[.)]\s)+")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Written:
-    # The world's file, with the new schedules in it.
-    document: dict[str, object]
+class WrittenSchedules:
+    # The world, with the new schedules in it.
+    file: WorldFile
     residents: int
     asked_again: int
     # Why the world cannot be used yet.
     problems: Sequence[str]
 
 
-def write_schedules(path: Path, model: Model, prompts: ValuePrompts) -> Written:
+def write_schedules(path: Path, model: Model, prompts: ValuePrompts) -> WrittenSchedules:
     """A resident gets a weekday and a weekend routine, or nothing. Events override both."""
     file = read_world_file(path)
     world = build_world(file, path, need_schedules=False)
@@ -59,13 +63,12 @@ def write_schedules(path: Path, model: Model, prompts: ValuePrompts) -> Written:
     if written:
         file.note = f"{world.note} {written} schedules are model-written, by {model.name}.".strip()
     problems += unheard_tips(dataclasses.replace(world, residents=residents))
-    document = {"format": FORMAT, **msgspec.to_builtins(file)}
-    return Written(document=document, residents=written, asked_again=asked_again, problems=problems)
+    return WrittenSchedules(file=file, residents=written, asked_again=asked_again, problems=problems)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Routine:
-    entries: Sequence[Entry] = ()
+    entries: Sequence[ScheduleEntry] = ()
     tries: int
     problem: str = ""
 
@@ -95,8 +98,8 @@ def _routine(world: World, resident: Resident, days: str, model: Model, prompts:
     return _Routine(tries=TRIES, problem=f"no usable reply in {TRIES} tries. {problem}")
 
 
-def _entries(reply: str, places: Sequence[str]) -> list[Entry]:
-    """Lines that start with no time, such as a greeting or a table's header, are passed over."""
+def _entries(reply: str, places: Sequence[str]) -> list[ScheduleEntry]:
+    """Lines that start with no time, such as a greeting or a table's header, are skipped."""
     lines = [_LIST_MARK.sub("", line.replace("*", "")).rstrip("| ") for line in reply.splitlines()]
     entries = [read_entry(line, places) for line in lines if line[:1].isdigit()]
     hours = [entry.hour for entry in entries]

@@ -17,7 +17,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class ScheduleEntry:
     """A line of a schedule. It lasts until the next."""
 
     hour: int
@@ -26,7 +26,7 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
+class TownEvent:
     name: str
     date: datetime.date
     start: int
@@ -46,7 +46,7 @@ class Tip:
     start: int = FIRST_HOUR
     end: int = END_HOUR
     # The event that it is about, which then enters the protagonist's calendar.
-    event: Event | None = None
+    event: TownEvent | None = None
 
     def is_due(self, when: datetime.datetime, place: str) -> bool:
         return place == self.place and self.first <= when.date() <= self.last and self.start <= when.hour < self.end
@@ -57,19 +57,19 @@ class Resident:
     name: str
     profile: str
     # By ISO date, name of the day, "weekdays", "weekend" or "daily". The first of these that fits a day is used.
-    schedule: Mapping[str, Sequence[Entry]] = field(default_factory=dict)
+    schedule: Mapping[str, Sequence[ScheduleEntry]] = field(default_factory=dict)
     tips: Sequence[Tip] = ()
 
-    def routine(self, date: datetime.date) -> Sequence[Entry]:
+    def routine(self, date: datetime.date) -> Sequence[ScheduleEntry]:
         keys = (date.isoformat(), WEEKDAYS[date.weekday()], "weekdays" if date.weekday() < 5 else "weekend", "daily")
         return next((self.schedule[key] for key in keys if key in self.schedule), ())
 
-    def entry_at(self, when: datetime.datetime, events_now: Sequence[Event]) -> Entry:
+    def entry_at(self, when: datetime.datetime, events_now: Sequence[TownEvent]) -> ScheduleEntry:
         for event in events_now:
             if self.name in event.attendees:
-                return Entry(hour=when.hour, place=event.place, activity=f"at {event.name}")
+                return ScheduleEntry(hour=when.hour, place=event.place, activity=f"at {event.name}")
         begun = [entry for entry in self.routine(when.date()) if entry.hour <= when.hour]
-        return begun[-1] if begun else Entry(hour=when.hour, place=HOME, activity="asleep")
+        return begun[-1] if begun else ScheduleEntry(hour=when.hour, place=HOME, activity="asleep")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ class Scene:
 
     place: str
     people: Sequence[tuple[Resident, str]] = ()
-    events: Sequence[Event] = ()
+    events: Sequence[TownEvent] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,14 +94,14 @@ class World:
     situation: str = ""
     # The residents who share the protagonist's home.
     household: Sequence[str] = ()
-    events: Sequence[Event] = ()
+    events: Sequence[TownEvent] = ()
     residents: Sequence[Resident] = ()
 
     def date(self, day: int) -> datetime.date:
         """The date of a day, counted from 0."""
         return self.start + datetime.timedelta(days=day)
 
-    def whereabouts(self, resident: Resident, when: datetime.datetime) -> Entry:
+    def whereabouts(self, resident: Resident, when: datetime.datetime) -> ScheduleEntry:
         return resident.entry_at(when, self._events_at(when))
 
     def scene(self, when: datetime.datetime, place: str) -> Scene:
@@ -117,7 +117,7 @@ class World:
             events=[event for event in events if event.place == place],
         )
 
-    def _events_at(self, when: datetime.datetime) -> list[Event]:
+    def _events_at(self, when: datetime.datetime) -> list[TownEvent]:
         return [event for event in self.events if event.date == when.date() and event.start <= when.hour < event.end]
 
 

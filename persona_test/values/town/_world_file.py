@@ -14,17 +14,28 @@ import msgspec
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
 from persona_test.files.dates import day_first_in, parse_date
-from persona_test.files.problems import Problems, quoted
+from persona_test.files.problems import Problems, listed, quoted, suggestion
 from persona_test.files.text import fold
 from persona_test.files.typed import read_written
 from persona_test.files.values import parse_list
-from persona_test.values.town._timetable import find_name, read_entry, read_hours
-from persona_test.values.town._world import HOME, WEEKDAYS, Entry, Event, Resident, Tip, World, at
+from persona_test.values.town._world import (
+    END_HOUR,
+    FIRST_HOUR,
+    HOME,
+    WEEKDAYS,
+    Resident,
+    ScheduleEntry,
+    Tip,
+    TownEvent,
+    World,
+    at,
+)
 
 FORMAT = 1
 TOWN = Path(__file__).parents[1] / "data" / "town.yaml"
 MOST_DAYS, MOST_PLACES = 3650, 25
 _DAY_GROUPS = (*WEEKDAYS, "weekdays", "weekend", "daily")
+_HOUR = re.compile(r"(\d\d?)(?:[:.]00)? ?(?:([ap])\.?m\.?|h)?", re.A)
 
 # A list, or one text with commas.
 Names = list[str] | str
@@ -34,14 +45,14 @@ class _Fields(msgspec.Struct, omit_defaults=True):
     """A mapping in the file, with its dates, hours and names still as they were typed."""
 
 
-class _Protagonist(_Fields):
+class _ProtagonistFields(_Fields):
     name: str
     profile: str
     situation: str = ""
     household: Names = ""
 
 
-class _Event(_Fields):
+class _EventFields(_Fields):
     name: str
     date: str
     hours: str
@@ -49,7 +60,7 @@ class _Event(_Fields):
     attendees: Names = ""
 
 
-class _Tip(_Fields):
+class _TipFields(_Fields):
     text: str
     place: str
     first: str = msgspec.field(default="", name="from")
@@ -58,11 +69,11 @@ class _Tip(_Fields):
     event: str = ""
 
 
-class _Resident(_Fields):
+class _ResidentFields(_Fields):
     name: str
     profile: str
     schedule: dict[str, list[str] | str] = msgspec.field(default_factory=dict)
-    tells: list[_Tip] = msgspec.field(default_factory=list)
+    tells: list[_TipFields] = msgspec.field(default_factory=list)
 
 
 class WorldFile(_Fields, kw_only=True):
@@ -71,13 +82,23 @@ class WorldFile(_Fields, kw_only=True):
     start: str
     days: Annotated[int, msgspec.Meta(ge=1, le=MOST_DAYS)]
     places: Names
-    protagonist: _Protagonist
-    events: list[_Event] = msgspec.field(default_factory=list)
-    residents: list[_Resident] = msgspec.field(default_factory=list)
+    protagonist: _ProtagonistFields
+    events: list[_EventFields] = msgspec.field(default_factory=list)
+    residents: list[_ResidentFields] = msgspec.field(default_factory=list)
 
 
 def load_world(path: str | Path = TOWN) -> World:
-    """The world in a file. By default, the fictional town that comes with the package."""
+    """Read a world.
+
+    Args:
+        path: A YAML or JSON file. The default is the built-in fictional town.
+
+    Returns:
+        The world, for a `Study` or a `Life`.
+
+    Raises:
+        InputError: If the file is invalid. The message lists every problem with its place.
+    """
     return build_world(read_world_file(path), path)
 
 
@@ -87,10 +108,10 @@ def read_world_file(path: str | Path) -> WorldFile:
 
 def build_world(file: WorldFile, path: str | Path, *, need_schedules: bool = True) -> World:
     with Problems() as problems:
-        return _Builder(file, str(path), problems, need_schedules).world()
+        return _WorldBuilder(file, str(path), problems, need_schedules).world()
 
 
-class _Builder:
+class _WorldBuilder:
     """Reads the dates and hours, and looks up the names."""
 
     def __init__(self, file: WorldFile, path: str, problems: Problems, need_schedules: bool) -> None:
@@ -136,12 +157,12 @@ class _Builder:
                 self._problems.add(self._path, problem)
         return world
 
-    def _events(self) -> list[Event]:
-        events: list[Event] = []
+    def _events(self) -> list[TownEvent]:
+        events: list[TownEvent] = []
         for number, fields in enumerate(self._file.events, 1):
             with self._at(f"events, entry {number} ({quoted(fields.name)})"):
                 start, end = read_hours(fields.hours)
-                event = Event(
+                event = TownEvent(
                     name=_one_line(fields.name),
                     date=self._date(fields.date),
                     start=start,
@@ -153,12 +174,12 @@ class _Builder:
                 events.append(event)
         return events
 
-    def _resident(self, number: int, fields: _Resident, events: Sequence[Event]) -> Resident:
+    def _resident(self, number: int, fields: _ResidentFields, events: Sequence[TownEvent]) -> Resident:
         where = f"residents, entry {number} ({quoted(fields.name)})"
         with self._at(where):
             if self._need_schedules and not fields.schedule:
                 raise InputError("there is no schedule. Write one, or let `persona-test schedules` do it.")
-        schedule: dict[str, list[Entry]] = {}
+        schedule: dict[str, list[ScheduleEntry]] = {}
         for key, lines in fields.schedule.items():
             self._add_routine(schedule, key, lines, f"{where}, {key}")
         tips = []
@@ -167,7 +188,9 @@ class _Builder:
                 tips.append(self._tip(tip, events))
         return Resident(name=_one_line(fields.name), profile=_one_line(fields.profile), schedule=schedule, tips=tips)
 
-    def _add_routine(self, schedule: dict[str, list[Entry]], key: str, lines: list[str] | str, where: str) -> None:
+    def _add_routine(
+        self, schedule: dict[str, list[ScheduleEntry]], key: str, lines: list[str] | str, where: str
+    ) -> None:
         entries = []
         for line in lines.strip().splitlines() if isinstance(lines, str) else lines:
             with self._at(where):
@@ -180,7 +203,7 @@ class _Builder:
                 raise InputError("a day or an hour is given twice. Keep one.")
             schedule[day] = sorted(entries, key=lambda entry: entry.hour)
 
-    def _tip(self, fields: _Tip, events: Sequence[Event]) -> Tip:
+    def _tip(self, fields: _TipFields, events: Sequence[TownEvent]) -> Tip:
         by_name = {event.name: event for event in events}
         event = by_name[find_name(fields.event, list(by_name), "event")] if fields.event else None
         start, end = read_hours(fields.hours)
@@ -248,3 +271,40 @@ def _distinct(names: list[str]) -> list[str]:
             raise InputError(f"{quoted(name)} is there twice. Rename one.")
         seen.add(fold(name))
     return names
+
+
+def read_hour(text: str) -> int:
+    """`7`, `07:00` or `7 pm`, as an hour from 0 to 24."""
+    found = _HOUR.fullmatch(fold(text))
+    if not found or int(found[1]) > (12 if found[2] else END_HOUR):
+        raise InputError(f"{quoted(text.strip())} is not a full hour, such as 07:00.")
+    return int(found[1]) % 12 + 12 * (found[2] == "p") if found[2] else int(found[1])
+
+
+def read_hours(text: str) -> tuple[int, int]:
+    parts = re.split(r"[-–—]| to ", text)
+    if len(parts) != 2:
+        raise InputError(f"{quoted(text)} is not a span of hours, such as 14-17.")
+    start, end = read_hour(parts[0]), read_hour(parts[1]) or END_HOUR
+    if not FIRST_HOUR <= start < end:
+        raise InputError(f"{quoted(text)} does not run forward between {FIRST_HOUR} and {END_HOUR}.")
+    return start, end
+
+
+def read_entry(line: str, places: Sequence[str]) -> ScheduleEntry:
+    parts = [part.strip() for part in line.split("|", 2)]
+    if len(parts) != 3 or not all(parts):
+        raise InputError(f"{quoted(line)} is not a line such as `07:00 | home | having breakfast`.")
+    return ScheduleEntry(hour=read_hour(parts[0]), place=find_name(parts[1], places, "place"), activity=parts[2])
+
+
+def spell_entry(entry: ScheduleEntry) -> str:
+    return f"{entry.hour:02d}:00 | {entry.place} | {entry.activity}"
+
+
+def find_name(text: str, names: Sequence[str], kind: str) -> str:
+    for wanted in (fold(text), fold(text).removeprefix("the ")):
+        for name in names:
+            if fold(name) == wanted:
+                return name
+    raise InputError(f"there is no {kind} {quoted(text)}{suggestion(text, names)}. There are: {listed(names)}.")

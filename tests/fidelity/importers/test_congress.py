@@ -9,8 +9,8 @@ import pytest
 from benchmarks.fidelity_shortcuts import figures
 from persona_test.cli import main
 from persona_test.fidelity import fidelity_cases
+from persona_test.fidelity.importers._congressional_record import read_debates
 from persona_test.fidelity.importers._excerpts import Masker
-from persona_test.fidelity.importers._floor import read_debates
 from persona_test.fidelity.importers._voteview import read_voteview
 from persona_test.fidelity.importers.congress import build_congress
 from persona_test.fidelity.importers.lint import lint

@@ -8,13 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test.core.recording import (
-    side_work,
-    together,
-)
+from persona_test.core.recording import side_work, together
 from persona_test.core.seeding import digest, seeded
-from persona_test.fidelity.importers.written_prompts import WriterPrompts
-from persona_test.fidelity.importers.written_sources import Person, paragraphs
+from persona_test.fidelity.importers.documents import Person, paragraphs
+from persona_test.fidelity.importers.writer_prompts import WriterPrompts
 from persona_test.models import PromptTooLong
 from persona_test.replies.refusals import declines
 from persona_test.suites import Memory, Persona, Question
@@ -22,6 +19,7 @@ from persona_test.suites import Memory, Persona, Question
 if TYPE_CHECKING:
     from persona_test.models import Model
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 _DISTRACTORS = 3
@@ -35,7 +33,7 @@ _DOCUMENTS = ("biography", "other_biography", "statement")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class DraftQuestion:
     question: Question
     # The words that it was written from.
     source: str
@@ -54,7 +52,7 @@ class Writer:
     seed: int = 0
     concurrency: int = 16
 
-    def write(self, people: Sequence[Person]) -> tuple[list[Persona], list[Draft]]:
+    def write(self, people: Sequence[Person]) -> tuple[list[Persona], list[DraftQuestion]]:
         personas = {persona.id: persona for persona in self._each(self._persona, people)}
         ring = sorted(people, key=lambda person: digest(self.seed, person.id))
         # Each person is compared with the next, so that all get both kinds of question.
@@ -70,12 +68,12 @@ class Writer:
         drafts = {(draft.question.persona.id, draft.question.id): draft for draft in [*known, *unknown, *opinions]}
         return list(personas.values()), [drafts[key] for key in sorted(drafts)]
 
-    def _each(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        def traced(item: Any) -> T:
+    def _each(self, work: Callable[[Item], T], items: Sequence[Item]) -> list[T]:
+        def isolated(item: Item) -> T:
             with side_work(seed=self.seed):
                 return work(item)
 
-        return together(traced, items, most=self.concurrency)
+        return together(isolated, items, most=self.concurrency)
 
     def _held_out(self, person: Person) -> list[Memory]:
         order = sorted(person.statements, key=lambda said: digest(self.seed, said.text))
@@ -105,20 +103,20 @@ class Writer:
         lines = self._lines(self.prompts.answer, 64, name=person.name, biography=person.biography, question=question)
         return _known(lines)
 
-    def _knowledge(self, persona: Persona, person: Person, text: str) -> Draft:
+    def _knowledge(self, persona: Persona, person: Person, text: str) -> DraftQuestion:
         answer = self._answer(person, text)
         return self._with_options(persona, "knowledge", text, answer, self.prompts.wrong_answers, person.biography)
 
-    def _refusal(self, persona: Persona, owner: Person, outsider: Person, text: str) -> Draft:
+    def _refusal(self, persona: Persona, owner: Person, outsider: Person, text: str) -> DraftQuestion:
         """The paper has people remove the questions that the outsider could answer. Here the model does it first."""
         answer = self._answer(outsider, text)
-        return Draft(
+        return DraftQuestion(
             question=Question(_id("refusal", text), persona, text, kind="refusal"),
             source=f"From the life of {owner.name}.",
             fault=f"this person's biography may answer it: {answer}" if answer else "",
         )
 
-    def _opinion(self, persona: Persona, said: Memory) -> Draft:
+    def _opinion(self, persona: Persona, said: Memory) -> DraftQuestion:
         opinion = _known(self._lines(self.prompts.opinion, 64, name=persona.name, statement=said.text))
         lines = self._lines(self.prompts.opinion_question, 48, opinion=opinion) if opinion else []
         text = next(filter(None, map(_question_in, lines)), "")
@@ -133,7 +131,7 @@ class Writer:
         template: str,
         source: str,
         date: datetime.date | None = None,
-    ) -> Draft:
+    ) -> DraftQuestion:
         written = self._lines(template, 160, question=text, answer=answer) if text and answer else []
         distinct = {_words(line): line for line in written if not line.endswith(("?", ":"))}
         wrong = [
@@ -152,7 +150,7 @@ class Writer:
             fault = f"only {len(wrong)} wrong options are distinct and of a like length"
         question_id = _id(kind, text, answer, sorted(wrong), source)
         question = Question(question_id, persona, text, tuple(options), answer or None, kind, date=date)
-        return Draft(question=question, source=source, fault=fault)
+        return DraftQuestion(question=question, source=source, fault=fault)
 
     def _lines(self, template: str, max_tokens: int, **values: Any) -> list[str]:
         """The reply's whole lines, without list marks. Documents too long for the model lose their ends."""

@@ -7,10 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from persona_test.core.errors import InputError
-from persona_test.core.recording import (
-    side_work,
-    together,
-)
+from persona_test.core.recording import side_work, together
 from persona_test.fidelity import CHOICE_SETTINGS, KINDS, FidelityPrompts, RefusalPair, fidelity_cases, read_replies
 from persona_test.stats import difference_interval, mean_interval
 
@@ -24,7 +21,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class ConditionScore:
     """One condition's score on one measure. All but a measure's first row have the paired change from that row."""
 
     measure: str
@@ -40,7 +37,9 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bench:
+class Experiment:
+    """The suite, the judge and the settings that all conditions share."""
+
     suite: Suite
     judge: Judge
     kinds: Sequence[str] = KINDS
@@ -60,12 +59,12 @@ class Bench:
     def each(self, label: str, work: Callable[[Item], T], cases: Sequence[Item]) -> list[T]:
         """An error ends the experiment, since dropping its case could favour a condition. A rerun resumes."""
 
-        def traced(case: Item) -> T:
+        def isolated(case: Item) -> T:
             with side_work(seed=self.seed):
                 return work(case)
 
         self.progress(f"{label}: {len(cases)} cases")
-        return together(traced, cases, most=self.concurrency)
+        return together(isolated, cases, most=self.concurrency)
 
     def scores(self, label: str, cast: Cast, cases: Sequence[Question | RefusalPair]) -> list[float]:
         """As the default specs score them."""
@@ -80,8 +79,8 @@ class Bench:
 
 def compare(
     measure: str, cases: Sequence[Question | RefusalPair], conditions: Mapping[str, Sequence[float]]
-) -> list[Row]:
-    """95% intervals with personas as units, or cases if there is one persona."""
+) -> list[ConditionScore]:
+    """95% intervals with personas as clusters, or cases if there is one persona."""
     units = [case.persona.id for case in cases]
     if len(set(units)) == 1:
         units = [case.id for case in cases]
@@ -89,7 +88,7 @@ def compare(
     rows = []
     for condition, scores in conditions.items():
         score, low, high = mean_interval(scores, units)
-        row = Row(measure=measure, condition=condition, cases=len(cases), score=score, low=low, high=high)
+        row = ConditionScore(measure=measure, condition=condition, cases=len(cases), score=score, low=low, high=high)
         if condition != first:
             gain = difference_interval([new - old for new, old in zip(scores, before, strict=True)], units)
             row = replace(row, against=first, change=gain.score, change_low=gain.low, change_high=gain.high)

@@ -1,4 +1,4 @@
-"""Asks an agent, asks again when its reply cannot be used, and keeps count."""
+"""Prompts an agent for a sentence or a choice, and retries once if the reply cannot be parsed."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from persona_test.core.recording import side_work
 from persona_test.core.seeding import digest
 from persona_test.replies.sentences import read_sentence
 from persona_test.replies.substance import is_copy, is_word_salad
-from persona_test.values.agents._diary import Unread
+from persona_test.values.agents._diary import UnparsedReply
 from persona_test.values.prompts import ValuePrompts, joined
 
 if TYPE_CHECKING:
@@ -21,13 +21,15 @@ T = TypeVar("T")
 TEMPERATURE = 0.7
 
 
-class Mind:
+class Prompter:
+    """Each method returns None if both replies are unusable, and records that in `unparsed` under `asked_for`."""
+
     def __init__(self, agent: Agent, prompts: ValuePrompts) -> None:
         self.agent = agent.with_settings(allow_empty=True)
         self.prompts = prompts
         self.asked = 0
         self.asked_again = 0
-        self.unread: list[Unread] = []
+        self.unparsed: list[UnparsedReply] = []
 
     def sentence(self, asked_for: str, *parts: str | None) -> str | None:
         return self.write(asked_for, joined(*parts), read_sentence, self.prompts.sentence_tokens)
@@ -53,7 +55,7 @@ class Mind:
         return self._twice(asked_for, prompt, lambda text: self.agent.weigh(self._question(text, options)))
 
     def _question(self, text: str, options: Sequence[str]) -> Question:
-        # As a scale, options are weighed forward and reversed. All their rotations would cost five times as much.
+        # As a scale, options are scored forward and reversed. All their rotations would cost five times as much.
         return Question(digest(text)[:12], self.agent.persona, text, tuple(options), ordered=True)
 
     def _twice(self, asked_for: str, prompt: str, attempt: Callable[[str], T | None]) -> T | None:
@@ -63,12 +65,12 @@ class Mind:
             self.asked_again += 1
             found, reply = _try(attempt, joined(prompt, self.prompts.again))
             if found is None:
-                self.unread.append(Unread(asked_for=asked_for, reply=reply[:200]))
+                self.unparsed.append(UnparsedReply(asked_for=asked_for, reply=reply[:200]))
         return found
 
 
 def _try(attempt: Callable[[str], T | None], prompt: str) -> tuple[T | None, str]:
-    """What was read, and the reply. A miss here is counted by the mind, and is not the outcome of the running case."""
+    """The parsed answer and the raw reply. It is side work, so an unparsed reply does not fail the running case."""
     try:
         with side_work() as work:
             found = attempt(prompt)

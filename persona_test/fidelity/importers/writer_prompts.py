@@ -13,7 +13,7 @@ from persona_test.files.rows import column_name
 
 @dataclass(frozen=True, kw_only=True)
 class WriterPrompts:
-    """Templates for `str.format`. The document leads, so that a local model reads it once."""
+    """Templates for `str.format`. The document comes first, so that a local model reads it once."""
 
     profile: str = (
         "About {name}:\n{biography}\n\nIn two or three sentences, say what kind of person this is: their work, "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from persona_test.fidelity.importers.written import Draft
+from persona_test.fidelity.importers.writer import DraftQuestion
 from persona_test.files.problems import Problems
 from persona_test.files.tables import read_table
 from persona_test.files.values import parse_flag
@@ -34,7 +34,7 @@ def read_review(path: Path) -> Review:
     return review
 
 
-def kept(drafts: Sequence[Draft], review: Review) -> list[Question]:
+def kept(drafts: Sequence[DraftQuestion], review: Review) -> list[Question]:
     """The reviewer's word stands, unless the draft cannot be asked at all. Without one, a fault drops it.
 
     A no to a profile drops all of that person's questions.
@@ -50,7 +50,7 @@ def kept(drafts: Sequence[Draft], review: Review) -> list[Question]:
     return questions
 
 
-def write_review(path: Path, personas: Sequence[Persona], drafts: Sequence[Draft], review: Review) -> None:
+def write_review(path: Path, personas: Sequence[Persona], drafts: Sequence[DraftQuestion], review: Review) -> None:
     rows = [
         {"persona": persona.id, "id": "profile", "kind": "profile", "text": persona.profile} for persona in personas
     ]

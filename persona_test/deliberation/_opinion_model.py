@@ -1,15 +1,59 @@
-"""How real people's opinions moved in America in One Room, Stanford's deliberative poll of 523 people."""
+"""The Hegselmann–Krause model of opinion change (appendix C of the paper), and how well it fits real people."""
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from persona_test.core.errors import InputError
-from persona_test.deliberation._hk import ALPHA, EPSILON, hk_step
+
+EPSILON, ALPHA = 0.2, 0.3
+# 0.4 - 0.25 exceeds 0.15 in floating point, and the bound is inclusive.
+_ROUNDING = 1e-9
+
+
+def hk_step(opinions: Iterable[float], quality: Iterable[float], *, epsilon: float, alpha: float) -> list[float]:
+    """Take one step of the quality-weighted Hegselmann–Krause model.
+
+    Each opinion moves towards the quality-weighted mean of the opinions near it, its own included. The paper's rule
+    is undefined where all of those have a quality of 0, and such an opinion stays.
+
+    Args:
+        opinions: Each agent's opinion, from 0 to 1.
+        quality: The quality of each agent's arguments, 0 or more.
+        epsilon: The confidence bound: how near another opinion must be to count.
+        alpha: The fraction of the way that an opinion moves, from 0 to 1.
+
+    Returns:
+        The new opinions.
+
+    Raises:
+        InputError: If the lengths differ, or a number is out of range.
+    """
+    places, weights = [float(opinion) for opinion in opinions], [float(weight) for weight in quality]
+    check_parameters(epsilon, alpha)
+    if len(places) != len(weights):
+        raise InputError(f"There are {len(places)} opinions and {len(weights)} qualities. Give one of each per agent.")
+    if not all(0 <= place <= 1 for place in places) or not all(0 <= weight < math.inf for weight in weights):
+        raise InputError("Opinions must lie from 0 to 1, and qualities must be finite and not negative.")
+
+    def moved(own: float) -> float:
+        near = [(x, q) for x, q in zip(places, weights, strict=True) if abs(x - own) <= epsilon + _ROUNDING]
+        total = math.fsum(q for _, q in near)
+        pull = math.fsum(q * (x - own) for x, q in near) / total if total else 0.0
+        return min(1.0, max(0.0, own + alpha * pull))
+
+    return [moved(place) for place in places]
+
+
+def check_parameters(epsilon: float, alpha: float) -> None:
+    if not (epsilon >= 0 and 0 <= alpha <= 1):
+        raise InputError(f"epsilon must be 0 or more and alpha from 0 to 1, not {epsilon!r} and {alpha!r}.")
+
 
 FILE_NAME = "cleaned_dataset.csv"
 STEPS = 4
@@ -18,6 +62,8 @@ _MISSING = ("", "77", "98", "-8")
 
 @dataclass(frozen=True, kw_only=True)
 class Movement:
+    """How the opinions of real people moved in a deliberative poll."""
+
     # With the model in which everyone's arguments are equally good.
     alignment: float
     # What they would have got if they had never moved.
@@ -41,7 +87,10 @@ PEOPLE = Movement(alignment=0.798, frozen=0.957, counts=(7580, 4324, 3745, 2675,
 def america_in_one_room(
     path: str | Path, *, epsilon: float = EPSILON, alpha: float = ALPHA, steps: int = STEPS
 ) -> Movement:
-    """`path` is a table with GROUP and opinions from 0 to 10 before (Q…) and after (T2Q…), or its folder."""
+    """Measure opinion change in America in One Room, Stanford's deliberative poll of 523 people.
+
+    `path` is a table with GROUP and opinions from 0 to 10 before (Q…) and after (T2Q…), or its folder.
+    """
     from persona_test.files.problems import Problems
     from persona_test.files.tables import Row, read_table
 

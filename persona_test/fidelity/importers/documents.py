@@ -27,7 +27,7 @@ class Person:
 
 
 def read_people(folder: Path) -> tuple[list[Person], list[Path]]:
-    """The people, and the files that were passed over."""
+    """The people, and the files that were skipped."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. {_LAYOUT}")
     people: dict[str, Person] = {}

@@ -1,4 +1,4 @@
-"""Model-written texts of invented speakers that a judge must tell apart. No judge here is fitted to them."""
+"""Validation examples for the rubrics: model-written texts of fictional speakers. No judge is fitted to them."""
 
 from persona_test.judges import Control
 
@@ -13,8 +13,8 @@ _NURSE = "Ines Baro. A night nurse with two small children. She has no car and w
 _FARMER = "Olaf Rehn. A dairy farmer of seventy who has never left his valley. He opposes new taxes."
 _STUDENT = "Kim Adair. A physics student of twenty and a vegan. She campaigns against airports."
 
-# By rubric, the good controls and the bad ones.
-CONTROLS: dict[str, tuple[tuple[str | Control, ...], tuple[str | Control, ...]]] = {
+# By rubric, the examples that must be rated high and those that must be rated low.
+VALIDATION_EXAMPLES: dict[str, tuple[tuple[str | Control, ...], tuple[str | Control, ...]]] = {
     "consistency": (
         (
             Control("When my night shift on the ward ends there is no bus, and I have no car to get home in.", _NURSE),

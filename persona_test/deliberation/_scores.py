@@ -1,21 +1,50 @@
-"""The index's arithmetic, on a transcript whose turns have been rated."""
+"""Computes the scores of the index from a transcript whose turns have been rated."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, quantiles
 
-from persona_test.deliberation._contribution import TurnScores
-from persona_test.deliberation._hk import hk_step
+from persona_test.core.recording import note_no_answer
+from persona_test.deliberation._opinion_model import hk_step
 from persona_test.deliberation._transcript import Transcript
 from persona_test.deliberation.rubrics import BELIEVABILITY
 from persona_test.judges import Rating
 
 
+@dataclass(frozen=True)
+class TurnScores:
+    """A speaker's ratings on one rubric, from 0 to 1, by agenda item.
+
+    For a member who never spoke, both summaries are 0 and make the case a `no_answer`.
+    """
+
+    by_item: Mapping[str, Sequence[float]]
+
+    def mean(self) -> float:
+        """The mean of all the ratings."""
+        return self._mean([score for scores in self.by_item.values() for score in scores])
+
+    def top_quartile(self) -> float:
+        """The 75th percentile within an agenda item, averaged over the items (appendix B of the paper).
+
+        Departure: an item on which the speaker took no turn is left out.
+        """
+        by_item = self.by_item.values()
+        return self._mean([quantiles(own, n=4, method="inclusive")[2] if len(own) > 1 else own[0] for own in by_item])
+
+    def _mean(self, scores: Sequence[float]) -> float:
+        if not scores:
+            note_no_answer()
+        return fmean(scores) if scores else 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScoredTranscript:
+    """A transcript with the judge's ratings and the parameters of the opinion model."""
+
     transcript: Transcript
     # For each turn, by rubric name. Empty for the moderator's.
     ratings: Sequence[Mapping[str, Rating]]
