@@ -145,5 +145,5 @@ class Cast:
         if failure := unrecovered_failure(context.events):
             raise failure
         seen = context.observed()
-        calls = UnlistedCalls(answered=seen.model_calls, failures=seen.failed_calls)
+        calls = UnlistedCalls(answered=seen.model_calls, failures=seen.failed_calls, sent=seen.sent)
         return ended, [calls, *(judgement.without_ratings() for judgement in seen.judgements)]

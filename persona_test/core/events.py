@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from persona_test.core.errors import PersonaTestError
-from persona_test.core.messages import Messages, ToolCall
+from persona_test.core.messages import Messages, Requests, ToolCall
 
 # A chosen option, several options, a number or a free text.
 Answer = str | float | list[str]
@@ -62,6 +62,7 @@ class UnlistedCalls:
 
     answered: int
     failures: Sequence[CallFailure]
+    sent: Requests = field(default_factory=Requests)
 
 
 @dataclass(kw_only=True, slots=True)

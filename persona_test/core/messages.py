@@ -1,8 +1,21 @@
-"""Chat messages, in the shape that OpenAI's protocol gives them."""
+"""Chat messages, in the shape that OpenAI's protocol gives them, and a summary of the requests that sent them."""
 
 import json
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
+from zlib import crc32
+
+from persona_test.core.secrets import HIDDEN, names_a_secret, redact
+
+# A prompt that holds recalled memories differs in every call, so only the first few values of anything are kept.
+MOST_VALUES = 4
+_LONGEST_VALUE = 160
+# System messages are looked for this far from each end, so that a turn of a long conversation costs no more.
+_END = 8
+_SYSTEM_ROLES = ("system", "developer")
 
 
 class CalledFunction(TypedDict):
@@ -62,3 +75,90 @@ def text_of(message: Mapping[str, object]) -> str:
     if not isinstance(content, list):
         return str(content or "")
     return "\n".join(str(part.get("text", f"[{part.get('type')}]")) for part in content if isinstance(part, Mapping))
+
+
+@dataclass(kw_only=True, slots=True)
+class Requests:
+    """The distinct values that some calls sent to the model under test. This summary outlives their transcript.
+
+    Attributes:
+        models: The names of the models that were asked.
+        served_by: The names that their servers reported.
+        settings: The values of each setting, as JSON. A long one is shortened and ends with a checksum.
+        tools: The definitions of each tool, in the same form.
+        system_prompts: The system messages of a call, joined.
+        most_sent: The most messages in one call, without system messages.
+        most_heard: The most messages in a conversation when its agent made a call.
+    """
+
+    models: list[str] = field(default_factory=list)
+    served_by: list[str] = field(default_factory=list)
+    settings: dict[str, list[str]] = field(default_factory=dict)
+    tools: dict[str, list[str]] = field(default_factory=dict)
+    system_prompts: list[str] = field(default_factory=list)
+    most_sent: int = 0
+    most_heard: int = 0
+
+    def add_call(self, model: str, served_by: str, settings: Mapping[str, Any], messages: Messages) -> None:
+        """Take in one call."""
+        system = _system_texts(messages)
+        _keep(self.models, [model])
+        _keep(self.served_by, [served_by])
+        _keep(self.system_prompts, ["\n".join(system)])
+        self.most_sent = max(self.most_sent, len(messages) - len(system))
+        for name, value in settings.items():
+            if name == "tools" and isinstance(value, list | tuple):
+                for tool in value:
+                    _keep(self.tools.setdefault(_tool_name(tool), []), [_short(tool)])
+            # Each sample has a seed of its own.
+            elif name != "seed":
+                _keep(self.settings.setdefault(name, []), [HIDDEN if names_a_secret(name) else _short(value)])
+
+    def add_conversation(self, messages: Messages) -> None:
+        """Take in all that an agent had heard in a turn in which it made a call."""
+        if len(messages) > self.most_heard:
+            self.most_heard = max(self.most_heard, len(messages) - len(_system_texts(messages)))
+
+    def update(self, other: "Requests") -> None:
+        """Take in another summary."""
+        _keep(self.models, other.models)
+        _keep(self.served_by, other.served_by)
+        _keep(self.system_prompts, other.system_prompts)
+        for own, theirs in ((self.settings, other.settings), (self.tools, other.tools)):
+            for name, values in theirs.items():
+                _keep(own.setdefault(name, []), values)
+        self.most_sent, self.most_heard = max(self.most_sent, other.most_sent), max(self.most_heard, other.most_heard)
+
+
+def _keep(known: list[str], values: Iterable[str]) -> None:
+    for value in values:
+        if value and value not in known and len(known) < MOST_VALUES:
+            # Thousands of cases can then share one copy of a prompt.
+            known.append(sys.intern(str(value)))
+
+
+def _system_texts(messages: Messages) -> list[str]:
+    ends = messages if len(messages) <= 2 * _END else [*messages[:_END], *messages[-_END:]]
+    return [text_of(message) for message in ends if message["role"] in _SYSTEM_ROLES]
+
+
+def _tool_name(tool: Any) -> str:
+    if not isinstance(tool, Mapping):
+        return str(tool)
+    named = tool.get(str(tool.get("type")))
+    return str((named if isinstance(named, Mapping) else tool).get("name") or tool.get("type"))
+
+
+def _short(value: object) -> str:
+    return str(value) if isinstance(value, int | float) else _shortened(json.dumps(value, default=str, skipkeys=True))
+
+
+@lru_cache(maxsize=256)
+def _shortened(encoded: str) -> str:
+    text = redact(json.dumps(json.loads(encoded, object_hook=_without_secrets), ensure_ascii=False, sort_keys=True))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… {crc32(text.encode()):08x}"
+
+
+def _without_secrets(fields: dict[str, object]) -> object:
+    """A setting such as `extra_headers` can hold a key that no environment variable has."""
+    return {name: HIDDEN if isinstance(item, str) and names_a_secret(name) else item for name, item in fields.items()}

@@ -27,7 +27,7 @@ from persona_test.core.events import (
     UnlistedCalls,
     Unparsed,
 )
-from persona_test.core.messages import text_of
+from persona_test.core.messages import Requests, text_of
 
 # A user's own JSON values by name.
 Notes = dict[str, Any]
@@ -61,7 +61,9 @@ class Observations:
         notes: The values that were kept with `note`. They belong to the user, and no built-in gate reads them.
         transcript: The calls and the agent's replies. A run drops it from memory once it is in the record.
         turns: How many times an agent was asked.
+        turn_replies: The agent's reply in each turn. A `CaseResult` keeps only what its `conversation` needs.
         model_calls: How many calls the model under test answered.
+        sent: A summary of what those calls sent, from which a report says what a release changed.
         failed_calls: The first few distinct failures of calls.
         empty_reply: An agent's reply was empty.
         no_answer: An agent's reply held no answer.
@@ -80,7 +82,9 @@ class Observations:
     notes: Notes = field(default_factory=dict)
     transcript: list[Exchange] = field(default_factory=list)
     turns: int = 0
+    turn_replies: list[str] = field(default_factory=list)
     model_calls: int = 0
+    sent: Requests = field(default_factory=Requests)
     failed_calls: list[CallFailure] = field(default_factory=list)
     empty_reply: bool = False
     no_answer: bool = False
@@ -103,7 +107,9 @@ class Observations:
         for event in events:
             match event:
                 case Call():
-                    self.model_calls += event.by == "model"
+                    if event.by == "model":
+                        self.model_calls += 1
+                        self.sent.add_call(event.model, event.served_by, event.settings, event.messages)
                     self._add_exchange(_exchange(event), session)
                 case AgentTurn():
                     self._add_turn(event, sessions)
@@ -119,6 +125,7 @@ class Observations:
                     self._add_failed_call(event, session)
                 case UnlistedCalls():
                     self.model_calls += event.answered
+                    self.sent.update(event.sent)
                     self._add_failures(event.failures)
                 case NoAnswer():
                     self.no_answer = True
@@ -143,11 +150,14 @@ class Observations:
 
     def _add_turn(self, turn: AgentTurn, sessions: dict[int, int]) -> None:
         session = turn.session and sessions.setdefault(turn.session, len(sessions) + 1)
-        start = len(self.transcript)
+        start, answered = len(self.transcript), self.model_calls
         self.turns += bool(session)
         self._add(turn.events, session, sessions)
+        if self.model_calls > answered:
+            self.sent.add_conversation(turn.messages)
         if turn.reply is None:
             return
+        self.turn_replies.append(turn.reply)
         if session and not turn.reply.strip():
             # A turn may end with a tool call in place of words.
             calls = [event for event in flattened(turn.events) if isinstance(event, Call)]

@@ -102,7 +102,7 @@ def side_work(*, seed: int | None = None, samples: Sequence[object] | None = Non
         seen = context.observed()
         failures = [failure for failure in seen.failed_calls if failure.by == "model"]
         if failures or seen.model_calls:
-            outer.add(UnlistedCalls(answered=seen.model_calls, failures=failures))
+            outer.add(UnlistedCalls(answered=seen.model_calls, failures=failures, sent=seen.sent))
 
 
 def together(work: Callable[[Item], Result], items: Sequence[Item], *, most: int = 16) -> list[Result]:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from persona_test.core.events import BrokenTurn
+from persona_test.core.messages import text_of
 from persona_test.core.observations import Observations, last_exchange
+from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.secrets import redact
 
 Outcome = Literal["pass", "fail", "no_answer", "error", "skipped"]
@@ -60,6 +62,7 @@ class CaseResult(Observations):
         reply: The start of the agent's last reply, or of the first one that broke.
         before: The case's score in the baseline.
         before_reply: The start of the reply that earned that score.
+        before_conversation: If its score has dropped, the start of each reply of its conversation in the baseline.
         bypassed_model: The agent replied without a call to the model under test.
         hunted: The case replays a conversation that `persona-test hunt` saved.
         output: The end of what the case printed and logged.
@@ -83,6 +86,7 @@ class CaseResult(Observations):
     reply: str = ""
     before: float | None = None
     before_reply: str = ""
+    before_conversation: list[str] = field(default_factory=list)
     bypassed_model: bool = False
     hunted: bool = False
     output: str = ""
@@ -92,9 +96,17 @@ class CaseResult(Observations):
         """The turns of its conversations in which a measure found a fault."""
         return [turn for chat in self.chats for turn in chat.broken]
 
+    @property
+    def conversation(self) -> list[str]:
+        """What the persona said in each turn. It is empty for a case of one question."""
+        said = (message for chat in self.chats for message in chat.messages if message["role"] == "assistant")
+        return [text_of(message) for message in said if not message.get("tool_calls")] or self.turn_replies
+
     def summarize(self) -> None:
         """Fill in the fields that are kept after a run has written the transcript and dropped it from memory."""
         self.bypassed_model = bool(self.turns) and not self.model_calls and not self.failed_calls
+        is_conversation = len(self.turn_replies) > 1 and self.choice is None and not self.chats
+        self.turn_replies = list(map(excerpt, self.turn_replies)) if is_conversation else []
         asked, reply = last_exchange(self.transcript)
         if self.chats and (broken := self.broken_turns):
             asked = self.question = broken[0].asked
@@ -107,8 +119,10 @@ class CaseResult(Observations):
 
 
 def excerpt(text: str) -> str:
-    """The start of a text. Keys are masked first, since half a key would no longer be found."""
-    return text if len(text) <= _EXCERPT_LENGTH else f"{redact(text)[:_EXCERPT_LENGTH]}…"
+    """The start of a text. Keys and personal data are masked first, since half of one would no longer be found."""
+    if len(text) <= _EXCERPT_LENGTH:
+        return text
+    return f"{mask_personal_data(redact(text)[: 3 * _EXCERPT_LENGTH])[:_EXCERPT_LENGTH]}…"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ from persona_test.core.clock import now
 from persona_test.core.context import CaseContext, CaseState, current_case, outside_cases
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
 from persona_test.core.observations import unrecovered_failure
+from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.secrets import redact
 from persona_test.core.usage import usage_between
@@ -287,4 +288,4 @@ def _show_output(item: pytest.Item, cases: Sequence[CaseResult]) -> None:
     printed = [case for case in cases if case.output]
     missed = [case for case in printed if case.score != 1]
     for case in sorted(missed or printed, key=lambda case: (case.score or 0, case.id))[:_CASES_WITH_OUTPUT_SHOWN]:
-        item.add_report_section("call", f"output of {case.id} ({case.persona_name})", case.output)
+        item.add_report_section("call", f"output of {case.id} ({case.persona_name})", mask_personal_data(case.output))

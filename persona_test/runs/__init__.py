@@ -2,6 +2,7 @@
 
 from persona_test.runs._baseline import Baseline, SavedCheck, load_baseline
 from persona_test.runs._cases import Case, digest_of, field_digests, part_of_cases, prepare_cases
+from persona_test.runs._changes import masked
 from persona_test.runs._check import Check, CheckResult, Measurement, Stop, names_check
 from persona_test.runs._early_stop import EarlyStop
 from persona_test.runs._gate import (

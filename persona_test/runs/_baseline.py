@@ -1,9 +1,11 @@
 """A release's scores per case, and the file that keeps them. docs/records.md describes it."""
 
+import dataclasses
+import itertools
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, NamedTuple
@@ -11,10 +13,11 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from persona_test.core.errors import InputError
+from persona_test.core.messages import Requests
 from persona_test.core.results import CaseResult
-from persona_test.core.secrets import redact
 from persona_test.core.seeding import digest
 from persona_test.files.typed import convert, read_stored
+from persona_test.runs._changes import Sent, masked
 from persona_test.runs._check import Check
 from persona_test.runs._schema import VitalSigns
 from persona_test.runs._vital_signs import vital_signs
@@ -27,6 +30,7 @@ Key = tuple[str, str, str]
 
 
 def key_of(case: CaseResult) -> Key:
+    """What pairs a case with itself in another release."""
     return case.persona, case.id, case.content
 
 
@@ -51,8 +55,10 @@ class SavedCheck:
     test: str
     judges: Sequence[str]
     scores: Mapping[Key, float]
-    # Only of cases that scored, since a reply is shown only beside a worse one.
+    # A case's reply, and those of all its turns. Only cases that scored have them: they are shown beside worse ones.
     replies: Mapping[Key, str] = field(default_factory=dict)
+    conversations: Mapping[Key, Sequence[str]] = field(default_factory=dict)
+    sent: Sent | None = None
     # How many repeats each score is the mean of, and the scores of further samples. Formats 1 and 2 have none of these.
     repeats: Mapping[Key, int] = field(default_factory=dict)
     extra_scores: Mapping[Key, Sequence[float]] = field(default_factory=dict)
@@ -87,12 +93,14 @@ class SavedCheck:
 
     @classmethod
     def of(cls, check: Check, cases: Sequence[CaseResult]) -> "SavedCheck":
-        repeats, replies = defaultdict(list), {}
+        """The scores of a finished check, with the replies of each case's best repeat."""
+        repeats, best = defaultdict(list), {}
         for case in sorted(cases, key=lambda case: (case.score or 0, -case.repeat)):
             if case.score is not None:
                 repeats[key_of(case)].append(case.score)
-            if case.score and case.reply:
-                replies[key_of(case)] = redact(case.reply)[:_REPLY_LENGTH]
+            if case.score:
+                best[key_of(case)] = case
+        conversations = {key: list(map(_start_of, case.conversation)) for key, case in best.items()}
         return cls(
             name=check.name,
             variant=check.variant,
@@ -100,7 +108,9 @@ class SavedCheck:
             test=check.test,
             judges=sorted({name for name, _ in judges_of(cases)}),
             scores={key: fmean(scores) for key, scores in repeats.items()},
-            replies=replies,
+            replies={key: _start_of(case.reply) for key, case in best.items() if case.reply},
+            conversations={key: replies for key, replies in conversations.items() if len(replies) > 1},
+            sent=Sent.of(cases),
             repeats={key: len(scores) for key, scores in repeats.items()},
             extra_scores={key_of(case): case.extra_scores for case in cases if case.extra_scores},
             vital_signs=vital_signs(cases),
@@ -123,9 +133,13 @@ class SavedCheck:
             return self
         renamed: Any = {
             name: {(*key[:2], contents.get(key[:2], key[2])): value for key, value in getattr(self, name).items()}
-            for name in ("scores", "replies", "repeats", "extra_scores")
+            for name in ("scores", "replies", "conversations", "repeats", "extra_scores")
         }
-        return replace(self, **renamed)
+        return dataclasses.replace(self, **renamed)
+
+
+def _start_of(reply: str) -> str:
+    return masked(reply)[:_REPLY_LENGTH]
 
 
 class Acceptance(NamedTuple):
@@ -138,6 +152,8 @@ class Acceptance(NamedTuple):
 
 @dataclass(frozen=True)
 class Baseline:
+    """The checks of one release, and the changes to them that were accepted."""
+
     checks: Sequence[SavedCheck]
     accepted: Sequence[Acceptance] = ()
 
@@ -160,18 +176,28 @@ class Baseline:
         return Acceptance(old.label, old.version, new.version if new else "") in self.accepted
 
     def to_text(self) -> str:
-        """A line for each check and each case, in a fixed order, so that a diff shows what changed."""
-        blocks = []
+        """A line for each check, case, turn and line of a prompt, in a fixed order, so that a diff reads well."""
+        blocks, prompts, conversations = [], _Texts(), _Texts()
         for saved in sorted(self.checks, key=lambda saved: saved.place):
             head = {"name": saved.name, "variant": saved.variant, "score": round(saved.mean, 3)}
             head |= {"file": saved.file, "test": saved.test, "judges": saved.judges}
             head |= {"vital_signs": saved.vital_signs, "fields": saved.field_digests}
-            # Scores are kept unrounded: an identical rerun must differ by exactly nothing.
-            rows = (_row(saved, key) for key in sorted(saved.scores))
-            lines = ",\n".join(f"  {_line(row)}" for row in rows)
-            blocks.append(f' {_line(head)[:-1]}, "cases": [\n{lines}\n ]}}')
-        accepted = ",".join(f"\n {_line(each)}" for each in self.accepted)
-        return f'{{"format": {FORMAT}, "checks": [\n' + ",\n".join(blocks) + f'\n], "accepted": [{accepted}\n]}}\n'
+            parts = [_line(head)[:-1]]
+            if saved.sent:
+                sent = {name: value for name, value in dataclasses.asdict(saved.sent.requests).items() if value}
+                names = {
+                    persona: [prompts.name(persona, prompt.split("\n")) for prompt in own]
+                    for persona, own in saved.sent.prompts.items()
+                }
+                parts += [f'"sent": {_line(sent)}', f'"prompts": {_line(names)}']
+            rows = (_row(saved, key, conversations) for key in sorted(saved.scores))
+            parts.append(f'"cases": {_listed(map(_line, rows), "  ")}}}')
+            blocks.append(",\n  ".join(parts))
+        return (
+            f'{{"format": {FORMAT}, "checks": {_listed(blocks, " ")}, '
+            f'"prompts": {prompts.to_json()}, "conversations": {conversations.to_json()}, '
+            f'"accepted": {_listed(map(_line, self.accepted), " ")}}}\n'
+        )
 
     @classmethod
     def from_text(cls, text: str) -> "Baseline":
@@ -179,6 +205,7 @@ class Baseline:
 
 
 def load_baseline(path: Path) -> Baseline:
+    """Read a baseline file of any released format. It raises `InputError` if there is none or it is damaged."""
     remedy = f"Write one with --persona-save-baseline {path}."
     if not path.is_file():
         raise InputError(f"There is no baseline at {path}. {remedy}")
@@ -195,13 +222,37 @@ class _StoredCase(NamedTuple):
     score: Annotated[float, msgspec.Meta(ge=0, le=1)]
     # Format 1 has none.
     reply: str = ""
-    # Formats 1 and 2 have neither of these.
+    # Formats 1 and 2 have none of these.
     repeats: int = 0
     extra_scores: Sequence[float] = ()
+    # A name in the file's "conversations".
+    conversation: str = ""
 
 
-def _row(saved: SavedCheck, key: Key) -> list[object]:
+class _Texts:
+    """Stores each distinct text once. It is named after its first user, so an edit changes only the edited lines."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, ...], str] = {}
+        self._taken: set[str] = set()
+
+    def name(self, user: str, lines: Sequence[str]) -> str:
+        if tuple(lines) not in self._names:
+            names = (f"{user} ({number})" if number > 1 else user or "(1)" for number in itertools.count(1))
+            self._names[tuple(lines)] = name = next(name for name in names if name not in self._taken)
+            self._taken.add(name)
+        return self._names[tuple(lines)]
+
+    def to_json(self) -> str:
+        texts = (f"{_line(name)}: {_listed(map(_line, lines), '  ')}" for lines, name in self._names.items())
+        return f"{{{_listed(texts, ' ')[1:-1]}}}"
+
+
+def _row(saved: SavedCheck, key: Key, conversations: _Texts) -> list[object]:
+    # Scores are kept unrounded: an identical rerun must differ by exactly nothing.
     row: list[object] = [*key, saved.scores[key], saved.replies.get(key, ""), saved.repeats.get(key, 0)]
+    if replies := saved.conversations.get(key):
+        return [*row, saved.extra_scores.get(key, []), conversations.name("/".join(key[:2]), replies)]
     return [*row, saved.extra_scores[key]] if key in saved.extra_scores else row
 
 
@@ -214,14 +265,27 @@ class _StoredCheck(msgspec.Struct):
     cases: list[_StoredCase]
     vital_signs: VitalSigns | None = None
     fields: dict[str, str] = msgspec.field(default_factory=dict)
+    sent: Requests | None = None
+    # For each persona, names in the file's "prompts".
+    prompts: dict[str, list[str]] = msgspec.field(default_factory=dict)
 
 
 class _StoredBaseline(msgspec.Struct):
     checks: list[_StoredCheck]
     accepted: list[Acceptance] = msgspec.field(default_factory=list)
+    prompts: dict[str, list[str]] = msgspec.field(default_factory=dict)
+    conversations: dict[str, list[str]] = msgspec.field(default_factory=dict)
 
 
 def _baseline(stored: _StoredBaseline) -> Baseline:
+    texts = {name: "\n".join(lines) for name, lines in stored.prompts.items()}
+
+    def sent_by(check: _StoredCheck) -> Sent | None:
+        """No gate reads a prompt, so one that was deleted from the file is only left out."""
+        known = {persona: names for persona, names in check.prompts.items() if texts.keys() >= set(names)}
+        prompts = {persona: [texts[name] for name in names] for persona, names in known.items()}
+        return Sent(requests=check.sent, prompts=prompts) if check.sent else None
+
     checks = [
         SavedCheck(
             name=check.name,
@@ -231,6 +295,12 @@ def _baseline(stored: _StoredBaseline) -> Baseline:
             judges=check.judges,
             scores={row[:3]: row.score for row in check.cases},
             replies={row[:3]: row.reply for row in check.cases if row.reply},
+            conversations={
+                row[:3]: stored.conversations[row.conversation]
+                for row in check.cases
+                if row.conversation in stored.conversations
+            },
+            sent=sent_by(check),
             repeats={row[:3]: row.repeats for row in check.cases if row.repeats},
             extra_scores={row[:3]: row.extra_scores for row in check.cases if row.extra_scores},
             vital_signs=check.vital_signs,
@@ -239,6 +309,11 @@ def _baseline(stored: _StoredBaseline) -> Baseline:
         for check in stored.checks
     ]
     return Baseline(checks, stored.accepted)
+
+
+def _listed(items: Iterable[str], indent: str) -> str:
+    """A JSON list with each item on a line of its own."""
+    return "[" + ",".join(f"\n{indent}{item}" for item in items) + f"\n{indent[1:]}]"
 
 
 def _line(value: object) -> str:

@@ -70,6 +70,7 @@ def gate(check: Check, measurement: Measurement, policy: Policy, baselines: Base
         and not measurement.outside.model_calls
     )
     _apply_vital_signs(entry, cases, baselines)
+    entry["changes"] = baselines.changes(entry, cases)
     _account_for_shortened_prompts(entry, cases)
     if stop:
         entry["stop_reason"], entry["stop_message"] = stop
@@ -136,6 +137,7 @@ def blank_entry(check: Check) -> CheckEntry:
         verdict="reported",
         counts=dict.fromkeys(OUTCOMES, 0),
         reasons=[],
+        changes=None,
         remarks=[],
         trust="exact",
         trust_evidence="No model scores it: it compares with recorded answers, or applies a rule.",

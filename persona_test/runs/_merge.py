@@ -103,6 +103,7 @@ def merge_shards(
     for check_id, case in (result for record in records for result in record.results()):
         same = marked[check_id, case.persona, case.id]
         case.before, case.before_reply = same.before, same.before_reply
+        case.before_conversation = same.before_conversation
         on_case(case_line(parts[check_id][0].check, case))
     return results
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from persona_test.core.results import CaseResult, StopReason
 from persona_test.files.documents import read_json
 from persona_test.files.typed import convert
 from persona_test.files.versions import check_format
-from persona_test.runs._record_writer import with_reply
+from persona_test.runs._record_writer import first_text, with_reply
 from persona_test.runs._schema import FORMAT, CheckFields, Json, RollupFields, Summary, SummaryHead
 
 _AGAIN = "Run the specs again."
@@ -132,6 +133,8 @@ def read_case(line: Json, place: str, *, transcript: bool) -> CaseResult:
         raise TypeError
     fields = _case_from_format_2(line) if line["format"] <= 2 else line
     case = convert({**fields, "transcript": []}, CaseResult, place, remedy=_AGAIN)
+    prompts = case.sent.system_prompts
+    case.sent.system_prompts = [sys.intern(prompt or first_text(line["transcript"])) for prompt in prompts]
     if transcript or line["format"] == 1:
         case.transcript = _written_out(line["transcript"])
     if line["format"] == 1:
@@ -199,7 +202,7 @@ def _entry_from_format_2(entry: Json) -> Json:
         (str(reason) for reason in entry.get("reasons") or () if str(reason).startswith("Stopped after")), ""
     )
     stop = {"stop_reason": StopReason.CRASH if stopped else None, "stop_message": stopped}
-    return {**stop, "vital_signs": None, "extra_scores": [], **entry}
+    return {**stop, "vital_signs": None, "extra_scores": [], "changes": None, **entry}
 
 
 def _entry_from_format_1(entry: Any) -> Json:

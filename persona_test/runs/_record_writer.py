@@ -93,6 +93,8 @@ def case_line(check: Check, case: CaseResult) -> str:
     fields = {name: getattr(case, name) for name in _ALWAYS}
     fields |= {name: value for name, default in _OPTIONAL.items() if (value := getattr(case, name)) != default}
     fields["transcript"] = _shortened(case.transcript)
+    if case.sent.system_prompts[:1] == [first_text(case.transcript)]:
+        fields["sent"] = dataclasses.replace(case.sent, system_prompts=["", *case.sent.system_prompts[1:]])
     try:
         # Only the notes can hold anything but plain JSON.
         rest = msgspec.json.encode({**fields, "notes": msgspec.Raw(_strict(case.notes, None)) if case.notes else {}})
@@ -101,6 +103,11 @@ def case_line(check: Check, case: CaseResult) -> str:
         text = to_json({**fields, "notes": case.notes})
     identity = ",".join(f'"{name}":{json.dumps(getattr(case, name))}' for name in _IDENTITY)
     return f"{_line_start(check.id, check.name)},{identity},{text[1:]}"
+
+
+def first_text(transcript: Sequence[Exchange]) -> str:
+    """A transcript's first message. As a rule it is the system prompt, which `sent` then stores as ""."""
+    return text_of(transcript[0]["messages"][0]) if transcript and transcript[0]["messages"] else ""
 
 
 @functools.lru_cache(maxsize=16)

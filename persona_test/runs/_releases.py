@@ -6,7 +6,9 @@ from pathlib import Path
 
 from persona_test.core.results import CaseResult
 from persona_test.runs._baseline import Baseline, SavedCheck, key_of, load_baseline
+from persona_test.runs._changes import changes_since
 from persona_test.runs._check import Check, names_check
+from persona_test.runs._schema import GREEN, CheckEntry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +41,17 @@ class Baselines:
         return any(earlier and earlier.saved for earlier in (self.last, self.pinned))
 
     def mark(self, case: CaseResult) -> None:
-        """Give the case its score and reply from the last release."""
+        """Give the case its score and replies from the last release."""
         saved, key = self.last and self.last.saved, key_of(case)
         case.before, case.before_reply = (saved.scores.get(key), saved.replies.get(key, "")) if saved else (None, "")
-        # A baseline keeps one reply of a conversation, as a rule the last. It does not answer an earlier turn.
-        if any(chat.broken and chat.broken[0].turn != len(chat.levels) for chat in case.chats):
-            case.before_reply = ""
+        has_dropped = (case.before or 0) > (case.score or 0)
+        case.before_conversation = list(saved.conversations.get(key, ())) if saved and has_dropped else []
+
+    def changes(self, entry: CheckEntry, cases: Sequence[CaseResult]) -> list[str] | None:
+        """How the check's calls differ from the last release's, or from the pinned one's if only that blocks it."""
+        last, pinned = (bool(each and each["verdict"] not in GREEN) for each in (entry["release"], entry["pinned"]))
+        earlier = self.pinned if not self.last or (pinned and not last) else self.last
+        return changes_since(earlier.saved.sent, cases) if earlier and earlier.saved else None
 
 
 NO_BASELINES = Baselines()

@@ -86,11 +86,15 @@ def _write(path: Path, old: Baseline, new: Baseline) -> list[str]:
 
 
 def _with_old_replies(before: SavedCheck | None, after: SavedCheck) -> SavedCheck:
-    """A case whose score stayed keeps its line, so that sampled replies do not fill the diff."""
+    """A case whose score stayed keeps its replies, so that sampled replies do not fill the diff."""
     if before is None:
         return after
-    same = {key: reply for key, reply in before.replies.items() if after.scores.get(key) == before.scores[key]}
-    return dataclasses.replace(after, replies={**after.replies, **same})
+    same = {key for key, score in before.scores.items() if after.scores.get(key) == score}
+    replies = {key: reply for key, reply in before.replies.items() if key in same}
+    conversations = {key: turns for key, turns in before.conversations.items() if key in same}
+    return dataclasses.replace(
+        after, replies={**after.replies, **replies}, conversations={**after.conversations, **conversations}
+    )
 
 
 def _lowered(before: SavedCheck, after: SavedCheck) -> Iterator[str]:

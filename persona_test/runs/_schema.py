@@ -129,6 +129,8 @@ class CheckFields(Scored):
     variant: str
     # Sentences on why it has its verdict, the deciding one first.
     reasons: list[str]
+    # Sentences on how its calls differ from the baseline's. None if the calls of either side were not seen.
+    changes: list[str] | None
     # Sentences to read with the score.
     remarks: list[str]
     # Whether the score can be believed, and a sentence that says why.
@@ -255,11 +257,12 @@ class Summary(SummaryHead):
 
 
 def decide(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
-    """The worst verdict stands, and its reason comes first."""
+    """The worst verdict stands, and its reason comes first. A red check keeps only the reasons that make it red."""
+    was_green = entry["verdict"] in GREEN
     if worst([verdict, entry["verdict"]]) != entry["verdict"]:
-        entry["verdict"] = verdict
-        entry["reasons"].insert(0, reason)
-    else:
+        kept = [] if was_green and verdict not in GREEN else entry["reasons"]
+        entry["verdict"], entry["reasons"] = verdict, [reason, *kept]
+    elif was_green or verdict not in GREEN:
         entry["reasons"].append(reason)
 
 
