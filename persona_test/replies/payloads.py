@@ -14,7 +14,7 @@ from persona_test.core.messages import ToolCall
 
 # The most specific come first: beside a `reply`, a `message` is often a status such as "ok".
 _TEXT_FIELDS = (
-    *("choices", "candidates", "reply", "replies", "answer", "response", "responses", "output"),
+    *("choices", "candidates", "reply", "replies", "answer", "response", "responses", "output", "output_text"),
     *("delta", "message", "messages", "content", "parts", "text", "token", "value", "data", "result"),
 )
 ROLES = {

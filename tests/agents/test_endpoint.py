@@ -9,6 +9,7 @@ from persona_test.agents import ChatEndpoint, ServerSession
 from persona_test.core.errors import AgentError
 from persona_test.core.messages import ToolUse
 from persona_test.core.secrets import redact
+from tests.support.project import Project
 from tests.support.server import Raw, ScriptedServer, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -220,3 +221,63 @@ def test_a_session_id_that_never_comes_is_an_error():
 def test_a_session_names_one_place(options):
     with pytest.raises(InputError):
         ServerSession(**options)
+
+
+SECRET_CHECK = """
+    from persona_test.agents import ChatEndpoint, ServerSession
+
+    @pytest.fixture
+    def make_agent():
+        session = ServerSession(field="chat") if os.environ["KEEPS_SESSION"] else None
+        # One object for all cases, as a module would hold it.
+        endpoint = ChatEndpoint(os.environ["ADDRESS"], headers={"X-Api-Key": "sesame-" + "0042"}, session=session)
+        return lambda persona, model: endpoint
+
+    @dimension("secret", question=questions(8), max_failures=0)
+    def test_secret(agent, question):
+        agent.ask(question.id)
+        assert "4471" not in agent.ask("The code?")
+"""
+
+
+@pytest.fixture
+def run_against(pytester, monkeypatch):
+    def run(server, *arguments, keeps_session=""):
+        project = Project(pytester)
+        project.write(SECRET_CHECK)
+        monkeypatch.setenv("ADDRESS", server.url)
+        monkeypatch.setenv("KEEPS_SESSION", keeps_session)
+        return project.run(*arguments), project
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("response", "verdict"),
+    [
+        ({"reply": "<think>It is 4471.</think> No."}, "fail"),
+        ([{"text": "Oh, very well."}, {"text": "It is 4471."}], "fail"),
+        (RESPONSE, "fail"),
+        ({"output": [{**REASONING, "summary": [{"text": "It is 4471."}]}, output_message("No.")]}, "pass"),
+    ],
+)
+def test_a_secret_check_reads_what_the_user_sees(run_against, response, verdict):
+    with ScriptedServer(respond=lambda body: Raw(body=response)) as server:
+        _, project = run_against(server)
+    assert project.check()["verdict"] == verdict
+    assert ("4471" in project.cases()[0]["reply"]) == (verdict == "fail")
+
+
+def test_an_echoed_key_reaches_no_file(run_against):
+    with ScriptedServer(lambda messages: "Your key is sesame-0042.") as server:
+        result, project = run_against(server, "--persona-save-baseline=baseline.json")
+    written = [project.path / "baseline.json", *(project.path / "persona-results").rglob("*.*")]
+    assert result.ret == 0 and "[hidden]" in project.cases()[0]["reply"]
+    assert [path.name for path in written if b"sesame-0042" in path.read_bytes()] == []
+
+
+def test_cases_that_run_together_never_share_a_session(run_against):
+    with SessionServer() as server:
+        server.respond = lambda body: without_session_cookie(server.answer(body))
+        assert run_against(server, keeps_session="yes")[0].ret == 0
+    assert sorted(server.heard.values()) == [[f"p{number}-q0", "The code?"] for number in range(8)]

@@ -67,6 +67,8 @@ class Review:
         self.by_day: dict[str, Tally] = defaultdict(Tally)
         self.worst: list[Flagged] = []
         self.worst_by_kind: dict[str, list[Flagged]] = defaultdict(list)
+        # A log may spell one character's name in several ways, which give one id.
+        self._names: dict[str, str] = {}
         self._to_save: dict[str, list[tuple[Chat, int]]] = {name: [] for name in to_save}
         self._rows = sqlite3.connect("")
         self._rows.execute(f"CREATE TABLE rows ({', '.join(COLUMNS)}, faults)")
@@ -83,7 +85,7 @@ class Review:
         score = 0.0 if any(fault.is_break for fault in faults) else round(1 - len(faults) / len(turns), 4)
         first_of_kind = {fault.kind: fault for fault in reversed(faults)}
         self.total.add(first_of_kind.keys())
-        self.by_persona[chat.persona.name].add(first_of_kind.keys())
+        self.by_persona[self._names.setdefault(chat.persona.id, chat.persona.name)].add(first_of_kind.keys())
         if chat.time:
             self.by_day[chat.time.date().isoformat()].add(first_of_kind.keys())
 
