@@ -98,6 +98,7 @@ def test_a_truncated_line_is_reported_and_the_rest_are_checked(run):
     status, printed = run(CHATS, tail='{"messages": [{"ro')
     assert (status, len(rows())) == (0, 4)
     assert "log.jsonl, line 5: " in printed
+    assert [run(CHATS[:1], "--max-flagged", "0.1", tail=tail)[0] for tail in ("", "{")] == [0, 1]
 
 
 def test_progress_is_shown(run, monkeypatch):

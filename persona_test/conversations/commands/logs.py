@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
         print(_report.summary(review, log, options.out))
     if options.save:
         print(save_cases(review.chats_to_save(), options.save_in, options.persona, options.secret))
-    return _exit_status(review, options.max_flagged)
+    return _exit_status(review, log.problem_count, options.max_flagged)
 
 
 def _progress_bar(title: str, **options: Any) -> Any:
@@ -75,8 +75,10 @@ def _progress_bar(title: str, **options: Any) -> Any:
     return tqdm(desc=title, unit_scale=True, delay=_QUIET_SECONDS, mininterval=interval, **options)
 
 
-def _exit_status(review: Review, max_flagged: float | None) -> int:
-    if max_flagged is None or review.total.rate <= max_flagged:
+def _exit_status(review: Review, unread: int, max_flagged: float | None) -> int:
+    """A record that could not be read counts as flagged, so that a damaged log does not pass."""
+    rate = (review.total.flagged + unread) / (review.total.chats + unread)
+    if max_flagged is None or rate <= max_flagged:
         return 0
-    print(f"Failed: {review.total.rate:.1%} of the chats are flagged, and --max-flagged allows {max_flagged:.1%}.")
+    print(f"Failed: {rate:.1%} of the chats are flagged or unreadable, and --max-flagged allows {max_flagged:.1%}.")
     return 1
