@@ -1,4 +1,4 @@
-"""Resampling whole units."""
+"""Bootstrap resampling of whole clusters."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def numbered(labels: Iterable[Hashable]) -> list[int]:
 
 
 def draw_counts(random: Generator, units: int, resamples: int) -> Array:
-    """How often each unit (a column) is drawn in each resample (a row)."""
+    """How often each cluster (a column) is drawn in each resample (a row)."""
     import numpy as np
 
     drawn = random.integers(units, size=(resamples, units)) + units * np.arange(resamples)[:, None]

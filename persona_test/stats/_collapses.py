@@ -1,6 +1,6 @@
-"""Whether a release broke for this cast. A test over personas asks only about their population.
+"""Sign tests that find a broken persona, question or cast, which a test of the population's mean can miss.
 
-docs/statistics.md gives the rules and how often they are wrong. All take one change per case: new score minus old.
+Each takes one change per case: the new score minus the old score.
 """
 
 import math
@@ -10,25 +10,24 @@ from typing import Literal, NamedTuple
 from persona_test.stats._quantiles import binomial_tail, t_quantile
 from persona_test.stats._samples import Units, by_unit, check_lengths, mean, variance_of_mean
 
-# How a run's 5% of false alarms is spent. Each level but the last is shared by all its checks. They add up to more,
+# How a run's 5% false alarm rate is divided. Each level but the last is shared by all its checks. They add up to more,
 # because a rule that also needs a large drop spends a small part of its level.
 POPULATION_ALPHA = 0.04
-_CAST_ALPHA = 0.005
-_PERSONA_ALPHA = 0.005
+CAST_ALPHA = 0.005
+PERSONA_ALPHA = 0.005
 _QUESTION_ALPHA = 0.01
 _RUN_ALPHA = 0.002
 
-_CLEAR_DROP = 0.15
-_COLLAPSE = 0.5
-_NEARLY_ALL = 0.7
-# Two draws of one case fall by more than a half at most this often, whatever their distribution.
+CLEAR_DROP = 0.15
+COLLAPSE = 0.5
+NEARLY_ALL = 0.7
+# Two samples of one case fall by more than a half at most this often, whatever their distribution.
 _MOST_CHURN = 0.25
-_FEWEST_FOR_A_CHECK = 5
 _FEWEST_FOR_A_PERSONA = 3
 _FEWEST_REPEATS = 3
 # One lucky repeat of three is chance.
 _OVER_A_THIRD = 0.35
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 class Collapse(NamedTuple):
@@ -49,37 +48,36 @@ def collapses(changes: Sequence[float], personas: Units, questions: Units, *, ch
 
     found = []
     by_persona, by_question = by_unit(changes, personas), by_unit(changes, questions)
-    alpha = _PERSONA_ALPHA / checks
+    alpha = PERSONA_ALPHA / checks
     for label, group in by_persona.items():
-        if _dropped(group, _NEARLY_ALL):
+        if _dropped(group, NEARLY_ALL):
             beyond_churn = _falls(group) >= _FEWEST_FOR_A_PERSONA and by_churn(group) < alpha / len(by_persona)
             broke = beyond_churn or sign_test(group) < alpha
         else:
-            broke = _dropped(group, _COLLAPSE) and sign_test(group) < alpha / len(by_persona)
+            broke = _dropped(group, COLLAPSE) and sign_test(group) < alpha / len(by_persona)
         if broke:
             found.append(Collapse("persona", label))
     for label, group in by_question.items():
-        if _dropped(group, _COLLAPSE) and by_churn(group) < _QUESTION_ALPHA / (checks * len(by_question)):
+        if _dropped(group, COLLAPSE) and by_churn(group) < _QUESTION_ALPHA / (checks * len(by_question)):
             found.append(Collapse("question", label))
-    all_fell = len(changes) >= _FEWEST_FOR_A_CHECK and max(changes) < -_COLLAPSE
-    if all_fell or (_dropped(changes, _CLEAR_DROP) and sign_test(changes) < _CAST_ALPHA / checks):
+    if _dropped(changes, CLEAR_DROP) and sign_test(changes) < CAST_ALPHA / checks:
         found.append(Collapse("cast", None))
     return found
 
 
 def repeats_fell(change: float, repeats: int, *, tests: int) -> bool:
     """Whether the mean of one case's repeats collapsed, by Hoeffding's bound for two samples of that size."""
-    return change <= -_COLLAPSE and math.exp(-repeats * change**2) < _QUESTION_ALPHA / tests
+    return change <= -COLLAPSE and math.exp(-repeats * change**2) < _QUESTION_ALPHA / tests
 
 
 def may_have_collapsed(before: float, repeats: Sequence[float]) -> bool:
     """Whether one case fell so far that it must not go green, though no test can show it.
 
-    A score near a half cannot fall by more than that, so it is also held against its own size.
+    A score near a half cannot fall by more than that, so it is also compared with its own size.
     """
     drop = before - mean(repeats)
     all_halved = len(repeats) >= _FEWEST_REPEATS and max(repeats) < before / 2
-    return drop > _COLLAPSE or (all_halved and drop > _OVER_A_THIRD)
+    return drop > COLLAPSE or (all_halved and drop > _OVER_A_THIRD)
 
 
 def dropped_together(of_checks: Sequence[float], of_cases: Sequence[float], *, tests: int = 1) -> bool:
@@ -88,22 +86,22 @@ def dropped_together(of_checks: Sequence[float], of_cases: Sequence[float], *, t
     if len(of_checks) < 2 or sign_test(of_cases) >= alpha:
         return False
     error = math.sqrt(variance_of_mean(of_checks))
-    return _dropped(of_checks, _CLEAR_DROP) or mean(of_checks) + t_quantile(1 - alpha, len(of_checks) - 1) * error < 0
+    return _dropped(of_checks, CLEAR_DROP) or mean(of_checks) + t_quantile(1 - alpha, len(of_checks) - 1) * error < 0
 
 
 def sign_test(changes: Sequence[float]) -> float:
     """The exact chance of at least so many drops among the cases that changed, if a gain were as likely."""
-    drops, gains = sum(change < -_ROUNDING for change in changes), sum(change > _ROUNDING for change in changes)
+    drops, gains = sum(change < -ROUNDING for change in changes), sum(change > ROUNDING for change in changes)
     return binomial_tail(drops, drops + gains, 0.5)
 
 
 def _dropped(changes: Sequence[float], size: float) -> bool:
-    return mean(changes) <= _ROUNDING - size
+    return mean(changes) <= ROUNDING - size
 
 
 def _falls(changes: Sequence[float]) -> int:
-    return sum(change <= _ROUNDING - _COLLAPSE for change in changes)
+    return sum(change <= ROUNDING - COLLAPSE for change in changes)
 
 
 def _flips(changes: Sequence[float]) -> int:
-    return sum(abs(change) >= _COLLAPSE - _ROUNDING for change in changes)
+    return sum(abs(change) >= COLLAPSE - ROUNDING for change in changes)

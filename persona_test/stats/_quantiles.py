@@ -1,5 +1,6 @@
 """The few distributions that the intervals need. scipy.special imports in less than half the time of scipy.stats."""
 
+import math
 from statistics import NormalDist
 
 
@@ -32,9 +33,23 @@ def binomial_tail(hits: int, trials: int, chance: float) -> float:
     return float(bdtrc(hits - 1, trials, chance))
 
 
-def unseen_share(units: int, alpha: float) -> float:
-    """The largest share of a population that a sample of `units` misses altogether with probability `alpha`.
+def fisher_test(hits: int, trials: int, other_hits: int, other_trials: int) -> float:
+    """The one-sided p-value of Fisher's exact test that the first rate is higher than the other."""
 
-    A sample without variance says nothing about that share, so no bound is allowed to rule it out.
+    def log_choose(total: int, chosen: int) -> float:
+        return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+    all_hits = hits + other_hits
+    log_tables = log_choose(trials + other_trials, all_hits)
+    return math.fsum(
+        math.exp(log_choose(trials, count) + log_choose(other_trials, all_hits - count) - log_tables)
+        for count in range(hits, min(trials, all_hits) + 1)
+    )
+
+
+def unseen_share(clusters: float, alpha: float) -> float:
+    """The largest fraction of a population that a sample of this size misses altogether with probability `alpha`.
+
+    A sample without variance says nothing about that fraction, so no bound is allowed to rule it out.
     """
-    return 1 - alpha ** (1 / units)
+    return 1 - alpha ** (1 / clusters)

@@ -1,7 +1,9 @@
-"""Checking a sample, and grouping it into units."""
+"""Validates a sample and groups it into clusters."""
 
 import math
+import operator
 from collections.abc import Hashable, Iterable, Sequence, Sized
+from typing import NamedTuple
 
 from persona_test.core.errors import InputError
 
@@ -47,13 +49,55 @@ def variance_of_mean(values: Sequence[float]) -> float:
     return math.fsum((value - centre) ** 2 for value in values) / (count * (count - 1)) if count > 1 else 0.0
 
 
-def effective_cases(groups: Sequence[Sized]) -> float:
-    """Kish's count of cases, under the weights that make every unit count the same."""
-    return len(groups) ** 2 / math.fsum(1 / len(group) for group in groups)
+def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    return math.fsum(map(operator.mul, values, weights)) / math.fsum(weights)
+
+
+def effective_size(weights: Sequence[float]) -> float:
+    """Kish's effective sample size, rounded so that equal weights give a whole number."""
+    return round(math.fsum(weights) ** 2 / math.fsum(map(operator.mul, weights, weights)), 9)
+
+
+class Clustered(NamedTuple):
+    """Values in clusters. A cluster weighs as much as its average case, however many cases it has."""
+
+    mean: float
+    # The mean and the weight of each cluster whose weight is not 0.
+    means: Sequence[float]
+    weights: Sequence[float]
+    # Each value's fraction of `mean`.
+    fractions: Sequence[float]
+
+    @classmethod
+    def of(cls, values: Sequence[float], units: Units, weights: Sequence[float] | None = None) -> "Clustered":
+        each = [1.0] * len(values) if weights is None else check_values("weights", weights)
+        if min(each) < 0 or not any(each):
+            raise InputError("`weights` must not be negative, and at least one must be above 0.")
+        groups, their_weights = by_unit(values, units), by_unit(each, units)
+        kept = {unit: mean(own) for unit, own in their_weights.items() if any(own)}
+        means = [weighted_mean(groups[unit], their_weights[unit]) for unit in kept]
+        cluster_weights, total = list(kept.values()), math.fsum(kept.values())
+        fractions = [weight / (total * len(groups[unit])) for weight, unit in zip(each, units, strict=True)]
+        return cls(weighted_mean(means, cluster_weights), means, cluster_weights, fractions)
+
+    @property
+    def variance(self) -> float:
+        """The variance of `mean`."""
+        count, total = len(self.means), math.fsum(self.weights)
+        errors = (weight / total * (value - self.mean) for value, weight in zip(self.means, self.weights, strict=True))
+        return math.fsum(error**2 for error in errors) * count / (count - 1) if count > 1 else 0.0
+
+    @property
+    def effective_cases(self) -> float:
+        return effective_size(self.fractions)
+
+    @property
+    def effective_clusters(self) -> float:
+        return effective_size(self.weights)
 
 
 def clustered_variance(influences: Iterable[float], units: Iterable[Hashable]) -> float:
-    """The sandwich variance of an estimate, from each observation's share in its error."""
+    """The sandwich variance of an estimate, from each observation's contribution to its error."""
     totals = [math.fsum(group) for group in by_unit(influences, units).values()]
     count = len(totals)
     return math.fsum(total**2 for total in totals) * count / (count - 1) if count > 1 else 0.0

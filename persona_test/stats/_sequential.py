@@ -1,4 +1,4 @@
-"""A test against a floor that may be looked at after every unit."""
+"""A test against a threshold that may be read after every cluster."""
 
 from typing import Literal
 
@@ -10,9 +10,20 @@ _ENOUGH = 40
 
 
 class SequentialTest:
-    """Testing by betting (Waudby-Smith and Ramdas 2024), with a mixture of fixed stakes on each side of the floor.
+    """Decide whether a mean score is above or below a threshold, from as few clusters as possible.
 
-    Add whole units in a seeded order, not in the order in which they finish.
+    This is testing by betting (Waudby-Smith and Ramdas 2024), with a mixture of fixed stakes on each side. Add whole
+    clusters in a seeded order, not in the order in which they finish.
+
+    Args:
+        floor: The threshold, from 0 to 1.
+
+    Attributes:
+        units: The number of clusters that the test has used.
+        verdict: `"pass"` or `"fail"` once the test has decided, and `None` before.
+
+    Raises:
+        InputError: The threshold is outside 0 to 1.
     """
 
     def __init__(self, floor: float) -> None:
@@ -23,7 +34,17 @@ class SequentialTest:
         self._below = [1.0] * len(_STAKES)
 
     def add(self, score: float) -> Literal["pass", "fail"] | None:
-        """Take one unit's mean score. The first verdict stands."""
+        """Add one cluster.
+
+        Args:
+            score: The cluster's mean score, from 0 to 1.
+
+        Returns:
+            The verdict, or `None` if the test needs more clusters. The first verdict never changes.
+
+        Raises:
+            InputError: The score is outside 0 to 1.
+        """
         check_values("score", [score], 0, 1)
         if self.verdict is None:
             self.units += 1

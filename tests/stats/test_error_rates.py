@@ -12,7 +12,7 @@ from statistics import fmean
 import pytest
 
 benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "error_rates.py"))
-RUNS = {"coverage": 100, "similar": 30, "false_alarms": 60}
+RUNS = {"coverage": 100, "false_alarms": 15, "regression": 40, "collapse": 40, "small_checks": 30}
 
 
 def pooled(rates, runs):
