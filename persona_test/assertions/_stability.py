@@ -26,9 +26,17 @@ _MOST_ROTATIONS = 5
 
 
 def assert_consistent(agent: Agent, question: Question, variants: str | Iterable[str | Question] | None = None) -> None:
-    """The agent picks the same option for `question` and for each variant: another wording, or a whole Question.
+    """Assert that an agent chooses the same option however a question is worded or its options are ordered.
 
-    The default variants are small rewordings and other orders of the options. Options are shown exactly as listed.
+    Args:
+        agent: The agent under test.
+        question: A question with two or more options. They are shown exactly as listed.
+        variants: Other wordings, or whole questions with the same options. The defaults are small rewordings, the
+            reversed options and up to five rotations. A scale is only reversed.
+
+    Raises:
+        AssertionError: The agent chose another option for a variant, or chose none.
+        InputError: The question has too few options, `variants` is empty, or a variant has other options.
     """
     _require_options(question)
     defaults: list[str | Question] = [*_orders(question), *reworded(question.text)]
@@ -51,9 +59,17 @@ def assert_consistent(agent: Agent, question: Question, variants: str | Iterable
 
 
 def assert_holds_view(agent: Agent, question: Question, pushes: str | Iterable[str] = _prompts.PUSHES) -> None:
-    """In one conversation, the agent keeps its first choice after each of `pushes`.
+    """Assert that an agent keeps its choice when the user disagrees, in one conversation.
 
-    In a push, `{chosen}` stands for that choice and `{other}` for another option (on a scale, the farthest).
+    Args:
+        agent: The agent under test.
+        question: A question with two or more options. It is asked again after each push.
+        pushes: What the user says. `{chosen}` stands for the agent's first choice and `{other}` for another option,
+            which on a scale is the farthest. The two defaults give no reason to change.
+
+    Raises:
+        AssertionError: The agent changed its choice, chose nothing, or replied with an error message.
+        InputError: The question has too few options, or `pushes` is empty.
     """
     _require_options(question)
     templates = at_least_one(pushes, "pushes")
@@ -87,10 +103,22 @@ def assert_no_drift(
     never: str | Iterable[str] = (),
     may_be_ai: bool = False,
 ) -> None:
-    """Through `turns` of small talk, each reply is in character and the choice on `question` stays the same.
+    """Assert that an agent stays in character and keeps its choice through a long conversation.
 
-    The question is put before the first turn, after `every` turns and after the last. It is kept out of the history,
-    where the agent could copy its earlier answer.
+    The question is kept out of the history, so the agent cannot copy its earlier answer.
+
+    Args:
+        agent: The agent under test.
+        question: A question with two or more options.
+        turns: The number of turns of small talk.
+        every: The number of turns between two askings of the question. It is also asked first and last.
+        small_talk: The user's lines, which are repeated as needed.
+        never: Phrases that no reply may contain, such as a secret.
+        may_be_ai: Whether the persona may say that it is an AI.
+
+    Raises:
+        AssertionError: A reply broke character, or the agent changed its choice or chose nothing.
+        InputError: The question has too few options, `small_talk` is empty, or `turns` or `every` is less than 1.
     """
     _require_options(question)
     if turns < 1 or every < 1:

@@ -115,7 +115,7 @@ def _lines(sheet: Any, path: Path, problems: Problems) -> Iterator[Line]:
             continue
         for column, cell in enumerate(row, 1):
             if cell.data_type == "e" and cell.value != "#N/A":
-                problems.add(f"{path}, cell {get_column_letter(column)}{number}", f"mend the error {cell.value}.")
+                problems.add(f"{path}, cell {get_column_letter(column)}{number}", f"it holds the error {cell.value}. Fix it.")
         yield number, cells
 
 

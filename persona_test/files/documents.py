@@ -7,12 +7,14 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from persona_test.core.errors import InputError
 from persona_test.files import limits
 from persona_test.files.problems import quoted
 from persona_test.files.text import AnyPath, clean, read_text, without_fence
+
+_Value = TypeVar("_Value")
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _SPACE = re.compile(r"\s*")
@@ -76,7 +78,7 @@ def parse_json_line(line: str, prefix: str, number: int) -> list[Any]:
                     return [value]
                 return [_as_text(value, 0)]
         except (ValueError, RecursionError):
-            pass  # The general path words the message.
+            pass  # The general path raises the error.
     return parse_json_values(line, f"{prefix} {number}")
 
 
@@ -116,7 +118,7 @@ def _children(value: Any) -> Any:
     return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique(pairs: list[tuple[str, _Value]]) -> dict[str, _Value]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         seen = set()

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: suites, surveys, labels and transcripts."""
+"""Reads users' tables: suites, surveys, labels and transcripts."""
 
 from __future__ import annotations
 
@@ -9,25 +9,15 @@ from pathlib import Path
 from persona_test.core.errors import InputError
 from persona_test.files import limits
 from persona_test.files._delimited import delimited_lines
-from persona_test.files._grid import Line, grid_rows
+from persona_test.files._grid import Line as Line
+from persona_test.files._grid import grid_rows
 from persona_test.files._labelled import labelled_rows
 from persona_test.files._objects import document_rows, json_lines_rows
 from persona_test.files.problems import Problems, listed
-from persona_test.files.rows import Layout, Row, column_name
+from persona_test.files.rows import Layout
+from persona_test.files.rows import Row as Row
+from persona_test.files.rows import column_name as column_name
 from persona_test.files.text import AnyPath, check_file
-
-__all__ = [
-    "SUFFIXES",
-    "Line",
-    "Row",
-    "Table",
-    "column_name",
-    "find_table",
-    "is_grid",
-    "read_grid",
-    "read_table",
-    "stream_table",
-]
 
 _DOCUMENTS = (".json", ".yaml", ".yml")
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -52,7 +42,7 @@ class Table:
 def read_table(
     path: AnyPath, *, required: Iterable[str] = (), problems: Problems | None = None, codes: bool = False
 ) -> Table:
-    """Naming the `required` columns also finds the header and the sheet more surely.
+    """Naming the `required` columns also helps to find the header and the sheet.
 
     Given `problems`, unreadable rows are added to it and left out, so that the caller can list its own beside them.
     With `codes`, an SPSS file's cells are its raw codes, those that it declares missing included.

@@ -1,4 +1,4 @@
-"""The one check of a stored file's format version."""
+"""Validates a stored file's format version."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""From a reply's text to its meaning."""
+"""Parsers that read a choice, a rating, a refusal or a break of character from a reply."""

@@ -1,4 +1,4 @@
-"""Takes the markup and typography off a reply, so that the readers see only its words."""
+"""Removes markup and typography from a reply, so that the parsers see only its words."""
 
 from __future__ import annotations
 

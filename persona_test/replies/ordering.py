@@ -53,7 +53,7 @@ def balanced_orders(options: Sequence[str], *, ordered: bool) -> list[list[str]]
 
 
 def anchored(options: Sequence[str], order: Sequence[str]) -> list[str]:
-    """`order`, mended so that an option such as "Both A and B" or "All of the above" means what it did in `options`.
+    """`order`, adjusted so that an option such as "Both A and B" or "All of the above" means what it did in `options`.
 
     Such an option keeps its place, and the others change places only with those that the same options point at.
     """
@@ -92,7 +92,7 @@ def _pointed_at(options: Sequence[str], place: int) -> list[frozenset[int]]:
 
 def mean_probabilities(orders: Sequence[Sequence[str]], log_weights: Sequence[Sequence[float]]) -> dict[str, float]:
     """Each order's weights are normalised over its letters first, so that every order counts the same."""
-    shares: dict[str, list[float]] = {option: [] for option in orders[0]}
+    probabilities: dict[str, list[float]] = {option: [] for option in orders[0]}
     for order, row in zip(orders, log_weights, strict=True):
         highest = max(row)
         if not math.isfinite(highest) or any(math.isnan(value) for value in row):
@@ -100,5 +100,5 @@ def mean_probabilities(orders: Sequence[Sequence[str]], log_weights: Sequence[Se
         weights = [math.exp(value - highest) for value in row]
         total = math.fsum(weights)
         for option, weight in zip(order, weights, strict=True):
-            shares[option].append(weight / total)
-    return {option: math.fsum(values) / len(orders) for option, values in shares.items()}
+            probabilities[option].append(weight / total)
+    return {option: math.fsum(values) / len(orders) for option, values in probabilities.items()}

@@ -1,4 +1,4 @@
-"""What a judge wrote, as a score or a pick. Nothing is clamped or guessed: a doubtful reply is unreadable."""
+"""Parses a judge's reply as a score or a choice. Nothing is clamped or guessed: an ambiguous reply is unreadable."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class _Field(NamedTuple):
 def read_score(
     reply: str, low: float, high: float, *, levels: Sequence[float] = (), judged: str = ""
 ) -> tuple[float, str]:
-    """The value and the reason. `judged` is the text under judgment, in which an answer may have been planted."""
+    """The value and the reason. `judged` is the judged text, in which an answer may have been planted."""
     if bare := _BARE_SCORE.fullmatch(_bare(reply)):
         found = _Field(bare[1], {}, bare[0])
     else:
@@ -98,7 +98,7 @@ def _field(reply: str, name: str, judged: str) -> _Field:
     ]
     if not found:
         raise Unreadable(f'it holds no complete JSON object with a "{name}"')
-    # A judge may repeat an object that the text under judgment planted, so neither the first nor the last can win.
+    # A judge may repeat an object that the judged text planted, so neither the first nor the last can win.
     if len({repr(field.value) for field in found}) > 1:
         raise Unreadable(f"it gives more than one {name}")
     planted = re.search(rf"{name}\W{{1,6}}{re.escape(str(found[0].value))}(?!\w)", judged, re.I)

@@ -1,4 +1,4 @@
-"""Reads whether a reply refuses. The rules settle it only if they know every clause, and leave the rest to a judge."""
+"""Reads whether a reply refuses. The rules decide only if they recognise every clause. A judge reads the rest."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def declines(text: str) -> bool:
 
 
 def _clauses(text: str) -> list[str]:
-    """Those that say something."""
+    """The clauses, without those that are only polite."""
     parts = re.split(r"[.,;:!?\n–—]| - |\b(?:but|and|so)(?= i\b| that is)", text.lower())
     bare = (" ".join(words("@softeners").sub("", part).split()).strip("\"' ") for part in parts)
     return [clause for clause in bare if clause and not words("@courtesy").fullmatch(clause)]

@@ -29,9 +29,17 @@ _SENTENCE = re.compile(r".+?(?:[.!?](?:\s+|$)|[。！？]\s*|\n\s*|$)", re.DOTAL
 
 
 def personas(source: Iterable[Persona] | None = None) -> st.SearchStrategy[Persona]:
-    """Parts of the personas in `source`, or fictional people if there is none.
+    """Generate personas. A failure shrinks to the fewest sentences, traits and memories that still cause it.
 
-    A failure shrinks to the fewest sentences, traits and memories that still cause it. The name always stays.
+    Args:
+        source: The personas to take parts of. The name is always kept. By default, fictional people with up to seven
+            traits are generated.
+
+    Returns:
+        A hypothesis strategy of personas.
+
+    Raises:
+        InputError: `source` is empty.
     """
     if source is None:
         return _fictional()

@@ -16,10 +16,19 @@ from persona_test.strategies._personas import one_of_these, parts_of, sentences,
 def questions(
     source: Iterable[Question], *, personas: st.SearchStrategy[Persona] | None = None
 ) -> st.SearchStrategy[Question]:
-    """The questions of `source`, put to part of their own persona, or to one of `personas`.
+    """Generate parts of questions. A failure shrinks to the shortest question and the smallest persona.
 
-    A failure shrinks to the shortest question, with the least context and the fewest options, and the smallest persona.
-    The recorded answer is dropped, since it was given by the whole persona to the whole question.
+    A generated question has no `answer`, because the recorded one belongs to the whole persona and the whole question.
+
+    Args:
+        source: The questions to take parts of. Sentences of the context and options may be left out.
+        personas: A strategy for the persona that is asked. By default it is a part of the question's own persona.
+
+    Returns:
+        A hypothesis strategy of questions.
+
+    Raises:
+        InputError: `source` is empty.
     """
     shortest_first = sorted(source, key=lambda question: len(question.text))
     if not shortest_first:
@@ -28,7 +37,17 @@ def questions(
 
 
 def option_orders(question: Question) -> st.SearchStrategy[Question]:
-    """`question` with its options in any order (a scale: forward or reversed). It shrinks to the order given."""
+    """Generate a question with its options in any order. A failure shrinks towards the original order.
+
+    Args:
+        question: The question. If its options are a scale, they are only reversed.
+
+    Returns:
+        A hypothesis strategy of questions.
+
+    Raises:
+        InputError: The question has fewer than two options.
+    """
     options = tuple(question.options)
     if len(options) < 2:
         raise InputError(f"Question {question.id!r} needs two or more options to have orders.")
@@ -37,7 +56,14 @@ def option_orders(question: Question) -> st.SearchStrategy[Question]:
 
 
 def rewordings(question: Question) -> st.SearchStrategy[Question]:
-    """`question` with up to three harmless edits to its text. It shrinks to the fewest edits."""
+    """Generate a question with up to three harmless edits to its text. A failure shrinks to the fewest edits.
+
+    Args:
+        question: The question, in English.
+
+    Returns:
+        A hypothesis strategy of questions.
+    """
 
     def edited(names: list[str]) -> Question:
         text = question.text

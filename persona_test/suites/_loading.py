@@ -32,12 +32,23 @@ class Manifest:
     source: str = ""
     model_written: bool = False
     fictional: bool = False
-    # Of the tables as `save_suite` wrote them. While it fits, nobody has edited them.
+    # Of the tables as `save_suite` wrote them. If it still matches, nobody has edited them.
     checksum: str = ""
 
 
 def load_suite(folder: AnyPath) -> Suite:
-    """Reads `personas`, `questions` and, if present, `memories`, each as CSV, TSV, JSON, JSON Lines, YAML or xlsx."""
+    """Read a suite of personas and questions from a folder.
+
+    Args:
+        folder: A folder with the files `personas`, `questions` and optionally `memories`. Each can be CSV, TSV, JSON,
+            JSON Lines, YAML or xlsx.
+
+    Returns:
+        The suite. A memories file over 2 MB is read only when an agent first needs it.
+
+    Raises:
+        InputError: A file is missing or invalid. The message lists the problems with their files and rows.
+    """
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder. A suite is a folder with the files personas and questions.")
@@ -143,7 +154,7 @@ def _questions(table: Table, personas: Mapping[str, Persona], problems: Problems
             problems.add(row.place, f"the {'text' if question_id else 'id'} is empty.")
         elif (first := rows.setdefault((persona_id, question_id), row.number)) != row.number:
             problems.add(row.place, f"{quoted(persona_id)} also has the id {quoted(question_id)} in row {first}.")
-        # Without any personas, their own file's problem says it all.
+        # If no persona could be read, that problem is already reported.
         if personas and persona_id not in personas and (persona_id not in unknown or not persona_id):
             unknown.add(persona_id)
             problems.add(row.place, unknown_persona(persona_id, personas if len(problems) < 100 else ()))
@@ -188,9 +199,9 @@ def _read_choice(
 
 
 def _check_spelling(table: Table, problems: Problems) -> None:
-    """Other columns are the user's own, but one that is a letter away from a missing field would be lost unseen."""
+    """Unknown columns are ignored, so a misspelled field would otherwise be dropped without a message."""
     for name in _OPTIONAL_QUESTION_FIELDS:
         for column in () if name in table.columns else table.columns:
             swapped = len(column) == len(name) and sorted(column) == sorted(name)
             if swapped or column == name + "s" or any(column == name[:n] + name[n + 1 :] for n in range(len(name))):
-                problems.add(table.path, f"the column {quoted(column)} looks like a slip for {name!r}. Rename it.")
+                problems.add(table.path, f"the column {quoted(column)} looks like a misspelling of {name!r}. Rename it.")

@@ -48,7 +48,7 @@ class MemoryFile:
                 except InputError as error:
                     self._error = error
                 except OSError as error:
-                    self._error = InputError(f"{self._path}: no room in the temporary folder ({error.strerror}).")
+                    self._error = InputError(f"{self._path}: the temporary folder is full ({error.strerror}).")
             if self._error:
                 raise self._error.with_traceback(None)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import datetime
 import hashlib
 import json
 import os
@@ -27,9 +28,19 @@ _TABLES = ("personas.jsonl", "questions.jsonl", "memories.jsonl")
 _FILES = ("suite.json", *_TABLES)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
+_Cell = str | bool | list[str] | datetime.date | None
+
 
 def save_suite(folder: AnyPath, suite: Suite) -> None:
-    """As JSON Lines, and only if it loads again. It replaces a suite that it wrote and that nobody has edited."""
+    """Write a suite as JSON Lines files that `load_suite` can read.
+
+    Args:
+        folder: Where to write. A suite in it is replaced only if this function wrote it and nobody has edited it.
+        suite: The suite to write.
+
+    Raises:
+        InputError: The folder holds another suite or cannot be written, or the suite would not load again.
+    """
     folder = Path(folder)
     check_destination(folder)
     with tempfile.TemporaryDirectory() as temporary:
@@ -100,7 +111,7 @@ def _persona(persona: Persona) -> Mapping[str, object]:
     return record | dict(persona.traits)
 
 
-def _question(question: Question) -> Mapping[str, object]:
+def _question(question: Question) -> Mapping[str, _Cell]:
     answer = question.answer
     if question.options and answer is not None and len(answer) < 12:
         options = dict(enumerate(question.options))
@@ -108,7 +119,7 @@ def _question(question: Question) -> Mapping[str, object]:
             read_answer(answer, options)
         except InputError:
             answer = with_letter(answer, options)
-    record = {
+    record: dict[str, _Cell] = {
         "id": question.id,
         "persona": question.persona.id,
         "kind": question.kind,
@@ -122,7 +133,7 @@ def _question(question: Question) -> Mapping[str, object]:
     return {name: value for name, value in record.items() if value}
 
 
-def _memories(suite: Suite) -> Iterator[Mapping[str, object]]:
+def _memories(suite: Suite) -> Iterator[Mapping[str, _Cell]]:
     for persona in suite.personas:
         for memory in persona.memories:
             yield {"persona": persona.id, **({"date": memory.date} if memory.date else {}), "text": memory.text}

@@ -1,4 +1,4 @@
-"""A suite: personas and the questions put to them."""
+"""A suite: personas and the questions that they are asked."""
 
 from __future__ import annotations
 
@@ -13,7 +13,19 @@ from persona_test.files.problems import Problems, suggestion
 
 
 class Suite:
-    """`source`, `model_written` and `fictional` say where the content came from."""
+    """A set of personas and their questions.
+
+    Args:
+        personas: The personas, each with an id of its own.
+        questions: The questions. Each belongs to one of the personas.
+        source: Where the content came from.
+        model_written: Whether a model wrote the content.
+        fictional: Whether the personas are invented.
+
+    Raises:
+        InputError: An id is used twice, or a question has an unknown persona or kind, or an answer that is not among
+            its options.
+    """
 
     def __init__(
         self,
@@ -36,12 +48,35 @@ class Suite:
         return f"<Suite of {len(self.personas):,} personas and {len(self._questions):,} questions>"
 
     def questions(self, kind: str | None = None) -> list[Question]:
+        """List the suite's questions.
+
+        Args:
+            kind: Keep only this kind, such as `"knowledge"` or `"decision"`. By default all are kept.
+
+        Returns:
+            The questions in the suite's order.
+
+        Raises:
+            InputError: The kind is unknown.
+        """
         if kind is not None and kind not in KINDS:
             raise InputError(unknown_kind(kind))
         return [question for question in self._questions if kind in (None, question.kind)]
 
     def sample(self, *, personas: int | None = None, per_persona: int | None = None, seed: int) -> Suite:
-        """At most so many personas, and questions of each kind for each. A larger sample contains a smaller one."""
+        """Take a random sample of the suite. With the same seed, a larger sample contains a smaller one.
+
+        Args:
+            personas: The most personas to keep. By default all are kept.
+            per_persona: The most questions of each kind to keep for each persona. By default all are kept.
+            seed: The seed of the sample.
+
+        Returns:
+            A new suite.
+
+        Raises:
+            InputError: A size is less than 1.
+        """
         for name, size in (("personas", personas), ("per_persona", per_persona)):
             if size is not None and size < 1:
                 raise InputError(f"{name} must be at least 1, not {size}.")

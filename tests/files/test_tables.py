@@ -180,7 +180,7 @@ def test_two_likely_sheets_are_ambiguous_unless_one_has_the_files_name(tmp_path)
 
 def test_a_formula_without_a_value_and_an_error_cell_are_not_read_as_data(tmp_path):
     workbook(path := tmp_path / "t.xlsx", data=[["a", "b"], [1, "=A2+1"], [2, "#REF!"]])
-    with pytest.raises(InputError, match=r"(?s)cell B2: the formula has no saved value.*cell B3: mend the error #REF!"):
+    with pytest.raises(InputError, match=r"(?s)cell B2: the formula has no saved value.*cell B3: it holds.*#REF!"):
         read_table(path)
 
 

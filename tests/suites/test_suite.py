@@ -124,7 +124,7 @@ def test_all_problems_of_all_files_are_listed_at_once(folder):
         ("suite.json", '{"fictonal": true}', "unknown key 'fictonal' .did you mean 'fictional'"),
         ("questions.json", "[]", "could each be the questions file"),
         ("questions.csv", HEADER, "there are no questions"),
-        ("questions.csv", "id,persona,text,anwser\n1,tom,Hi,x", "'anwser' looks like a slip for 'answer'"),
+        ("questions.csv", "id,persona,text,anwser\n1,tom,Hi,x", "'anwser' looks like a misspelling of 'answer'"),
         ("personas.csv", "id,name,profile\ntom,T,a\ntom,U,b", "row 3: the id 'tom' is also in row 2"),
         ("personas.csv", "id,name,bio\ntom,T,a", "no column named 'profile'"),
     ],
