@@ -69,7 +69,6 @@ def fit_judge(
     """Write a judge fitted to all of `table`, with its agreement on `validation` or else on held-out groups."""
     from persona_test.judges import _fitting
     from persona_test.judges._features import dense_blocks
-    from persona_test.judges._ridge import folds_of
     from persona_test.models import Embedder
 
     _fitting.check_enough(table)
@@ -77,7 +76,7 @@ def fit_judge(
     dense = dense_blocks(table.texts, embed)
     fit = _fitting.fit(table, dense)
     if validation is None:
-        folds = len(folds_of(table.groups))
+        folds = len(_fitting.folds_of(table.groups))
         held_out = "one group left out at a time" if folds == len(set(table.groups)) else f"{folds} folds of groups"
         scores = _fitting.held_out_scores(table, dense)
     else:

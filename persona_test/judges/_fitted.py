@@ -162,8 +162,7 @@ class FittedJudge(Judge):
     def _fit(self) -> Fit:
         import numpy as np
 
-        from persona_test.judges._fitting import Fit
-        from persona_test.judges._ridge import Head
+        from persona_test.judges._fitting import Fit, Head
 
         heads = {
             name: Head(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from persona_test import models
 from persona_test.cli import main
@@ -14,9 +14,8 @@ from persona_test.core.errors import InputError
 from persona_test.deliberation import RUBRICS
 from persona_test.judges import open_judge
 from persona_test.judges._features import dense_blocks
-from persona_test.judges._fitting import held_out_scores
+from persona_test.judges._fitting import PENALTIES, best_ridge, held_out_scores
 from persona_test.judges._labelled import load_labelled
-from persona_test.judges._ridge import PENALTIES, best_ridge, folds_of
 from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
 
 pytestmark = pytest.mark.usefixtures("word_embedder")
@@ -25,20 +24,16 @@ PLAUSIBILITY, STORYTELLING = RUBRICS[1], RUBRICS[-1]
 
 
 @pytest.mark.parametrize("columns", [5, 60])
-def test_the_shortcut_equals_refitting_without_each_group(columns):
+def test_the_best_ridge_equals_refitting_without_each_text(columns):
     random = np.random.default_rng(0)
-    design = random.normal(size=(40, columns))
-    target = design[:, 0] + random.normal(size=40)
-    design, target = design - design.mean(axis=0), target - target.mean()
-    groups = [str(row % 4) for row in range(40)]
-    refits = {
-        penalty: cross_val_predict(Ridge(penalty), design, target, groups=groups, cv=LeaveOneGroupOut())
-        for penalty in PENALTIES
-    }
-    best = min(refits, key=lambda penalty: ((refits[penalty] - target) ** 2).sum())
-    predictions, weights = best_ridge(design, target[:, None], folds_of(groups))
-    assert predictions[:, 0] == pytest.approx(refits[best])
-    assert weights[:, 0] == pytest.approx(Ridge(best).fit(design, target).coef_)
+    design = random.normal(size=(20, columns))
+    targets = design[:, :1] * [3, 0] + random.normal(size=(20, 2))
+    predictions, weights = best_ridge(design, targets)
+    for column, target in enumerate(targets.T):
+        refits = {penalty: cross_val_predict(Ridge(penalty), design, target, cv=LeaveOneOut()) for penalty in PENALTIES}
+        best = min(refits, key=lambda penalty: ((refits[penalty] - target) ** 2).sum())
+        assert predictions[:, column] == pytest.approx(refits[best])
+        assert weights[:, column] == pytest.approx(Ridge(best).fit(design, target).coef_)
 
 
 def test_a_groups_own_labels_never_reach_its_scores(labelled_file):
