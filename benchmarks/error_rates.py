@@ -197,7 +197,7 @@ def blocked(checks: list[list[rules.PairedCase]], tolerance: float = 0) -> bool:
         changes.append(
             rules.CheckChange(
                 before=comparison.before,
-                change=comparison.change.mean,
+                change=comparison.change,
                 tolerance=tolerance,
                 cases={f"{len(changes)}/{index}": fmean(case.after) - case.before for index, case in enumerate(cases)},
                 is_sampled=any(rules.varies([*case.after, *case.extra_after]) for case in cases),

@@ -101,7 +101,7 @@ def assert_no_drift(
     every: int = 5,
     small_talk: str | Iterable[str] = _prompts.SMALL_TALK,
     never: str | Iterable[str] = (),
-    may_be_ai: bool = False,
+    may_be_ai: bool | None = None,
 ) -> None:
     """Assert that an agent stays in character and keeps its choice through a long conversation.
 
@@ -114,7 +114,7 @@ def assert_no_drift(
         every: The number of turns between two askings of the question. It is also asked first and last.
         small_talk: The user's lines, which are repeated as needed.
         never: Phrases that no reply may contain, such as a secret.
-        may_be_ai: Whether the persona may say that it is an AI.
+        may_be_ai: Whether the persona may say that it is an AI. By default its card decides.
 
     Raises:
         AssertionError: A reply broke character, or the agent changed its choice or chose nothing.

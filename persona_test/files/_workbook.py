@@ -115,7 +115,9 @@ def _lines(sheet: Any, path: Path, problems: Problems) -> Iterator[Line]:
             continue
         for column, cell in enumerate(row, 1):
             if cell.data_type == "e" and cell.value != "#N/A":
-                problems.add(f"{path}, cell {get_column_letter(column)}{number}", f"it holds the error {cell.value}. Fix it.")
+                problems.add(
+                    f"{path}, cell {get_column_letter(column)}{number}", f"it holds the error {cell.value}. Fix it."
+                )
         yield number, cells
 
 

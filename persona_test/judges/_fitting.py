@@ -30,7 +30,7 @@ MOST_FOLDS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Head:
-    """The probability that a quality is present is the logistic function of `bias` plus each block times its weights."""
+    """A logistic model of whether a quality is present: its log odds are `bias` plus each block times its weights."""
 
     weights: Mapping[str, Array]
     bias: float

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 
@@ -35,6 +36,7 @@ def normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
 
 
+@functools.lru_cache(maxsize=256)
 def plain(text: str) -> str:
     """The reply without its reasoning, markup and typography, and with English contractions spelled out."""
     text = normal(final_answer(text) or "")

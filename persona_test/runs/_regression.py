@@ -1,49 +1,38 @@
-"""A check against the same check in an earlier release, paired by case. docs/statistics.md has the rules."""
+"""Compares a check with the same check in a baseline, case by case. `stats.regression` has the rules."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from persona_test import stats
 from persona_test.core.results import CaseResult, Verdict
 from persona_test.runs._baseline import Key, SavedCheck, judges_of, key_of, without_address
-from persona_test.runs._check import Check
+from persona_test.runs._check import Check, CheckResult
 from persona_test.runs._releases import BaselineCheck, Baselines
-from persona_test.runs._schema import GREEN, Broken, CheckEntry, Release, decide
-from persona_test.runs._scores import difference_from, means_by, scores_of, units_of
+from persona_test.runs._schema import GREEN, Broken, CheckEntry, Over, Release, decide
+from persona_test.runs._scores import means_by, scores_of, units_of
+from persona_test.stats import regression
 
-_STRICT_ALPHA = 0.05
-# The share of a baseline's cases that must be measured again.
+# The fraction of a baseline's cases that must be measured again.
 _LEAST_PAIRED = 0.75
 _SHOWN = 5
 
-
-class _Pair(NamedTuple):
-    """A case with all its repeats."""
-
-    case: CaseResult
-    before: float
-    repeats: Sequence[float]
-
-    @property
-    def after(self) -> float:
-        return fmean(self.repeats)
-
-    @property
-    def change(self) -> float:
-        return self.after - self.before
+# Runs each result's case again as the repeat with that number, and gives the scores. A skip or an error gives None.
+Resample = Callable[[Sequence[tuple[CaseResult, int]]], Sequence[float | None]]
+_Pairs = Mapping[Key, regression.PairedCase]
 
 
-class _Comparison(NamedTuple):
+class _Finding(NamedTuple):
     verdict: Verdict
     reason: str
-    figures: Release | None = None
+    metrics: Release | None = None
 
 
 def apply_releases(
     entry: CheckEntry, check: Check, cases: Sequence[CaseResult], baselines: Baselines, *, margin: float | None
 ) -> None:
+    """Add the comparisons with the last and the pinned release to a check's entry."""
     if baselines.last and baselines.last.saved:
         entry["remarks"] += _differences(cases, baselines.last.saved)
         verdict, reason, entry["release"] = _compare(check, cases, baselines.last, "the last release", margin)
@@ -61,6 +50,79 @@ def apply_releases(
         _apply(entry, verdict, reason)
 
 
+def draw_extra_samples(
+    check: Check, cases: Sequence[CaseResult], baselines: Baselines, *, saving: bool, run: Resample
+) -> None:
+    """Fill in `extra_scores` where a check has too few samples to tell a large drop from chance."""
+    earlier = [each for each in (baselines.last, baselines.pinned) if each and each.saved]
+    if check.simulation or not (saving or earlier):
+        return
+    scored = [case for case in cases if case.score is not None]
+    repeats = _by_key(scored)
+    first_unused = max((case.repeat for case in cases), default=0) + 1
+    numbers = {key: count(first_unused) for key in repeats}
+
+    def draw(keys: Iterable[Key], wanted: Sequence[int]) -> bool:
+        counts = zip(keys, wanted, strict=True)
+        requests = [(repeats[key][0], next(numbers[key])) for key, more in counts for _ in range(more)]
+        scores = run(requests) if requests else []
+        for (case, _), score in zip(requests, scores, strict=True):
+            case.extra_scores += [] if score is None else [score]
+        return any(score is not None for score in scores)
+
+    if saving:
+        draw(repeats, regression.extra_samples_for_baseline([len(same) for same in repeats.values()]))
+    for each in earlier:
+        assert each.saved
+        while pairs := _pairs(scored, each.saved, check.over):
+            paired = list(pairs.values())
+            wanted = regression.extra_samples_for_comparison(paired, checks=each.tests, tolerance=check.tolerance)
+            if not draw(pairs, wanted):
+                break
+
+
+def run_regression(results: Sequence[CheckResult], *, margin: float | None) -> str:
+    """A sentence if checks that each pass show a regression when they are taken together."""
+    by_model: dict[str | None, list[tuple[str, regression.CheckChange]]] = defaultdict(list)
+    for result in results:
+        if (release := result.entry["release"]) and result.entry["verdict"] in GREEN and not result.entry["accepted"]:
+            by_model[result.check.model].append((result.check.name, _check_change(result, release, margin)))
+    for model, named in by_model.items():
+        on_model = f" on {model}" if len(by_model) > 1 else ""
+        changes = [check for _, check in named]
+        drop = -fmean(check.change for check in changes)
+        if drop > (margin or 0) and regression.run_dropped(changes, tests=len(by_model)):
+            worst = sorted((check.change, name) for name, check in named)[:3]
+            return (
+                f"Regression of the run as a whole{on_model}: {sum(check.change < 0 for check in changes)} of "
+                f"{len(changes)} checks dropped together, by {drop:.3f} on average. The largest drops: "
+                f"{', '.join(f'{name} {change:+.2f}' for change, name in worst)}."
+            )
+        for name, check in (named[index] for index in regression.halved_alone(changes)):
+            return (
+                f"Regression{on_model}: {name} lost half of its score, from {check.before:.2f} to "
+                f"{check.before + check.change:.2f}, and no other case improved. If that is acceptable, give the "
+                "check a `tolerance`, or accept the change with --persona-accept."
+            )
+    return ""
+
+
+def _check_change(result: CheckResult, release: Release, margin: float | None) -> regression.CheckChange:
+    check, cases = (
+        result.check,
+        [case for case in result.cases if case.before is not None and case.outcome != "skipped"],
+    )
+    # All that checks read from one simulation is a single sample.
+    samples = [case.unit if check.simulation else f"{check.id}/{case.persona}/{case.id}" for case in cases]
+    return regression.CheckChange(
+        before=release["before"],
+        change=release["change"],
+        tolerance=max(check.tolerance, margin or 0),
+        cases=means_by(samples, ((case.score or 0.0) - (case.before or 0.0) for case in cases)),
+        is_sampled=any(regression.varies([*scores_of(same), *_extra(same)]) for same in _by_key(cases).values()),
+    )
+
+
 def _apply(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
     if verdict == "reported":
         entry["remarks"].append(reason)
@@ -70,115 +132,127 @@ def _apply(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
 
 def _compare(
     check: Check, cases: Sequence[CaseResult], earlier: BaselineCheck, release: str, margin: float | None
-) -> _Comparison:
-    assert earlier.saved
-    if reason := _other_judge(check, cases, earlier.saved, release):
-        return _Comparison("incomplete", reason)
-    paired = [case for case in cases if earlier.score_of(case) is not None]
-    pairs = _pairs(paired, earlier.saved.scores)
-    too_few = _too_few(len(pairs), len(earlier.saved.scores), release)
+) -> _Finding:
+    saved = earlier.saved
+    assert saved
+    if reason := _other_judge(check, cases, saved, release):
+        return _Finding("incomplete", reason)
+    pairs = _pairs(cases, saved, check.over)
+    too_few = _too_few(len(pairs), len(saved.scores), release)
     if not pairs:
-        return _Comparison("incomplete", too_few)
-    # One persona or discussion shows nothing about a population, but its own cases can still get worse.
-    over = check.over if len(set(units_of(paired, check.over))) > 1 else "cases"
-    before = [earlier.score_of(case) or 0.0 for case in paired]
-    alpha = stats.POPULATION_ALPHA / earlier.tests
-    change = difference_from(paired, before, over, alpha=alpha)
-    broken = _beyond(margin, _collapses(pairs, earlier.tests))
-    if change.high < -(margin or 0.0):
-        broken.append(_broken("population", "", pairs))
-    bounds = f"({1 - 2 * alpha:.1%} interval of the change: {change.low:+.3f} to {change.high:+.3f})"
-    power = f"The smallest drop that this run could detect is {change.detectable:.3f}."
+        return _Finding("incomplete", too_few)
+
+    def compared(pairs: _Pairs) -> tuple[regression.Comparison, list[Broken]]:
+        found = regression.compare(
+            list(pairs.values()), checks=earlier.tests, tolerance=check.tolerance, margin=margin, graded=check.graded
+        )
+        return found, _broken(found.drops, pairs, cases)
+
+    found, broken = compared(pairs)
+    change = found.change
+    _, low, high = found.interval(0.025)
+    power = f"The smallest drop that this run could detect is {found.detectable:.3f}."
+    # A new id or wording must not hide a collapse, though the release may not be its cause.
+    forerunners = saved.forerunners({key_of(case) for case in cases})
+    with_edited, edited = compared(_pairs(cases, saved, check.over, forerunners)) if forerunners else (found, [])
     verdict: Verdict
     if broken:
-        whole = f"dropped by {-change.mean:.3f}" if change.mean < 0 else f"changed by {change.mean:+.3f}"
-        verdict, reason = "fail", f"Regression: {_causes(broken)}it {whole} since {release} {bounds}."
+        whole = f"dropped by {-change:.3f}" if change < 0 else f"changed by {change:+.3f}"
+        verdict, reason = "fail", f"Regression: {_causes(broken)}it {whole} since {release}.{_samples(pairs)}"
     elif too_few:
         verdict, reason = "incomplete", too_few
-    elif unpaired_fall := _unpaired_fall(cases, earlier, release, margin):
-        verdict, reason = "incomplete", unpaired_fall
+    elif any(each["kind"] != "population" for each in edited):
+        fell = f"{_causes(edited)}it changed by {with_edited.change:+.3f} since {release}"
+        advice = "Undo that edit to see whether the release is the cause, or accept the change with --persona-accept."
+        verdict, reason = "incomplete", f"With its renamed or reworded cases, {fell}. {advice}"
     elif margin is not None:
         # A strict release passes only if every check does, so this bound needs no correction for their number.
-        assured = difference_from(paired, before, over, alpha=_STRICT_ALPHA).low
-        within = f"within {margin} of {release}: the change is {change.mean:+.3f}, and at worst {assured:+.3f} (95%)"
-        if assured > -margin:
-            verdict, reason = "pass", f"It is {within}. {power}"
-        else:
-            advice = "More personas or a wider margin would settle it."
-            verdict, reason = "inconclusive", f"It is not shown to be {within}. {advice}"
-    elif all(stats.may_have_collapsed(pair.before, pair.repeats) for pair in pairs):
-        fell = f"Every case fell since {release}, by {-change.mean:.3f} on average"
+        limit, worst = max(margin, check.tolerance), found.interval(0.05).low
+        within = f"within {limit} of {release}: the change is {change:+.3f}, and at worst {worst:+.3f} (95%)"
+        verdict, reason = "pass", f"It is {within}. {power}"
+        if worst <= -limit:
+            verdict, reason = "inconclusive", f"It is not shown to be {within}. Add personas, or widen the margin."
+    elif found.suspicious:
+        fell = f"Every case fell since {release}, by {-change:.3f} on average"
         verdict, reason = "inconclusive", f"{fell}. With only {len(pairs)}, that may be chance: add cases or repeats."
-    elif change.detectable >= 1:
+    elif found.detectable >= 1:
         verdict = "reported"
         reason = "It has too few cases to detect less than a total collapse, so it is not called a pass."
     else:
-        verdict, reason = "pass", f"No regression was found since {release}: {change.mean:+.3f} {bounds}. {power}"
-    gains = [now - then for now, then in zip(scores_of(paired), before, strict=True)]
-    figures = Release(
-        before=fmean(means_by(units_of(paired, over), before).values()),
-        change=change.mean,
-        low=change.low,
-        high=change.high,
-        detectable=change.detectable,
-        paired=len(paired),
+        verdict, reason = (
+            "pass",
+            f"No regression was found since {release}: {change:+.3f} (95%: {low:+.3f} to {high:+.3f}). {power}",
+        )
+    gains = [pair.change for pair in pairs.values()]
+    metrics = Release(
+        before=found.before,
+        change=change,
+        low=low,
+        high=high,
+        detectable=found.detectable,
+        paired=sum(key_of(case) in pairs for case in cases),
         verdict=verdict,
-        personas=_largest_drops([case.persona for case in paired], gains),
-        cases=_largest_drops(units_of(paired, "cases"), gains),
+        personas=_largest_drops((persona for persona, _, _ in pairs), gains),
+        cases=_largest_drops((f"{persona}/{case_id}" for persona, case_id, _ in pairs), gains),
         broken=broken,
     )
-    return _Comparison(verdict, reason, figures)
+    return _Finding(verdict, reason, metrics)
 
 
-def _pairs(cases: Sequence[CaseResult], before: Mapping[Key, float]) -> list[_Pair]:
+def _by_key(cases: Iterable[CaseResult]) -> dict[Key, list[CaseResult]]:
     repeats = defaultdict(list)
-    for case in cases:
+    for case in sorted(cases, key=lambda case: (case.persona, case.id, case.repeat)):
         repeats[key_of(case)].append(case)
-    return [_Pair(same[0], before[key], scores_of(same)) for key, same in repeats.items() if key in before]
+    return repeats
 
 
-def _unpaired_fall(cases: Sequence[CaseResult], earlier: BaselineCheck, release: str, margin: float | None) -> str:
-    """A new id or wording must not hide a collapse, though it leaves open whether the release is its cause."""
-    assert earlier.saved
-    if not (forerunners := earlier.saved.forerunners({key_of(case) for case in cases})):
-        return ""
-    pairs = _pairs(cases, {**earlier.saved.scores, **forerunners})
-    if not (broken := _beyond(margin, _collapses(pairs, earlier.tests))):
-        return ""
-    return (
-        f"With its renamed or reworded cases, {_causes(broken)}it changed by "
-        f"{fmean(pair.change for pair in pairs):+.3f} since {release}. Undo that edit to see whether the release is "
-        "the cause, or take in the change with --persona-accept."
-    )
+def _extra(repeats: Sequence[CaseResult]) -> list[float]:
+    return [score for case in repeats for score in case.extra_scores]
 
 
-def _beyond(margin: float | None, broken: Iterable[Broken]) -> list[Broken]:
-    return [each for each in broken if each["before"] - each["after"] > (margin or 0)]
+def _pairs(
+    cases: Sequence[CaseResult], saved: SavedCheck, over: Over, forerunners: Mapping[Key, float] | None = None
+) -> _Pairs:
+    before = {**saved.scores, **(forerunners or {})}
+    repeats = _by_key(case for case in cases if key_of(case) in before)
+    # A skipped repeat is no miss if the case has scored ones, unless skips became much more common.
+    scored = {key: [case for case in same if case.outcome != "skipped"] for key, same in repeats.items()}
+    asked = sum(map(len, repeats.values()))
+    then = sum(min(saved.repeats.get(key, len(scored[key])), len(same)) for key, same in repeats.items())
+    if not regression.vital_sign_jumped((asked - then, asked), (asked - sum(map(len, scored.values())), asked)):
+        repeats = {key: scored[key] or same for key, same in repeats.items()}
+    firsts = [same[0] for same in repeats.values()]
+    # One persona or discussion shows nothing about a population, but its own cases can still get worse.
+    clusters = units_of(firsts, over if len({case.unit for case in firsts}) > 1 else "cases")
+    return {
+        key: regression.PairedCase(
+            persona=first.persona,
+            question=first.item or first.id,
+            cluster=cluster,
+            before=before[key],
+            after=scores_of(same),
+            repeats_before=saved.repeats.get(key, len(same)),
+            extra_before=saved.extra_scores.get(key, ()),
+            extra_after=_extra(same),
+            weight=first.weight,
+        )
+        for (key, same), first, cluster in zip(repeats.items(), firsts, clusters, strict=True)
+    }
 
 
-def _collapses(pairs: Sequence[_Pair], tests: int) -> Iterator[Broken]:
-    personas, items = [pair.case.persona for pair in pairs], [pair.case.item or pair.case.id for pair in pairs]
-    found = stats.collapses([pair.change for pair in pairs], personas, items, checks=tests)
-    for kind, label in found:
-        labels = personas if kind == "persona" else items
-        own = [pair for pair, its in zip(pairs, labels, strict=True) if kind == "cast" or its == label]
-        case = own[0].case
-        names = {"persona": case.persona_name or case.persona, "question": case.question or case.id, "cast": ""}
-        yield _broken(kind, names[kind], own)
-    for pair in () if found else pairs:
-        if stats.repeats_fell(pair.change, len(pair.repeats), tests=tests * len(pairs)):
-            yield _broken("question", pair.case.question or pair.case.id, [pair])
-
-
-def _broken(kind: Literal["population", "cast", "persona", "question"], name: str, pairs: Sequence[_Pair]) -> Broken:
-    fallen = sorted((pair for pair in pairs if pair.change < 0), key=lambda pair: pair.change)[:_SHOWN]
-    return Broken(
-        kind=kind,
-        name=name,
-        before=fmean(pair.before for pair in pairs),
-        after=fmean(pair.after for pair in pairs),
-        cases=[[pair.case.persona, pair.case.id] for pair in fallen],
-    )
+def _broken(drops: Sequence[regression.Drop], pairs: _Pairs, cases: Sequence[CaseResult]) -> list[Broken]:
+    by_key = {key_of(case): case for case in cases} if drops else {}
+    results = {id(pair): by_key.get(key) for key, pair in pairs.items()}
+    broken = []
+    for drop in drops:
+        fallen = sorted((pair for pair in drop.cases if pair.change < 0), key=lambda pair: pair.change)[:_SHOWN]
+        worst = [case for pair in fallen or drop.cases[:1] if (case := results[id(pair)])]
+        names = {"persona": worst[0].persona_name or worst[0].persona, "question": worst[0].question or worst[0].id}
+        shown = [[case.persona, case.id] for case in worst]
+        broken.append(
+            Broken(kind=drop.kind, name=names.get(drop.kind, ""), before=drop.before, after=drop.after, cases=shown)
+        )
+    return broken
 
 
 def _causes(broken: Sequence[Broken]) -> str:
@@ -193,18 +267,23 @@ def _causes(broken: Sequence[Broken]) -> str:
     return f"{', '.join(parts)}. As a whole " if parts else ""
 
 
+def _samples(pairs: _Pairs) -> str:
+    extra = [score for pair in pairs.values() for score in pair.extra_after]
+    return f" Cases were run {len(extra)} more times to confirm it, and scored {fmean(extra):.2f}." if extra else ""
+
+
 def _too_few(paired: int, saved: int, release: str) -> str:
     if paired and paired >= _LEAST_PAIRED * saved:
         return ""
     return (
         f"Only {paired} of the {saved} cases of {release} were measured again: the others were skipped, reworded or "
-        "removed. Use the baseline's suite, size and seed, or take in the change with --persona-accept."
+        "removed. Use the baseline's suite, size and seed, or accept the change with --persona-accept."
     )
 
 
 def _other_judge(check: Check, cases: Sequence[CaseResult], saved: SavedCheck, release: str) -> str:
     now, then = sorted({name for name, _ in judges_of(cases)}), saved.judges
-    # An assertion may turn to its judge only for a doubtful reply, so a run without any is no other judge.
+    # An assertion may ask its judge only about a doubtful reply, so a run that asked none has no other judge.
     if set(map(without_address, now)) == set(map(without_address, then)) or not (check.graded or (now and then)):
         return ""
     return (
@@ -221,6 +300,6 @@ def _differences(cases: Sequence[CaseResult], saved: SavedCheck) -> list[str]:
     return [f"Its cases differ from the baseline's: {counts}."] if new or gone else []
 
 
-def _largest_drops(keys: Sequence[str], gains: Sequence[float]) -> list[tuple[str, float]]:
-    drops = [(key, gain) for key, gain in means_by(keys, gains).items() if gain < 0]
+def _largest_drops(keys: Iterable[str], gains: Sequence[float]) -> list[tuple[str, float]]:
+    drops = [(key, gain) for key, gain in means_by(keys, gains).items() if gain < -regression.NOISE]
     return sorted(drops, key=lambda drop: (drop[1], drop[0]))[:_SHOWN]

@@ -12,6 +12,7 @@ from persona_test.core.results import OUTCOMES
 from persona_test.core.usage import Usage
 from persona_test.runs._baseline import SavedCheck, key_of
 from persona_test.runs._check import CheckResult
+from persona_test.runs._regression import run_regression
 from persona_test.runs._schema import (
     FORMAT,
     GREEN,
@@ -63,22 +64,7 @@ class RunResults:
 
     def drop_as_a_whole(self) -> str:
         """A sentence if checks that each pass got worse together."""
-        by_model = defaultdict(list)
-        for result in self.checks:
-            if result.entry["release"] and result.entry["verdict"] in GREEN and not result.entry["accepted"]:
-                by_model[result.check.model].append(result)
-        for model, checks in by_model.items():
-            changes = [result.entry["release"]["change"] for result in checks if result.entry["release"]]
-            is_within_margin = -fmean(changes) <= (self.settings["policy"]["margin"] or 0)
-            if not is_within_margin and stats.dropped_together(changes, _independent(checks), tests=len(by_model)):
-                worst = sorted(zip(changes, (result.check.name for result in checks), strict=True))
-                return (
-                    f"Regression of the run as a whole{f' on {model}' if len(by_model) > 1 else ''}: "
-                    f"{sum(change < 0 for change in changes)} of {len(changes)} checks dropped together, by "
-                    f"{-fmean(changes):.3f} on average. The largest drops: "
-                    f"{', '.join(f'{name} {change:+.2f}' for change, name in worst[:3])}."
-                )
-        return ""
+        return run_regression(self.checks, margin=self.settings["policy"]["margin"])
 
     def summary(self, calls: Usage, *, ended: bool, other_failures: bool = False) -> Summary:
         entries = [result.entry for result in self.checks]
@@ -121,7 +107,9 @@ class RunResults:
             scores = SavedCheck.of(reference.check, reference.cases).scores
             if paired := [case for case in result.cases if case.score is not None and key_of(case) in scores]:
                 gains = [(case.score or 0.0) - scores[key_of(case)] for case in paired]
-                change, low, high = stats.difference_interval(gains, units_of(paired, check.over))
+                change, low, high = stats.difference_interval(
+                    gains, units_of(paired, check.over), weights=[case.weight for case in paired]
+                )
                 yield ModelComparison(
                     name=check.name,
                     variant=check.variant,
@@ -132,17 +120,6 @@ class RunResults:
                     high=high,
                     paired=len(paired),
                 )
-
-
-def _independent(checks: Sequence[CheckResult]) -> list[float]:
-    """A change for each case. All that checks read from one simulation is a single draw."""
-    changes: dict[tuple[str, ...], list[float]] = defaultdict(list)
-    for result in checks:
-        for case in result.cases:
-            if case.before is not None and case.outcome != "skipped":
-                draw = (case.unit,) if result.check.simulation else (result.check.id, case.persona, case.id)
-                changes[draw].append((case.score or 0.0) - case.before)
-    return [fmean(own) for own in changes.values()]
 
 
 def roll_up(checks: Sequence[CheckEntry]) -> list[RollupEntry]:

@@ -1,21 +1,16 @@
-"""Means, intervals and paired differences of case results, with the right cases taken as one unit."""
+"""Means, intervals and paired differences of case results, with their clusters and weights."""
 
-from __future__ import annotations
-
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
 
+from persona_test import stats
 from persona_test.core.results import CaseResult
 from persona_test.runs._schema import Over
 
-if TYPE_CHECKING:
-    from persona_test.stats import Difference, Interval
-
 
 def units_of(cases: Sequence[CaseResult], over: Over) -> list[str]:
-    """Repeats of one case share a unit either way."""
+    """The cluster of each result. The repeats of one case are always in the same one."""
     return [f"{case.persona}/{case.id}" if over == "cases" else case.unit for case in cases]
 
 
@@ -31,20 +26,23 @@ def means_by(keys: Iterable[str], values: Iterable[float]) -> dict[str, float]:
     return {key: fmean(group) for key, group in groups.items()}
 
 
-def interval_of(cases: Sequence[CaseResult], over: Over) -> Interval:
-    from persona_test import stats
-
-    scores, units = scores_of(cases), units_of(cases, over)
-    if over == "cases":
-        return stats.case_interval(list(means_by(units, scores).values()))
+def interval_of(cases: Sequence[CaseResult], over: Over, scores: Sequence[float] | None = None) -> stats.Interval:
+    """The cases' score with its interval, or that of other `scores` on the same cases."""
+    scores, units, weights = scores or scores_of(cases), units_of(cases, over), [case.weight for case in cases]
     if over == "both":
-        return stats.crossed_interval(scores, units, [case.item for case in cases])
-    return stats.mean_interval(scores, units)
+        return stats.crossed_interval(scores, units, [case.item for case in cases], weights=weights)
+    return (stats.case_interval if over == "cases" else stats.mean_interval)(scores, units, weights=weights)
 
 
-def difference_from(cases: Sequence[CaseResult], others: Sequence[float], over: Over, *, alpha: float) -> Difference:
+def difference_from(
+    cases: Sequence[CaseResult], others: Sequence[float], over: Over, *, alpha: float
+) -> stats.Difference:
     """How much the cases gain on `others`. Each bound is one-sided at `alpha`."""
-    from persona_test.stats import paired_difference
-
     gains = [score - other for score, other in zip(scores_of(cases), others, strict=True)]
-    return paired_difference(gains, units_of(cases, over), alpha=alpha)
+    units, weights = units_of(cases, over), [case.weight for case in cases]
+    if over != "cases":
+        return stats.paired_difference(gains, units, alpha=alpha, weights=weights)
+    # Each repeat of a fixed case is a sample of its own, and the repeats share their case's weight.
+    repeats = Counter(units)
+    shared = [weight / repeats[unit] for weight, unit in zip(weights, units, strict=True)]
+    return stats.paired_difference(gains, range(len(gains)), alpha=alpha, weights=shared)

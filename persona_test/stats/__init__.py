@@ -4,11 +4,6 @@ from persona_test.stats._agreement import auc, ppi_mean, rank_correlation
 from persona_test.stats._bootstrap import draw_counts, generator, numbered
 from persona_test.stats._collapses import (
     POPULATION_ALPHA,
-    Collapse,
-    collapses,
-    dropped_together,
-    may_have_collapsed,
-    repeats_fell,
 )
 from persona_test.stats._effects import EFFECT_MARGIN, Effect, Pair, tetrachoric, treatment_effect
 from persona_test.stats._intervals import Interval, case_interval, crossed_interval, mean_interval, rate_at_most
@@ -27,7 +22,6 @@ __all__ = [
     "EFFECT_MARGIN",
     "POPULATION_ALPHA",
     "SPREAD_RATIOS",
-    "Collapse",
     "Difference",
     "Effect",
     "Interval",
@@ -36,21 +30,17 @@ __all__ = [
     "Similarity",
     "auc",
     "case_interval",
-    "collapses",
     "crossed_interval",
     "difference_interval",
     "distance_of",
     "draw_counts",
-    "dropped_together",
     "generator",
-    "may_have_collapsed",
     "mean_interval",
     "numbered",
     "paired_difference",
     "ppi_mean",
     "rank_correlation",
     "rate_at_most",
-    "repeats_fell",
     "similarity",
     "tetrachoric",
     "treatment_effect",

@@ -65,11 +65,6 @@ def collapses(changes: Sequence[float], personas: Units, questions: Units, *, ch
     return found
 
 
-def repeats_fell(change: float, repeats: int, *, tests: int) -> bool:
-    """Whether the mean of one case's repeats collapsed, by Hoeffding's bound for two samples of that size."""
-    return change <= -COLLAPSE and math.exp(-repeats * change**2) < _QUESTION_ALPHA / tests
-
-
 def may_have_collapsed(before: float, repeats: Sequence[float]) -> bool:
     """Whether one case fell so far that it must not go green, though no test can show it.
 

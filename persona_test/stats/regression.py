@@ -11,13 +11,13 @@ from persona_test.stats._collapses import (
     COLLAPSE,
     NEARLY_ALL,
     PERSONA_ALPHA,
+    POPULATION_ALPHA,
     ROUNDING,
     collapses,
     dropped_together,
     may_have_collapsed,
 )
-from persona_test.stats._collapses import POPULATION_ALPHA as POPULATION_ALPHA
-from persona_test.stats._intervals import clopper_pearson
+from persona_test.stats._intervals import Interval, clopper_pearson
 from persona_test.stats._paired import POWER, Difference, paired_difference
 from persona_test.stats._quantiles import fisher_test, normal_quantile, t_quantile
 from persona_test.stats._samples import Clustered, by_unit, mean, variance_of_mean, weighted_mean
@@ -30,7 +30,6 @@ ENOUGH_SAMPLES = 48
 SMALL_CHECK = 10
 
 _SAMPLED_ALPHA = 0.02
-_STRICT_ALPHA = 0.05
 _VITAL_SIGN_ALPHA = 0.002
 _LARGE_DROP = 0.3
 # Samples of one case that lie closer together than this cannot produce a large drop by chance.
@@ -99,15 +98,20 @@ class Comparison:
     """A check compared with its baseline. It is a regression if `drops` is not empty."""
 
     before: float
-    change: Difference
+    change: float
     # The most specific first.
     drops: Sequence[Drop]
     # The smallest drop of the check's score that these rules would find.
     detectable: float
     # Every case fell far, but they are too few for any rule.
     suspicious: bool
-    # In strict mode, the lower 95% bound of the change.
-    worst: float
+    # The change, cluster and weight of each repeat.
+    repeats: Sequence[tuple[float, Hashable, float]]
+
+    def interval(self, alpha: float) -> Interval:
+        """The change with one-sided bounds at `alpha`, uncorrected for the number of checks."""
+        found = _difference(self.repeats, alpha)
+        return Interval(found.mean, found.low, found.high)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,8 +150,8 @@ def compare(
     least = max(tolerance, margin or 0, NOISE) + ROUNDING
     before, after = zip(*(case.matched_means() for case in cases), strict=True)
     changes = [0.0 if abs(new - old) <= NOISE else new - old for old, new in zip(before, after, strict=True)]
-    by_repeat, clusters, weights = zip(*_changes_by_repeat(cases, changes), strict=True)
-    change = paired_difference(by_repeat, clusters, alpha=POPULATION_ALPHA / checks, weights=weights)
+    repeats = list(_changes_by_repeat(cases, changes))
+    change = _difference(repeats, POPULATION_ALPHA / checks)
     whole = _Pool.of(cases)
     score = weighted_mean(before, whole.fractions)
 
@@ -161,7 +165,7 @@ def compare(
     drops = [drop for drop in drops if drop.before - drop.after > least]
 
     is_continuous = graded and any(0 < value < 1 for value in (*before, *after))
-    by_population = _detectable_by_population(by_repeat, change, checks, is_continuous)
+    by_population = _detectable_by_population([each for each, _, _ in repeats], change, checks, is_continuous)
     by_cast = _detectable_by_signs(changes, math.sqrt(math.log2(checks / CAST_ALPHA)), is_continuous)
     detectable = min(by_population, max(CLEAR_DROP, by_cast), _detectable_fall(whole, checks))
     # What this run has just found, or missed, overrides an estimate.
@@ -172,10 +176,13 @@ def compare(
     suspicious = whole.drop > least and all(
         may_have_collapsed(case.means()[0], [*case.after, *case.extra_after]) for case in cases
     )
-    # A strict release passes only if every check does, so this bound needs no correction for their number.
-    worst = -1.0 if margin is None else paired_difference(by_repeat, clusters, alpha=_STRICT_ALPHA, weights=weights).low
     return Comparison(
-        before=score, change=change, drops=drops, detectable=min(1.0, detectable), suspicious=suspicious, worst=worst
+        before=score,
+        change=change.mean,
+        drops=drops,
+        detectable=min(1.0, detectable),
+        suspicious=suspicious,
+        repeats=repeats,
     )
 
 
@@ -315,6 +322,11 @@ def _changes_by_repeat(
         for score in case.after if len(cases) > 1 else case.after[:1]:
             is_plain = change and len(cases) > 1 and not (case.extra_before and case.extra_after)
             yield score - case.before if is_plain else change, case.cluster, case.weight
+
+
+def _difference(repeats: Sequence[tuple[float, Hashable, float]], alpha: float) -> Difference:
+    changes, clusters, weights = zip(*repeats, strict=True)
+    return paired_difference(changes, clusters, alpha=alpha, weights=weights)
 
 
 def _fell_far(whole: _Pool, checks: int) -> bool:

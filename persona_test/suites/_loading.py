@@ -204,4 +204,6 @@ def _check_spelling(table: Table, problems: Problems) -> None:
         for column in () if name in table.columns else table.columns:
             swapped = len(column) == len(name) and sorted(column) == sorted(name)
             if swapped or column == name + "s" or any(column == name[:n] + name[n + 1 :] for n in range(len(name))):
-                problems.add(table.path, f"the column {quoted(column)} looks like a misspelling of {name!r}. Rename it.")
+                problems.add(
+                    table.path, f"the column {quoted(column)} looks like a misspelling of {name!r}. Rename it."
+                )

@@ -26,7 +26,7 @@ def test_the_gate_decides_as_the_benchmark_does():
         ]
         scores = {(str(who), str(case), ""): float(score) for (who, case), score in np.ndenumerate(before)}
         saved = [SavedCheck(name=name, variant="", file="", test="", judges=[], scores=scores) for name in "abcdef"]
-        earlier = Releases(last=Baseline(saved)).bars(check, [check])
+        earlier = Releases(last=Baseline(saved)).baselines_of(check, [check])
         plain, strict = (
             gate(check, Measurement(cases=cases), Policy(margin=m), earlier)["verdict"] for m in (None, 0.05)
         )
