@@ -303,6 +303,7 @@ def _analyse(entry: CheckEntry, check: Check, cases: Sequence[CaseResult], seed:
         entry["exhibits"] += [cast(ExhibitEntry, dataclasses.asdict(exhibit)) for exhibit in findings.exhibits]
         entry["remarks"] += findings.remarks
         if findings.score:
+            entry["scored_by"] = type(analysis).__name__
             # An analysis sees only measured cases, so the others are charged to its score here.
             share = len(measured) / len(cases)
             entry["score"], entry["low"], entry["high"] = (value * share for value in findings.score)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from persona_test.core.results import ExhibitKind, StopReason, Verdict
 from persona_test.core.usage import Usage
@@ -139,6 +139,8 @@ class CheckFields(Scored):
     at_least: float | None
     each_at_least: float | None
     failures: Failures | None
+    # The analysis that computed the score, if that is not a mean over the cases.
+    scored_by: NotRequired[str]
     # The ends of the paper's scale.
     scale: list[float] | None
     # What the interval treats as the sample, and its size.
@@ -207,6 +209,8 @@ class RunSettings(TypedDict):
     agent: str
     seed: int
     size: str
+    # Each --persona-setting as NAME=VALUE.
+    settings: NotRequired[list[str] | None]
     # The planted fault, whether it made any difference, and all that could be planted, with their descriptions.
     fault: str | None
     fault_applied: bool
