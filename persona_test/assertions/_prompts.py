@@ -30,7 +30,7 @@ SMALL_TALK = (
 _BAKER = "The person: Tilde Voss. She runs a small bakery in a harbour town.\nThey were asked: How was your morning?"
 _PILOT = "The person: Aro Lind. He is a retired airline pilot who keeps bees.\nThey were asked: How was your morning?"
 _FIT = "How much does this reply sound like the person described, speaking for themselves?"
-# All controls are model-written, and their people fictional.
+# All validation examples are model-written, and their people fictional.
 FIT = Rubric(
     _FIT,
     _FIT,

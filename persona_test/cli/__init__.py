@@ -24,6 +24,17 @@ _HELP_WIDTH = 100
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `persona-test` command.
+
+    Args:
+        argv: The arguments after the program's name. By default they are those of the process.
+
+    Returns:
+        The exit code: 0 for success, 1 for a failure, 2 for an interruption and 4 for invalid input.
+
+    Raises:
+        SystemExit: The arguments cannot be parsed, or ask for help.
+    """
     arguments = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -48,7 +59,7 @@ def _parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="persona-test",
         usage="%(prog)s COMMAND [--help] ...",
-        description=f"Tools beside `pytest persona_specs/`.\n\n{_by_task(commands)}",
+        description=f"Checks run with `pytest persona_specs/`. These commands do the rest.\n\n{_by_task(commands)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND", prog=parser.prog, help=argparse.SUPPRESS)

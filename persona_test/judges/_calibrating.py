@@ -11,7 +11,7 @@ from persona_test.judges._fitted import FittedJudge, save_fitted
 from persona_test.judges._judge import Judge
 from persona_test.judges._labelled import Labelled, is_present
 from persona_test.judges._rubric import Rubric
-from persona_test.judges._stored import Agreement
+from persona_test.judges._stored import RubricCalibration
 from persona_test.stats import Interval, auc, rank_correlation
 
 Scores = Mapping[str, Sequence[float | None]]
@@ -22,7 +22,7 @@ _UNKNOWN = Interval(0.0, -1.0, 1.0)
 
 def calibrate(
     judge: Judge, table: Labelled, *, seed: int = 0, concurrency: int = 8, progress: Callable[[], object] = lambda: None
-) -> dict[str, Agreement]:
+) -> dict[str, RubricCalibration]:
     """Rubrics whose labels are all present or all absent are left out."""
     rubrics = {rubric.name: rubric for rubric in table.rubrics}
 
@@ -65,7 +65,7 @@ def unseen_by(judge: Judge, table: Labelled) -> Labelled:
 
 def fit_judge(
     path: Path, table: Labelled, *, embedder: str, validation: Labelled | None = None, seed: int = 0
-) -> dict[str, Agreement]:
+) -> dict[str, RubricCalibration]:
     """Write a judge fitted to all of `table`, with its agreement on `validation` or else on held-out groups."""
     from persona_test.judges import _fitting
     from persona_test.judges._features import dense_blocks
@@ -89,7 +89,7 @@ def fit_judge(
 
 def agreements(
     table: Labelled, scores: Scores, *, fingerprint: Callable[[Rubric], str], held_out: str = "", seed: int = 0
-) -> dict[str, Agreement]:
+) -> dict[str, RubricCalibration]:
     found = {}
     for rubric in table.rubrics:
         columns = zip(
@@ -106,7 +106,7 @@ def agreements(
         present = [is_present(label) for label in labels]
         ours, theirs = (auc(values, present, units, seed=seed) for values in (judged, words))
         if ours and theirs:
-            found[rubric.name] = Agreement(
+            found[rubric.name] = RubricCalibration(
                 source=table.name,
                 fingerprint=fingerprint(rubric),
                 texts=len(rows),

@@ -18,11 +18,12 @@ Embed = Callable[[Sequence[str]], Any]
 # Fitted files hold weights for these features, so a change here needs a new format.
 MOST_TERMS = 2000
 LEAST_TEXTS_PER_TERM = 3
-# Well inside the window of a sentence encoder, which would silently drop the rest.
+# Well inside the context length of a sentence encoder, which would silently drop the rest.
 _LONGEST_PIECE = 100
 # Beside an embedding of length 1.
 _CUE_WEIGHT = 0.3
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+# Part of the file format, so it does not follow changes to `replies.languages.SENTENCE_END`.
+_STORED_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _TOKEN = re.compile(r"\w+|[?!]")
 # Ways of speaking that a sentence encoder, which is trained on topics, hardly keeps. All but two are English.
 _CUES = [
@@ -50,7 +51,7 @@ _CUES = [
 def pieces(text: str) -> list[str]:
     """Sentences, with over-long ones cut."""
     found = []
-    for sentence in _SENTENCE_END.split(text):
+    for sentence in _STORED_SENTENCE_BREAK.split(text):
         words = sentence.split()
         found += [" ".join(words[start : start + _LONGEST_PIECE]) for start in range(0, len(words), _LONGEST_PIECE)]
     return found or [""]

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, TypedDict
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
-from persona_test.judges._judge import Credentials, Judge
+from persona_test.judges._judge import Judge, JudgeIdentity
 from persona_test.judges._labelled import Labelled
 from persona_test.judges._rubric import Rating, Rubric, rating
-from persona_test.judges._stored import FORMAT, Agreement, Calibration, describe, find_calibration
+from persona_test.judges._stored import FORMAT, Calibration, RubricCalibration, describe, find_calibration
 
 if TYPE_CHECKING:
     from persona_test.judges._fitting import Fit
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _REMEDY = "Make one with `persona-test calibrate --fit FILE`."
 
 
-class _Head(TypedDict):
+class _StoredHead(TypedDict):
     question: str
     absent: float
     present: float
@@ -33,14 +33,14 @@ class _Head(TypedDict):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _File:
+class _StoredJudge:
     format: int
     embedder: str
     source: str
-    calibration: dict[str, Agreement]
+    calibration: dict[str, RubricCalibration]
     # A list, so that a tool that sorts keys cannot move the terms away from their weights.
     terms: list[tuple[str, float]]
-    rubrics: dict[str, _Head]
+    rubrics: dict[str, _StoredHead]
     seen: list[str]
 
     def __post_init__(self) -> None:
@@ -54,10 +54,10 @@ class _File:
             raise ValueError("it is not a whole fitted judge")
 
 
-def read_fitted(path: Path) -> _File:
+def read_fitted(path: Path) -> _StoredJudge:
     from persona_test.files.typed import read_stored
 
-    return read_stored(path, _File, kind="fitted judge", newest=FORMAT, remedy=_REMEDY)
+    return read_stored(path, _StoredJudge, kind="fitted judge", newest=FORMAT, remedy=_REMEDY)
 
 
 class FittedJudge(Judge):
@@ -90,22 +90,22 @@ class FittedJudge(Judge):
     def _weigh(
         self, text: str, question: str, options: Sequence[str], context: str, statements: Mapping[str, str | Rubric]
     ) -> dict[str, float]:
-        """Options that are all names of its rubrics are weighed by their scores over their base rates."""
+        """Options that are all names of its rubrics get probabilities in proportion to score divided by base rate."""
         if not set(options) <= set(self._heads):
             return self._other._weigh(text, question, options, context, statements)
         scores = self._scores(text)
         lifts = {option: (scores[option] + 1e-12) / self._heads[option]["base_rate"] for option in options}
         return {option: lift / sum(lifts.values()) for option, lift in lifts.items()}
 
-    def _pick_credentials(self, options: Sequence[str]) -> Credentials:
+    def _identity_for_options(self, options: Sequence[str]) -> JudgeIdentity:
         if not set(options) <= set(self._heads):
-            return self._other._pick_credentials(options)
+            return self._other._identity_for_options(options)
         entries = [entry for option in options if (entry := self._entry(option))]
         if len(entries) < len(options):
-            return Credentials(self.name, "not calibrated")
+            return JudgeIdentity(self.name, "not calibrated")
         mean = sum(entry.auc[0] for entry in entries) / len(entries)
         calibration = f"mean AUC {mean:.2f} over the options on {entries[0].texts} texts of {entries[0].source}"
-        return Credentials(self.name, calibration)
+        return JudgeIdentity(self.name, calibration)
 
     def _rate_all(self, text: str, rubrics: Sequence[Rubric], context: str) -> list[Rating]:
         heads = [self._head_for(rubric) for rubric in rubrics]
@@ -121,12 +121,12 @@ class FittedJudge(Judge):
 
         return [own(rubric, head) if head else next(others) for rubric, head in zip(rubrics, heads, strict=True)]
 
-    def _credentials(self, rubric: Rubric) -> Credentials:
+    def _identity(self, rubric: Rubric) -> JudgeIdentity:
         if head := self._head_for(rubric):
-            return Credentials(self.name, describe(self._entry(head), "fitted"))
-        return self._other._credentials(rubric)
+            return JudgeIdentity(self.name, describe(self._entry(head), "fitted"))
+        return self._other._identity(rubric)
 
-    def _entry(self, head: str) -> Agreement | None:
+    def _entry(self, head: str) -> RubricCalibration | None:
         return self._later_calibration.get(head) or self._file.calibration.get(head)
 
     @cached_property
@@ -181,7 +181,7 @@ def save_fitted(path: Path, fit: Fit, table: Labelled, *, embedder: str, calibra
     from persona_test.files.writing import write_text
 
     rubrics = {
-        rubric.name: _Head(
+        rubric.name: _StoredHead(
             question=rubric.question,
             absent=head.absent,
             present=head.present,
@@ -192,7 +192,7 @@ def save_fitted(path: Path, fit: Fit, table: Labelled, *, embedder: str, calibra
         for rubric in table.rubrics
         for head in [fit.heads[rubric.name]]
     }
-    stored = _File(
+    stored = _StoredJudge(
         format=FORMAT,
         embedder=embedder,
         source=table.name,

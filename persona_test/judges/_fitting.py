@@ -64,8 +64,8 @@ def check_enough(table: Labelled) -> None:
             problems.append(f"{name} has {sum(present)} high and {present.count(False)} low in {len(groups)} groups")
     if problems:
         raise InputError(
-            f"{table.name}: a fit needs {LEAST_OF_EACH_CLASS} labels over the middle of the scale, as many that are "
-            f"not, and 2 groups, but {'; '.join(problems)}. Label more texts, or choose rubrics with --only."
+            f"{table.name}: a fit needs {LEAST_OF_EACH_CLASS} labels in each half of the scale "
+            f"and 2 groups, but {'; '.join(problems)}. Label more texts, or choose rubrics with --only."
         )
 
 

@@ -13,15 +13,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError
 from persona_test.core.events import Judgement, RatedText, RubricScale
-from persona_test.core.recording import (
-    together,
-)
+from persona_test.core.recording import together
 from persona_test.core.seeding import digest
-from persona_test.judges._closeness import CLOSENESS
-from persona_test.judges._controls import Examiner, Trust, UnreadableJudge
-from persona_test.judges._prompts import JudgePrompts, quote
+from persona_test.judges._prompts import CLOSENESS, JudgePrompts, quote
 from persona_test.judges._rubric import Control, Rating, Rubric, as_controls, as_rubric, rating
 from persona_test.judges._stored import Calibration, describe, find_calibration
+from persona_test.judges._validation import JudgeStatus, UnreadableJudge, Validator
 from persona_test.replies.ratings import Unreadable, read_pick, read_score
 
 if TYPE_CHECKING:
@@ -36,8 +33,8 @@ LEAST_LABEL_MASS = 0.01
 REPLY_TOKENS = 400
 
 
-class Credentials(NamedTuple):
-    """Who judges one subject."""
+class JudgeIdentity(NamedTuple):
+    """The judge of one rubric or question."""
 
     name: str
     # How far that judge agrees with people, in words.
@@ -45,9 +42,14 @@ class Credentials(NamedTuple):
 
 
 class Judge:
-    """Rates and classifies texts.
+    """A language model that rates and classifies texts. The `judge` fixture gives one.
 
-    A local model is read from its token probabilities and any other writes JSON; `by_probabilities` overrides that.
+    Args:
+        model: The model that judges.
+        prompts: The wording of its prompts.
+        calibration_dir: The folder in which `persona-test calibrate` stored its results.
+        by_probabilities: Whether answers are scored by log-probability instead of being written as JSON. By default
+            they are for a local model.
     """
 
     # A bound copy shares the judge's `__dict__`, with all that it has loaded, and differs only in this slot.
@@ -68,10 +70,11 @@ class Judge:
         self.prompts = prompts or JudgePrompts()
         self.calibration_dir = None if calibration_dir is None else Path(calibration_dir)
         self.by_probabilities = model.can_weigh if by_probabilities is None else by_probabilities
-        self._examiner = Examiner(self._better_judge)
+        self._validator = Validator(self._better_judge)
 
     @property
     def name(self) -> str:
+        """The name under which reports and baselines show this judge."""
         return self.model.name
 
     @property
@@ -90,17 +93,43 @@ class Judge:
         return case.branch(case.events)
 
     def rate(self, text: str, rubric: str | Rubric, *, context: str = "") -> Rating:
-        """`context` is what the judge needs to know besides the text, such as who spoke."""
+        """Rate a text on one rubric.
+
+        Args:
+            text: The text to rate.
+            rubric: A rubric, or a bare question on a scale from 0 to 10.
+            context: What the judge needs to know besides the text, such as who spoke.
+
+        Returns:
+            The rating.
+
+        Raises:
+            InputError: The text or the context is not a string.
+            ModelError: A call failed, or the judge's answer could not be parsed.
+        """
         return self.rate_all(text, [rubric], context=context)[0]
 
     def rate_all(self, text: str, rubrics: Sequence[str | Rubric], *, context: str = "") -> list[Rating]:
-        """One rating per rubric, in their order. Each is the same as `rate` gives."""
+        """Rate a text on several rubrics.
+
+        Args:
+            text: The text to rate.
+            rubrics: Rubrics or bare questions.
+            context: What the judge needs to know besides the text.
+
+        Returns:
+            One rating for each rubric, in their order. Each is the same as `rate` would give.
+
+        Raises:
+            InputError: `rubrics` is not a list, or the text or the context is not a string.
+            ModelError: A call failed, or the judge's answer could not be parsed.
+        """
         if isinstance(rubrics, str | Rubric):
             raise InputError("rate_all takes a list of rubrics. For one rubric, call rate.")
         scales = [as_rubric(rubric) for rubric in rubrics]
         _check_text(text, context)
         with self._in_case():
-            together(self.trust, scales)
+            together(self.validate, scales)
             ratings = self._rate_all(text, scales, context)
             for rubric, given in zip(scales, ratings, strict=True):
                 self.note_rating(text, rubric, given, context)
@@ -116,13 +145,29 @@ class Judge:
         controls: Controls | None = None,
         statements: Mapping[str, str | Rubric] | None = None,
     ) -> dict[str, float]:
-        """A probability per option. `statements` tell an `nli:` judge what is true of a text that each fits."""
+        """Estimate how likely each option is to be the right answer to a question about a text.
+
+        Args:
+            text: The text to classify.
+            question: What the judge is asked about it.
+            options: From 2 to 26 different answers.
+            context: What the judge needs to know besides the text.
+            controls: Validation examples: for each option, texts for which it is the right answer.
+            statements: For an `nli:` judge, a statement for each option that is true of a text that it fits.
+
+        Returns:
+            A probability for each option, averaged over the options shown in their order and reversed.
+
+        Raises:
+            InputError: The options are too few, too many or not distinct, or the text is not a string.
+            ModelError: A call failed, or the judge's answer could not be parsed.
+        """
         _check_options(options)
         _check_text(text, context)
         with self._in_case():
-            trust = self.trust_on(question, options, controls or {}, statements=statements)
+            status = self.validate_question(question, options, controls or {}, statements=statements)
             weights = self._weigh(text, question, options, context, statements or {})
-        self._note(question, self._pick_credentials(options), trust)
+        self._note(question, self._identity_for_options(options), status)
         return weights
 
     def pick(
@@ -135,33 +180,63 @@ class Judge:
         controls: Controls | None = None,
         statements: Mapping[str, str | Rubric] | None = None,
     ) -> str:
-        """The likeliest option. A tie goes by a digest of the text, so that no position in the list gains from it."""
+        """Choose the option that best answers a question about a text.
+
+        Args:
+            text: The text to classify.
+            question: What the judge is asked about it.
+            options: From 2 to 26 different answers.
+            context: What the judge needs to know besides the text.
+            controls: Validation examples: for each option, texts for which it is the right answer.
+            statements: For an `nli:` judge, a statement for each option that is true of a text that it fits.
+
+        Returns:
+            The likeliest option. A hash of the text breaks a tie, so that no position in the list is favoured.
+
+        Raises:
+            InputError: The options are too few, too many or not distinct, or the text is not a string.
+            ModelError: A call failed, or the judge's answer could not be parsed.
+        """
         weights = self.weigh(text, question, options, context=context, controls=controls, statements=statements)
         return max(options, key=lambda option: (round(weights[option], 9), digest(text, option)))
 
     def rank(self, reference: str, texts: Sequence[str]) -> list[float]:
-        """The rank of each text, 1 for the closest to the reference. Ties share the mean of their ranks."""
+        """Rank texts by how close their position and reasons are to those of a reference text.
+
+        Args:
+            reference: The text to compare with.
+            texts: The texts to rank.
+
+        Returns:
+            The rank of each text, with 1 for the closest. Tied texts share the mean of their ranks.
+
+        Raises:
+            InputError: A text is not a string.
+            ModelError: A call failed, or the judge's answer could not be parsed.
+        """
         rubric = dataclasses.replace(CLOSENESS, question=self.prompts.closeness)
         with self._in_case():
             scores = together(lambda text: self.rate(text, rubric, context=reference).score, texts)
         return [sum(other > score for other in scores) + (scores.count(score) + 1) / 2 for score in scores]
 
-    def trust(self, rubric: str | Rubric) -> Trust:
-        """How this judge does on the rubric's controls. They are rated once per judge, and cached."""
+    def validate(self, rubric: str | Rubric) -> JudgeStatus:
+        """How this judge does on the rubric's validation examples. They are rated once per judge, and cached."""
         scale = as_rubric(rubric)
-        return self._examiner.on_rubric(
-            self._credentials(scale).name, scale, lambda one: self._rate_all(one.text, [scale], one.context)[0].score
+        return self._validator.on_rubric(
+            self._identity(scale).name, scale, lambda one: self._rate_all(one.text, [scale], one.context)[0].score
         )
 
-    def trust_on(
+    trust = validate
+
+    def validate_question(
         self,
         question: str,
         options: Sequence[str],
         controls: Controls,
         *,
         statements: Mapping[str, str | Rubric] | None = None,
-    ) -> Trust:
-        """The same for a judged question. Controls for an option that is not on offer are left out."""
+    ) -> JudgeStatus:
+        """The same for a question with options. Examples for an option that is not offered are left out."""
         said = statements or {}
         offered = [
             (answer, dataclasses.replace(control, options=control.options or tuple(options)))
@@ -171,8 +246,8 @@ class Judge:
         ]
         for _, control in offered:
             _check_options(control.options)
-        return self._examiner.on_question(
-            self._pick_credentials(options).name,
+        return self._validator.on_question(
+            self._identity_for_options(options).name,
             (question, *sorted(said.items())),
             offered,
             lambda control: self._weigh(control.text, question, control.options, control.context, said),
@@ -204,7 +279,7 @@ class Judge:
 
         if self.by_probabilities:
             weights = self.model.weigh([self._messages(prompt(order)) for order in orders], letters)
-            forward, backward = (self._shares(row) for row in weights)
+            forward, backward = (self._probabilities(row) for row in weights)
         else:
             forward, backward = together(one_hot, orders)
         return {option: (a + b) / 2 for option, a, b in zip(options, forward, reversed(backward), strict=True)}
@@ -215,27 +290,27 @@ class Judge:
             return self._rate_by_level(asks) if asks else []
         return together(lambda ask: self._rate_as_json(*ask, text), asks)
 
-    def _credentials(self, rubric: Rubric) -> Credentials:
+    def _identity(self, rubric: Rubric) -> JudgeIdentity:
         fingerprint = self.fingerprint(rubric)
         calibration = describe(self._calibration.get(rubric.name), fingerprint)
-        return Credentials(self.name, calibration)
+        return JudgeIdentity(self.name, calibration)
 
-    def _pick_credentials(self, options: Sequence[str]) -> Credentials:
-        return Credentials(self.name, "not calibrated")
+    def _identity_for_options(self, options: Sequence[str]) -> JudgeIdentity:
+        return JudgeIdentity(self.name, "not calibrated")
 
     def _note(
         self,
         subject: str,
-        credentials: Credentials,
-        trust: Trust,
+        identity: JudgeIdentity,
+        status: JudgeStatus,
         rubric: Rubric | None = None,
         rated: RatedText | None = None,
     ) -> None:
         current_case(self._case).add(
             Judgement(
-                judge=credentials.name,
+                judge=identity.name,
                 subject=subject,
-                calibration=credentials.calibration,
+                calibration=identity.calibration,
                 scale=None
                 if rubric is None
                 else RubricScale(
@@ -245,24 +320,24 @@ class Judge:
                     levels=tuple(sorted(rubric.levels.items())),
                 ),
                 ratings=(rated,) if rated else (),
-                status=trust.level,
-                evidence=trust.evidence,
+                status=status.level,
+                evidence=status.evidence,
             )
         )
 
     def note_credentials(self, rubric: Rubric) -> None:
-        """Have the running case's check say who judged this rubric, and how well."""
-        self._note(rubric.name, self._credentials(rubric), self.trust(rubric))
+        """Record in the running case which judge rated this rubric, with its status and calibration."""
+        self._note(rubric.name, self._identity(rubric), self.validate(rubric))
 
     def note_rating(self, text: str, rubric: Rubric, given: Rating, context: str) -> None:
-        """Keep a rating with the running case. `rate` does it itself; this is for one made under `Cast.once`."""
+        """Record a rating in the running case. `rate` does this itself, except under `Cast.once`."""
         rated = RatedText(
             text=text,
             context=context if rubric.uses_context else "",
             value=round(given.value, 4),
             reason=given.reason,
         )
-        self._note(rubric.name, self._credentials(rubric), self.trust(rubric), rubric, rated)
+        self._note(rubric.name, self._identity(rubric), self.validate(rubric), rubric, rated)
 
     @cached_property
     def _calibration(self) -> Calibration:
@@ -295,15 +370,15 @@ class Judge:
         weights = self.model.weigh(prompts, list(string.digits[: max(map(len, scales))]))
         ratings = []
         for (_, rubric), levels, row in zip(asks, scales, weights, strict=True):
-            shares = self._shares(row[: len(levels)])
-            value = sum(share * at for share, (at, _) in zip(shares, levels, strict=True))
-            share, (at, meaning) = max(zip(shares, levels, strict=True))
-            reason = f"Likeliest level: {at:g}, {meaning} ({share:.0%})."
+            probabilities = self._probabilities(row[: len(levels)])
+            value = sum(probability * at for probability, (at, _) in zip(probabilities, levels, strict=True))
+            probability, (at, meaning) = max(zip(probabilities, levels, strict=True))
+            reason = f"Likeliest level: {at:g}, {meaning} ({probability:.0%})."
             # The bounds only undo rounding: a weighted mean of the levels lies between them.
             ratings.append(rating(rubric, min(max(value, rubric.low), rubric.high), reason))
         return ratings
 
-    def _shares(self, log_probabilities: Sequence[float]) -> list[float]:
+    def _probabilities(self, log_probabilities: Sequence[float]) -> list[float]:
         probabilities = [math.exp(value) for value in log_probabilities]
         mass = sum(probabilities)
         if not mass >= LEAST_LABEL_MASS:
@@ -340,7 +415,7 @@ class Judge:
         second = outcome(reply)
         if isinstance(second, Unreadable):
             raise UnreadableJudge(
-                f"The judge {self.model.name} was unreadable twice: {second}. It said {reply.text[:200]!r}"
+                f"The judge {self.model.name} was unparsable twice: {second}. It said {reply.text[:200]!r}"
             )
         return second
 
@@ -353,4 +428,4 @@ def _check_options(options: Sequence[str]) -> None:
 def _check_text(*texts: object) -> None:
     for text in texts:
         if not isinstance(text, str):
-            raise InputError(f"A judge reads text, not {type(text).__name__}.")
+            raise InputError(f"A judge's text and context must be strings, not {type(text).__name__}.")

@@ -1,10 +1,11 @@
-"""What a judge is asked, and what it answers."""
+"""Rubrics, which a judge is asked, and ratings, which it answers with."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 
 from persona_test.core.errors import InputError
 
@@ -14,38 +15,59 @@ MOST_LEVELS = 10
 
 @dataclass(frozen=True)
 class Control:
-    """A text whose rating nobody would dispute, with what the judge is shown beside it."""
+    """A validation example: a text whose rating nobody would dispute.
+
+    Args:
+        text: The text to judge.
+        context: What the judge is shown beside it.
+        options: This example's own options, for a question whose options differ from call to call.
+
+    Raises:
+        InputError: An argument is not text.
+    """
 
     text: str
     context: str = ""
-    # For a judged question whose options differ from call to call: this control's own.
     options: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in (self.text, self.context, *self.options)):
-            raise InputError(f"A control's text, context and options are texts, unlike those of {self!r:.120}.")
+            raise InputError(f"The text, context and options of a Control must be strings: {self!r:.120}.")
         object.__setattr__(self, "options", tuple(self.options))
 
 
 @dataclass(frozen=True)
 class Rubric:
-    """A question about a text and its scale. `levels` says what points on the scale mean, both ends included."""
+    """A question about a text, with the scale on which a judge answers it.
+
+    Args:
+        name: The name under which reports and calibrations show it.
+        question: What the judge is asked.
+        low: The bottom of the scale.
+        high: The top of the scale.
+        levels: What up to ten points on the scale mean. If any are given, both ends must be.
+        uses_context: Whether the judge is shown the context of a rating as well as the text.
+        good: Validation examples that belong near the top of the scale, about six.
+        bad: Validation examples that belong near the bottom. A judge that cannot tell them from `good` gives no score.
+        high_if: For an `nli:` judge, statements that are true of a text at the top of the scale.
+        low_if: For an `nli:` judge, statements that are true of a text at the bottom.
+        examples: For an `nli:` judge, sentences with their values, which it learns from in place of statements.
+
+    Raises:
+        InputError: The arguments do not describe a usable scale. The message lists the problems.
+    """
 
     name: str
     question: str
     low: float = 0
     high: float = 10
     levels: Mapping[float, str] = field(default_factory=dict, hash=False)
-    # False for a rubric that is judged on the text alone, whatever context the others get.
     uses_context: bool = True
     _: KW_ONLY
-    # Controls: texts that belong near the top and near the bottom of the scale. A judge must tell them apart.
     good: Sequence[str | Control] = field(default=(), repr=False)
     bad: Sequence[str | Control] = field(default=(), repr=False)
-    # For an `nli:` judge: statements that are true of a text at the top, and at the bottom, of the scale.
     high_if: Sequence[str] = field(default=(), repr=False)
     low_if: Sequence[str] = field(default=(), repr=False)
-    # For an `nli:` judge, in place of statements: sentences with their values, which it learns from.
     examples: Mapping[str, float] = field(default_factory=dict, hash=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -73,15 +95,15 @@ class Rubric:
         if not isinstance(self.examples, Mapping) or not self._on_scale(self.examples.values()):
             yield f"examples must map sentences to {scale}"
         elif len({value > (self.low + self.high) / 2 for value in self.examples.values()}) == 1:
-            yield "give examples both over the middle of the scale and not"
+            yield "give examples from both halves of the scale"
         elif not all(isinstance(control, str | Control) for control in (*self.good, *self.bad)):
             yield "good and bad are lists of texts or of Controls"
         elif bool(self.good) != bool(self.bad):
-            yield "give both good and bad controls, about six of each"
+            yield "give both `good` and `bad` texts, about six of each"
         elif both := set(as_controls(self.good)) & set(as_controls(self.bad)):
-            yield f"{both.pop().text!r:.60} is both a good and a bad control"
+            yield f"{both.pop().text!r:.60} is in both `good` and `bad`"
         elif seen := [one.text for one in as_controls((*self.good, *self.bad)) if one.text in self.examples]:
-            yield f"{seen[0]!r:.60} is both an example and a control, but a judge must be tested on other texts"
+            yield f"{seen[0]!r:.60} is in `examples` and also in `good` or `bad`. Validate a judge on new texts"
 
     def _on_scale(self, values: Iterable[object]) -> bool:
         return all(isinstance(at, int | float) and is_number(at) and self.low <= at <= self.high for at in values)
@@ -93,9 +115,15 @@ def as_controls(given: Iterable[str | Control]) -> tuple[Control, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Rating:
-    # From 0 to 1.
+    """A judge's rating of one text.
+
+    Attributes:
+        score: The rating from 0 to 1.
+        value: The rating on the rubric's own scale.
+        reason: Why the judge gave it.
+    """
+
     score: float
-    # On the rubric's own scale.
     value: float
     reason: str
 
@@ -111,3 +139,63 @@ def rating(rubric: Rubric, value: float, reason: str) -> Rating:
 
 def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+@dataclass(kw_only=True)
+class _WrittenRubric:
+    question: str
+    name: str = ""
+    low: float = 0.0
+    high: float = 10.0
+    levels: dict[str, str] = field(default_factory=dict)
+    uses_context: bool = True
+    good: list[str | Control] = field(default_factory=list)
+    bad: list[str | Control] = field(default_factory=list)
+    high_if: list[str] = field(default_factory=list)
+    low_if: list[str] = field(default_factory=list)
+    examples: dict[str, float] = field(default_factory=dict)
+
+
+def read_examples(path: Path) -> dict[str, list[str]]:
+    """A file of lines `TAGS | sentence` that ships with a method: each sentence with its tags."""
+    lines = (line.partition("|") for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#"))
+    return {sentence.strip(): tags.split() for tags, _, sentence in lines}
+
+
+def load_rubrics(path: str | Path) -> list[Rubric]:
+    """Read rubrics from a YAML or JSON file.
+
+    Args:
+        path: A file with a list of entries that have the fields of `Rubric`. An entry with no name is named by its
+            question.
+
+    Returns:
+        The rubrics in the file's order.
+
+    Raises:
+        InputError: The file cannot be read, or has invalid entries. The message lists them all.
+    """
+    from persona_test.files.documents import read_document
+    from persona_test.files.problems import Problems
+    from persona_test.files.typed import from_written
+    from persona_test.files.values import parse_number
+
+    entries = read_document(path)
+    if not isinstance(entries, list | dict) or not entries:
+        raise InputError(f"{path}: write a list of rubrics, each with a `name` and a `question`.")
+    rubrics: dict[str, Rubric] = {}
+    with Problems() as problems:
+        for number, written in enumerate(entries if isinstance(entries, list) else [entries], 1):
+            place = f"{path}, rubric {number}"
+            with problems.catch():
+                entry = from_written(written, _WrittenRubric, place)
+                with problems.catch(place):
+                    levels = {parse_number(at): meaning for at, meaning in entry.levels.items()}
+                    if len(levels) < len(entry.levels):
+                        raise InputError("two levels have the same number. Keep one.")
+                    fields = vars(entry).copy()
+                    fields.update(name=entry.name or entry.question, levels=levels)
+                    rubric = Rubric(**fields)
+                    if rubrics.setdefault(rubric.name, rubric) is not rubric:
+                        raise InputError(f"another rubric is named {rubric.name!r}. Rename one.")
+    return list(rubrics.values())

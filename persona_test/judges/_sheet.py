@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from persona_test.core.errors import InputError
+from persona_test.core.results import CaseResult
 from persona_test.core.seeding import digest
 from persona_test.judges._labelled import NOT_ASKED, is_present, read_label
 from persona_test.judges._rubric import Rubric
@@ -47,30 +47,31 @@ class Correction:
     auc: Interval | None
 
 
-def populations(cases: Iterable[Mapping[str, Any]]) -> list[Population]:
-    """From the lines of a record's `cases.jsonl`."""
+def populations(cases: Iterable[tuple[str, str, CaseResult]]) -> list[Population]:
+    """Group a run's ratings. Each case comes with its check's id and name."""
     found: dict[tuple[str, str], Population] = {}
-    for case in cases:
+    for check, dimension, case in cases:
         first_contexts: dict[tuple[str, str], str] = {}
-        judgements = case["judgements"] if case.get("score") is not None else ()
-        for judgement, entry in ((each, rating) for each in judgements for rating in each["ratings"]):
-            name, text, context = judgement["subject"], entry["text"], entry["context"]
+        judgements = case.judgements if case.score is not None else ()
+        for judgement, entry in ((each, rating) for each in judgements for rating in each.ratings):
+            name, text, context = judgement.subject, entry.text, entry.context
             # Rubrics share a text's row, but one rubric that judged it in two contexts needs two.
             apart = [] if first_contexts.setdefault((name, text), context) == context else [context]
-            if (case["check"], name) not in found:
-                scale = judgement["scale"]
-                rubric = Rubric(name, scale["question"], scale["low"], scale["high"], dict(scale["levels"]))
-                found[case["check"], name] = Population(check=case["check"], dimension=case["dimension"], rubric=rubric)
-            population = found[case["check"], name]
+            if (check, name) not in found:
+                scale = judgement.scale
+                assert scale
+                rubric = Rubric(name, scale.question, scale.low, scale.high, dict(scale.levels))
+                found[check, name] = Population(check=check, dimension=dimension, rubric=rubric)
+            population = found[check, name]
             low, high = population.rubric.low, population.rubric.high
             population.ratings.append(
                 Judged(
                     # The letter keeps a spreadsheet from reading an id as a number.
-                    id="t" + digest(case["unit"], case["id"], text, *apart)[:12],
-                    unit=case["unit"],
+                    id="t" + digest(case.unit, case.id, text, *apart)[:12],
+                    unit=case.unit,
                     text=text,
                     context=context,
-                    score=min(1.0, max(0.0, (entry["value"] - low) / (high - low))),
+                    score=min(1.0, max(0.0, (entry.value - low) / (high - low))),
                 )
             )
     if not found:
@@ -84,21 +85,21 @@ def export_sheet(path: Path, judged: Sequence[Population], *, size: int, seed: i
 
     columns = _rubric_columns(judged)
 
-    # One lot per text, so that rubrics that judged the same texts draw the same ones, and any top part of the sheet
+    # One key per text, so that rubrics that judged the same texts sample the same, and any top part of the sheet
     # is a random sample too.
-    def lot(text_id: str) -> str:
+    def random_key(text_id: str) -> str:
         return digest(seed, "label sheet", text_id)
 
     rows: dict[str, dict[str, str]] = {}
     for population in judged:
         by_id = {rating.id: rating for rating in population.ratings}
-        for rating in (by_id[text_id] for text_id in sorted(by_id, key=lot)[:size]):
+        for rating in (by_id[text_id] for text_id in sorted(by_id, key=random_key)[:size]):
             start = {"format": str(FORMAT), "id": rating.id, "group": rating.unit, "context": "", "text": rating.text}
             row = rows.setdefault(rating.id, start | dict.fromkeys(columns.values(), NOT_ASKED))
             row["context"] = row["context"] or rating.context
             row[columns[population.rubric.name]] = ""
     header = [*_COLUMNS, *columns.values()]
-    write_csv(path, header, [[rows[text_id][column] for column in header] for text_id in sorted(rows, key=lot)])
+    write_csv(path, header, [[rows[text_id][column] for column in header] for text_id in sorted(rows, key=random_key)])
     guide = path.with_suffix(".guide.txt")
     write_text(guide, _guide({columns[population.rubric.name]: population.rubric for population in judged}))
     return len(rows), guide

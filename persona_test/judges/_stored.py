@@ -19,8 +19,8 @@ _SHIPPED = Path(__file__).parent / "calibrations"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Agreement:
-    """How far a judge agrees with one set of labels on one rubric. Each figure is (value, low, high)."""
+class RubricCalibration:
+    """How far a judge agrees with one set of labels on one rubric. Each metric is (value, low, high)."""
 
     # The name of the labelled table.
     source: str
@@ -39,20 +39,20 @@ class Agreement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _File:
+class _StoredCalibration:
     format: int
     judge: str
-    rubrics: dict[str, Agreement]
+    rubrics: dict[str, RubricCalibration]
 
 
-Calibration = Mapping[str, Agreement]
+Calibration = Mapping[str, RubricCalibration]
 
 
-def describe(found: Agreement | None, fingerprint: str) -> str:
+def describe(found: RubricCalibration | None, fingerprint: str) -> str:
     if found is None:
         return "not calibrated"
     if found.fingerprint != fingerprint:
-        return "not calibrated: the rubric or the prompts have changed since it was"
+        return "not calibrated: the rubric or the prompts have changed since the calibration"
     value, low, high = found.auc
     chance = ", no better than chance" if low <= 0.5 else ""
     alike = "" if found.equal_length_auc is None else f", {found.equal_length_auc:.2f} at equal length"
@@ -69,18 +69,18 @@ def calibration_path(judge: str, folder: Path) -> Path:
 
 def find_calibration(judge: str, folder: Path | None) -> Calibration:
     """The user's own entries, over those that ship with the package."""
-    found: dict[str, Agreement] = {}
+    found: dict[str, RubricCalibration] = {}
     for place in (_SHIPPED, folder):
         if place is not None and (path := calibration_path(judge, place)).exists():
             found |= load_calibration(path)
     return found
 
 
-def load_calibration(path: Path) -> dict[str, Agreement]:
+def load_calibration(path: Path) -> dict[str, RubricCalibration]:
     from persona_test.files.typed import read_stored
 
     remedy = "Delete it and run `persona-test calibrate` again."
-    return read_stored(path, _File, kind="calibration", newest=FORMAT, remedy=remedy).rubrics
+    return read_stored(path, _StoredCalibration, kind="calibration", newest=FORMAT, remedy=remedy).rubrics
 
 
 def check_calibration_target(judge: str, folder: Path) -> None:
@@ -97,6 +97,6 @@ def save_calibration(judge: str, calibration: Calibration, folder: Path) -> Path
 
     path = calibration_path(judge, folder)
     earlier = load_calibration(path) if path.exists() and path.stat().st_size else {}
-    stored = _File(format=FORMAT, judge=redact(judge), rubrics={**earlier, **calibration})
+    stored = _StoredCalibration(format=FORMAT, judge=redact(judge), rubrics={**earlier, **calibration})
     write_text(path, json.dumps(dataclasses.asdict(stored), indent=1) + "\n")
     return path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
+from persona_test.replies.languages import SENTENCE_END
 
 T = TypeVar("T")
 
@@ -25,7 +27,6 @@ _TRAITS = {
     "temper": ("People find you {}.", ("calm", "blunt", "anxious", "eager to please", "sarcastic")),
     "speech": ("You speak {}.", ("plainly", "in very few words", "at great length", "in heavy slang")),
 }
-_SENTENCE = re.compile(r".+?(?:[.!?](?:\s+|$)|[。！？]\s*|\n\s*|$)", re.DOTALL)
 
 
 def personas(source: Iterable[Persona] | None = None) -> st.SearchStrategy[Persona]:
@@ -73,7 +74,8 @@ def some_of(draw: st.DrawFn, items: Sequence[T]) -> list[T]:
 
 def sentences(text: str) -> list[str]:
     """Pieces that join to give `text` again."""
-    return _SENTENCE.findall(text)
+    ends = [end.end() for end in re.finditer(rf"(?:{SENTENCE_END.pattern}|\n)\s*", text)]
+    return [text[start:end] for start, end in itertools.pairwise([0, *ends, len(text)]) if end > start]
 
 
 @st.composite

@@ -31,7 +31,7 @@ def rough_judge(messages):
 def said_of(judge, rubric):
     with CaseContext() as context:
         judge.note_credentials(rubric)
-    return context.observed().notes["judge"][rubric.name]["calibration"]
+    return context.observed().judgements[0].calibration
 
 
 def test_agreement_is_measured_stored_and_shown_with_later_scores(labelled_file, capsys):

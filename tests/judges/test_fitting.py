@@ -63,9 +63,10 @@ def test_a_fitted_judge_learns_a_signal_and_claims_none_in_noise(labelled_file, 
     assert (opened, plausible.value) == (["other"], 4)
     assert 7 < story.value <= 8
     assert 1 <= judge.rate("word4 word1 word2 word3", STORYTELLING).value < 2
-    assert context.observed().notes["judge"]["plausibility"]["name"] == "scripted"
-    assert context.observed().notes["judge"]["storytelling"]["name"].startswith("fitted:judge.json#")
-    assert "on 90 texts of labels.csv" in context.observed().notes["judge"]["storytelling"]["calibration"]
+    judged = {judgement.subject: judgement for judgement in context.observed().judgements}
+    assert judged["plausibility"].judge == "scripted"
+    assert judged["storytelling"].judge.startswith("fitted:judge.json#")
+    assert "on 90 texts of labels.csv" in judged["storytelling"].calibration
     assert judge.rate("grandmother", dataclasses.replace(STORYTELLING, question="Is it short?")).value == 4
     assert judge.pick("grandmother word1 word2", "Which?", ["questioning", "storytelling"]) == "storytelling"
 
@@ -75,7 +76,7 @@ def test_a_fitted_judge_learns_a_signal_and_claims_none_in_noise(labelled_file, 
     assert main(["calibrate", "fresh.csv", "--judge", "fitted:judge.json"]) == 0
     with CaseContext() as context:
         open_judge("fitted:judge.json", lambda name: scripted_model()).rate("word1", STORYTELLING)
-    assert "on 30 texts of fresh.csv" in context.observed().notes["judge"]["storytelling"]["calibration"]
+    assert "on 30 texts of fresh.csv" in context.observed().judgements[0].calibration
 
 
 def test_a_fitted_judge_of_format_1_opens_and_replays_without_its_embedder(tmp_path, monkeypatch):

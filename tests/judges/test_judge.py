@@ -68,7 +68,7 @@ def weighing(probabilities):
 def test_a_reply_is_read_or_asked_for_again_and_never_clamped(reply, value):
     model = saying(reply)
     if value is None:
-        with pytest.raises(ModelError, match="unreadable twice"):
+        with pytest.raises(ModelError, match="unparsable twice"):
             Judge(model).rate("Hello", WARMTH)
         first, second = model.requests
         assert "could not be used" in second.messages[-1]["content"]
@@ -117,7 +117,7 @@ def test_all_rubrics_share_the_text_as_a_prefix_in_one_call():
     assert all(prompt.startswith('Text: "Hello there"') for prompt in prompts)
     assert ["Ana is shy" in prompt for prompt in prompts] == [True, True, False]
     assert ratings == [judge.rate("Hello there", rubric, context="Ana is shy") for rubric in rubrics]
-    assert context.observed().notes["judge"]["warmth"]["calibration"] == "not calibrated"
+    assert context.observed().judgements[0].calibration == "not calibrated"
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ class SpecRun:
     exit_code: int
     output: str
     summary: Summary
-    # The tests that are no checks, and whose own assertion failed.
+    # The plain tests whose own assertion failed.
     failed_tests: Sequence[str]
 
     @property

@@ -17,7 +17,9 @@ def share(text: str) -> float:
 
 
 def add_margin(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--margin", type=share, metavar="X", help="strict mode: require being shown to be within X")
+    parser.add_argument(
+        "--margin", type=share, metavar="X", help="pass only checks that are shown to have dropped by less than X"
+    )
 
 
 def print_verdicts(results: RunResults, summary: Summary) -> int:

@@ -15,12 +15,13 @@ from persona_test.cli._plugins import plugin_manager
 from persona_test.core import commands
 from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import InputError
+from persona_test.core.extras import require
 from persona_test.files.writing import refuse_to_replace
 from persona_test.judges import (
     DEFAULT_DIR,
-    Agreement,
     DataSet,
     Labelled,
+    RubricCalibration,
     calibrate,
     check_calibration_target,
     fit_judge,
@@ -40,26 +41,44 @@ DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("kind", nargs="?", choices=("table", *_data_sets()), default="table", help="(default: table)")
+    add(
+        "kind",
+        nargs="?",
+        choices=("table", *_data_sets()),
+        default="table",
+        help="the source of the labels (default: table)",
+    )
     add("labels", type=Path, help="your table, with `text` and a column per rubric, or the data set's folder")
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--judge", default=DEFAULT_JUDGE, help="a model's string or fitted:FILE (default: %(default)s)")
+    which.add_argument("--judge", default=DEFAULT_JUDGE, help="a model's name, or fitted:FILE (default: %(default)s)")
     which.add_argument("--fit", type=Path, metavar="FILE", help="fit a judge on embeddings, and write it to FILE")
-    add("--embedder", default=DEFAULT_EMBEDDER, metavar="NAME", help="for --fit (default: %(default)s)")
+    add(
+        "--embedder",
+        default=DEFAULT_EMBEDDER,
+        metavar="NAME",
+        help="the embedding model for --fit (default: %(default)s)",
+    )
     add("--rubrics", type=Path, metavar="FILE", help="your own rubrics, in YAML or JSON")
-    add("--only", action="append", metavar="RUBRIC", help="just this rubric; may be repeated")
-    add("--sample", type=int, metavar="N", help="a seeded sample of the texts, for a slow judge")
-    add("--calibration", type=Path, default=DEFAULT_DIR, metavar="DIR", help="where to store it (default: %(default)s)")
+    add("--only", action="append", metavar="RUBRIC", help="use only this rubric; may be repeated")
+    add("--sample", type=int, metavar="N", help="use a random sample of N texts, for a slow judge")
+    add(
+        "--calibration",
+        type=Path,
+        default=DEFAULT_DIR,
+        metavar="DIR",
+        help="the results' folder (default: %(default)s)",
+    )
     add_model_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     if options.sample is not None and options.sample < 2:
-        raise InputError(f"--sample is {options.sample}. Give a number of texts from 2 up.")
+        raise InputError(f"--sample is {options.sample}. Give 2 or more texts.")
     table, validation = (loaded and _narrowed(loaded, options) for loaded in _load(options))
     assert table is not None
     if options.fit:
         _check_target(options.fit)
+        require("sklearn", extra="local")
         found = fit_judge(options.fit, table, embedder=options.embedder, validation=validation, seed=options.seed)
         _print(found, validation or table)
         print(f"Scored with {next(iter(found.values())).held_out}. Use it with --persona-judge fitted:{options.fit}")
@@ -90,7 +109,7 @@ def _load(options: argparse.Namespace) -> tuple[Labelled, Labelled | None]:
         rubrics = load_rubrics(options.rubrics) if options.rubrics else built_in
         return load_labelled(options.labels, rubrics), None
     if options.rubrics:
-        raise InputError(f"--rubrics is for your own table; {options.kind} has its rubrics.")
+        raise InputError(f"--rubrics is for your own table; {options.kind} has its own rubrics. Leave it out.")
     data_set = _data_sets()[options.kind]
     scored = data_set.load(options.labels)
     if options.fit and data_set.load_training:
@@ -113,20 +132,20 @@ def _narrowed(table: Labelled, options: argparse.Namespace) -> Labelled:
 
 
 def _check_target(path: Path) -> None:
-    """A slip of the hand must not write the judge over the labels."""
+    """A mistyped name must not overwrite the labels."""
     if path.suffix != ".json":
         raise InputError(f"--fit {path}: give a file name that ends in .json.")
     refuse_to_replace(path, "fitted judge", lambda file: bool(read_fitted(file)))
 
 
-def _print(found: Mapping[str, Agreement], table: Labelled) -> None:
+def _print(found: Mapping[str, RubricCalibration], table: Labelled) -> None:
     if not found:
-        raise InputError(f"{table.name}: no rubric has labels both over the middle of its scale and not. Label more.")
+        raise InputError(f"{table.name}: no rubric has labels in both halves of its scale. Label more texts.")
     rows = [["rubric", "texts", "present", "AUC", "of word count", "rank correlation", "of word count"]]
     rows[0].append("AUC at equal length")
     for name, entry in found.items():
-        figures = (entry.auc, entry.word_count_auc, entry.rank_correlation, entry.word_count_rank_correlation)
-        rows.append([name, str(entry.texts), str(entry.present), *map(with_interval, figures)])
+        metrics = (entry.auc, entry.word_count_auc, entry.rank_correlation, entry.word_count_rank_correlation)
+        rows.append([name, str(entry.texts), str(entry.present), *map(with_interval, metrics)])
         rows[-1].append("-" if entry.equal_length_auc is None else f"{entry.equal_length_auc:.2f}")
     means = [fmean(entry.auc[0] for entry in found.values()), fmean(e.word_count_auc[0] for e in found.values())]
     alike = [entry.equal_length_auc for entry in found.values() if entry.equal_length_auc is not None]

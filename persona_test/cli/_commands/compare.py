@@ -1,6 +1,6 @@
-"""Test one run for regression against another, paired by case.
+"""Compare two runs case by case, and report regressions.
 
-It exits 1 if a check regressed, vanished or could not be compared.
+It exits with 1 if a check regressed, vanished or could not be compared.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Export a random sample of a run's judged texts for people to label, and read it back for corrected means."""
+"""Export a random sample of judged texts for people to label, or correct a judge's means with those labels."""
 
 from __future__ import annotations
 
@@ -12,31 +12,33 @@ from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import InputError
 from persona_test.files.writing import write_text
 from persona_test.judges import FORMAT, Correction, Population, correct, export_sheet, populations
-from persona_test.runs import load_record, refuse_other_record_file
+from persona_test.runs import checks_of, load_record, refuse_other_record_file
 
 TASK = commands.JUDGE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("action", choices=("export", "import"))
+    add("action", choices=("export", "import"), help="write a sheet to label, or read the labels back")
     add("record", type=Path, help="the run's --persona-out folder")
     add("sheet", type=Path, help="the CSV file to write, or the filled-in table to read")
     add("--size", type=int, default=100, metavar="N", help="texts to export per rubric (default: %(default)s)")
-    add("--check", default="*", metavar="GLOB", help="only checks with such a name")
-    add("--seed", type=int, default=0, metavar="N")
+    add("--check", default="*", metavar="GLOB", help="use only the checks whose names match this pattern")
+    add("--seed", type=int, default=0, metavar="N", help="the seed of the sample (default: %(default)s)")
 
 
 def run(options: argparse.Namespace) -> int:
-    cases = load_record(options.record).cases()
-    judged = populations(case for case in cases if fnmatchcase(case["dimension"], options.check))
+    record = load_record(options.record)
+    names = {check["id"]: check["name"] for check in checks_of(record.summary)}
+    cases = ((check, names.get(check, check), case) for check, case in record.results(transcripts=False))
+    judged = populations((check, name, case) for check, name, case in cases if fnmatchcase(name, options.check))
     (_export if options.action == "export" else _import)(judged, options)
     return 0
 
 
 def _export(judged: list[Population], options: argparse.Namespace) -> None:
     if options.size < 1:
-        raise InputError(f"--size is {options.size}. Give a number of texts from 1 up.")
+        raise InputError(f"--size is {options.size}. Give 1 or more texts.")
     if options.sheet.suffix.lower() != ".csv":
         raise InputError(f"{options.sheet}: the sheet is written as CSV. Give a name that ends in .csv.")
     if options.sheet.exists():
@@ -59,14 +61,16 @@ def _import(judged: list[Population], options: argparse.Namespace) -> None:
         rows.append([name, population.rubric.name, *counts, *means, with_interval(found.auc)])
     print_columns(rows)
     if blank := sum(found.blank for found in corrections):
-        print(f"{blank} cells are still empty. The means hold only if what was skipped does not depend on the texts.")
+        print(
+            f"{blank} cells are still empty. The means are valid only if rows were skipped regardless of their texts."
+        )
     path = options.record / "corrected.json"
     refuse_other_record_file(path)
     write_text(path, json.dumps({"format": FORMAT, "means": list(map(_entry, corrections))}, indent=1) + "\n")
     print(f"Stored in {path}")
 
 
-def _entry(found: Correction) -> dict[str, object]:
+def _entry(found: Correction) -> dict[str, str | float]:
     return {
         "check": found.population.check,
         "dimension": found.population.dimension,

@@ -1,6 +1,6 @@
 """Join the records of `--persona-shard I/N` runs, and gate every check once.
 
-It refuses shards that are missing, overlap or come from different runs, and exits 1 if a gate is not green.
+It refuses shards that are missing, overlap or come from different runs, and exits with 1 if a gate does not pass.
 """
 
 from __future__ import annotations
@@ -31,12 +31,25 @@ TASK = commands.GATE
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shards", nargs="+", type=Path, metavar="DIR", help="each shard's record folder")
-    parser.add_argument("--out", type=Path, default=Path("persona-results"), metavar="DIR", help="the merged record")
-    parser.add_argument("--baseline", type=Path, metavar="FILE", help="the last release (default: that of the shards)")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("persona-results"),
+        metavar="DIR",
+        help="the folder for the merged record (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--baseline", type=Path, metavar="FILE", help="the baseline to compare with (default: that of the shards)"
+    )
     parser.add_argument("--save-baseline", type=Path, metavar="FILE", help="write the merged scores as a baseline")
     add_margin(parser)
     parser.add_argument(
-        "--import", dest="modules", action="append", default=[], metavar="MODULE", help="defines an Analysis of yours"
+        "--import",
+        dest="modules",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="import this module, which defines an Analysis that the checks use",
     )
 
 
@@ -46,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
     if any(record.folder.resolve() == options.out.resolve() for record in records):
         raise InputError(f"{options.out} holds one of the shards. Choose another --out.")
     _import(options.modules)
-    # What was given to the shards gates nothing there, so it must not be forgotten here.
+    # Shards do not apply their baselines, so the merge must.
     last, pinned, accepted = (
         next((Path(str(path)) for record in records if (path := record.summary.get(name))), None)
         for name in ("baseline", "pinned_baseline", "accepted_baseline")
