@@ -22,6 +22,8 @@ ASK_AGAIN = "Which one of these is your choice?\n{options}\nReply with its lette
 _AS_ASKED = re.compile(r"(?i:answer: )?([A-Z])(?:[.)](?: (.+))?)?")
 _CAPITALS = re.compile("[A-Z]+")
 _ASIDE = re.compile(r"\A\([^()\n]{12,}\)\n")
+# An opening letter in brackets or in a list, as in "- (B) It is cheap", means the same as "B. It is cheap".
+_OPENING_LABEL = re.compile(r"\A[-#> ]*(?:[(\[]?([A-Z])[)\]][.:]?|([A-Z]):) (?=[A-Z]|it\b)")
 _JSON_FIELD = re.compile(r'[{,]\s*"(?:answer|choice)" ?: ?("[^"]*"|\d+)', re.I)
 _CLAUSE_END = re.compile(r"[.!?;,\n–—(]| - |$")
 _SENTENCE_END = re.compile(r"[.!?\n]|$")
@@ -65,7 +67,7 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
         is_an_option_too = any(len(each) < 4 and asked[1] in _CAPITALS.findall(each.upper()) for each in options)
         if asked[2] == by_label[asked[1]] or not (asked[2] or is_an_option_too):
             return by_label[asked[1]]
-    text = _ASIDE.sub("", plain(text))
+    text = _OPENING_LABEL.sub(r"\1\2. ", _ASIDE.sub("", plain(text)))
     if len(fields := _JSON_FIELD.findall(text)) == 1 and text.startswith("{") and text.endswith("}"):
         text = f"Answer: {fields[0]}"
     if points := [int(found[0]) for option in options if (found := re.match(r"\d{1,9}\b", option))]:

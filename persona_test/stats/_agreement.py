@@ -1,4 +1,4 @@
-"""A judge against human labels."""
+"""Agreement between a model's scores and people's labels, and a mean that is corrected by those labels."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from persona_test.core.errors import InputError
 from persona_test.stats._bootstrap import RESAMPLES, draw_counts, generator, numbered
+from persona_test.stats._estimates import Sample, corrected_mean
 from persona_test.stats._intervals import TAIL, Interval
-from persona_test.stats._quantiles import t_quantile, unseen_share
-from persona_test.stats._samples import Units, check_lengths, check_values, clustered_variance, mean
+from persona_test.stats._quantiles import unseen_share
+from persona_test.stats._samples import Units, check_lengths, check_values
 
 if TYPE_CHECKING:
     from persona_test.stats._bootstrap import Array
@@ -19,7 +20,20 @@ if TYPE_CHECKING:
 def auc(
     scores: Sequence[float], labels: Sequence[bool], units: Units | None = None, *, seed: int = 0
 ) -> Interval | None:
-    """The chance that a positive case outscores a negative one (ties count half), or None with only one class."""
+    """Estimate the chance that a positive case outscores a negative one. A tie counts half.
+
+    Args:
+        scores: Each case's score.
+        labels: Whether each case is positive.
+        units: The cluster of each case. Clusters are resampled whole. By default the cases are independent.
+        seed: Seeds the bootstrap.
+
+    Returns:
+        The area under the ROC curve with its 95% interval, or None if the labels have only one class.
+
+    Raises:
+        InputError: The lengths differ, or a score is not a finite number.
+    """
     import numpy as np
 
     check_lengths(scores=scores, labels=labels, units=units)
@@ -41,7 +55,20 @@ def auc(
 def rank_correlation(
     first: Sequence[float], second: Sequence[float], units: Units | None = None, *, seed: int = 0
 ) -> Interval | None:
-    """Spearman's correlation, or None if either side is constant."""
+    """Estimate Spearman's rank correlation.
+
+    Args:
+        first: One value for each case.
+        second: The other value for each case.
+        units: The cluster of each case. Clusters are resampled whole. By default the cases are independent.
+        seed: Seeds the bootstrap.
+
+    Returns:
+        The correlation with its 95% interval, or None if either side is constant.
+
+    Raises:
+        InputError: The lengths differ, or a value is not a finite number.
+    """
     import numpy as np
 
     check_lengths(first=first, second=second, units=units)
@@ -57,35 +84,48 @@ def rank_correlation(
     return found and _leaving_room(found, unseen_share(int(rows.max()) + 1, TAIL), lowest=-1)
 
 
-def ppi_mean(judged: Sequence[float], labels: Sequence[float | None], units: Units | None = None) -> Interval:
-    """The mean that people would give, from a judge's score of every case and human labels of a random few.
+def ppi_mean(
+    judged: Sequence[float],
+    labels: Sequence[float | None],
+    units: Units | None = None,
+    *,
+    weights: Sequence[float] | None = None,
+) -> Interval:
+    """Estimate the mean that people would give, from a model's value for every case and people's for a random few.
 
-    Both run from 0 to 1, and a case without a label has None. This is PPI++ (Angelopoulos, Duchi and Zrnic 2023).
-    Departure: the labelled cases are among the judged ones, and the variance comes from sums over units.
+    This is prediction-powered inference (PPI++). The arguments are read by position, so a pandas index plays no part.
+
+    Args:
+        judged: A judge's score or an agent's answer for each case, on the same scale as the labels.
+        labels: The person's value for each case, or None or NaN where there is none.
+        units: The cluster of each case, such as its persona. By default the cases are independent.
+        weights: Each case's survey weight, above 0.
+
+    Returns:
+        The corrected mean with its 95% interval. If all values lie from 0 to 1, so does the interval.
+
+    Raises:
+        InputError: No case has a label, the lengths differ, or a value or weight is not a usable number.
     """
-    check_lengths(judged=judged, labels=labels, units=units)
-    scores = check_values("judged", judged, 0, 1)
-    known = {row: label for row, label in enumerate(labels) if label is not None}
-    if not known:
-        raise InputError("No case has a human label. Label about 100, drawn at random from the run.")
-    human, judge = check_values("labels", known.values(), 0, 1), [scores[row] for row in known]
-    human_mean, judge_mean, overall = mean(human), mean(judge), mean(scores)
-    variance = math.fsum((score - judge_mean) ** 2 for score in judge)
-    covariance = math.fsum((y - human_mean) * (j - judge_mean) for y, j in zip(human, judge, strict=True))
-    reliance = min(1.0, max(0.0, covariance / variance)) if variance > 1e-18 else 0.0
-    correction = human_mean - reliance * judge_mean
-    estimate = min(1.0, max(0.0, reliance * overall + correction))
+    import numpy as np
 
-    influences = [reliance * (score - overall) / len(scores) for score in scores]
-    for row, label in known.items():
-        influences[row] += (label - reliance * scores[row] - correction) / len(known)
-    clusters: Units = range(len(scores)) if units is None else units
-    labelled_units = len({clusters[row] for row in known})
-    if labelled_units == 1:
-        return Interval(estimate, 0.0, 1.0)
-    reach = t_quantile(1 - TAIL, labelled_units - 1) * math.sqrt(clustered_variance(influences, clusters))
-    found = Interval(estimate, max(0.0, estimate - reach), min(1.0, estimate + reach))
-    return _leaving_room(found, unseen_share(len(known), TAIL), lowest=0)
+    check_lengths(judged=judged, labels=labels, units=units, weights=weights)
+    scores = np.array(check_values("judged", judged))
+    # pandas.NA has no float value.
+    human = np.array([math.nan if label is None or str(label) == "<NA>" else float(label) for label in labels])
+    if np.isnan(human).all():
+        raise InputError("No case has a human label. Label about 100, drawn at random from the run.")
+    known = check_values("labels", human[~np.isnan(human)])
+    shares = np.ones(len(scores)) if weights is None else np.array(check_values("weights", weights, 0))
+    if not shares.all():
+        raise InputError("`weights` holds a 0. Leave those cases out.")
+    sample = Sample(shares, np.array(numbered(range(len(scores)) if units is None else units)))
+    means = sample.mean(human), sample.mean(scores + 0 * human), sample.mean(scores)
+    found = corrected_mean(*means, is_share=set(known) <= {0, 1}, most=1).interval()
+    if min(*known, *scores) < 0 or max(*known, *scores) > 1:
+        return found
+    bounded = Interval(*(min(1.0, max(0.0, end)) for end in found))
+    return _leaving_room(bounded, unseen_share(len(known), TAIL), lowest=0)
 
 
 def _levels(name: str, values: Sequence[float]) -> Array:

@@ -1,10 +1,13 @@
 """A treatment's effect on people, on their agents, and the difference between the two."""
 
-import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from __future__ import annotations
 
-from persona_test.stats._intervals import Interval
+import math
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from persona_test.stats._bootstrap import Array
+    from persona_test.stats._estimates import Estimate, Sample
 
 EffectVerdict = Literal["matches", "exaggerated", "flattened", "reversed", "cannot tell"]
 
@@ -13,49 +16,71 @@ EFFECT_MARGIN = 0.2
 _FEWEST_IN_AN_ARM = 10
 
 
-class Pair(NamedTuple):
-    person: float
-    agent: float
-    weight: float = 1.0
+class Arms(NamedTuple):
+    """One side's answers by row of a `Sample`, with NaN in the rows outside each arm."""
+
+    treated: Array
+    control: Array
 
 
 class Effect(NamedTuple):
-    """Treated less control, in the answers' own units, with 95% intervals."""
+    """The treated arm's mean less the control arm's, in the answers' own units."""
 
-    people: Interval
-    agent: Interval
-    difference: Interval
+    people: Estimate
+    agent: Estimate
+    difference: Estimate
     verdict: EffectVerdict
-    # Cohen's d, each on its own side's pooled standard deviation.
-    people_d: float | None
-    agent_d: float | None
+    # The largest difference that counts as a match.
+    margin: float
+    # Each side's pooled standard deviation.
+    people_spread: float
+    agent_spread: float
 
 
-def treatment_effect(treated: Sequence[Pair], control: Sequence[Pair], *, margin: float = EFFECT_MARGIN) -> Effect:
-    """Each arm needs two people. A person stays with their agent, so the difference's interval is paired."""
-    arms = treated, control
-    people = [_Arm([pair.person for pair in arm], arm) for arm in arms]
-    agent = [_Arm([pair.agent for pair in arm], arm) for arm in arms]
-    spread, agent_spread = _pooled(*people), _pooled(*agent)
+def treatment_effect(
+    sample: Sample, people: Arms, agents: Arms, *, margin: float = EFFECT_MARGIN, comparisons: int = 1
+) -> Effect:
+    """Compare the effect on agents with that on people. A verdict of a difference is corrected for `comparisons`."""
+    theirs, ours = ([sample.mean(arm) for arm in side] for side in (people, agents))
+    spread = _pooled_spread(sample, people)
     # A few agents that all equal their people do not prove that every agent would.
-    gaps = [_Arm([pair.agent - pair.person for pair in arm], arm, least=3 * spread**2 / len(arm)) for arm in arms]
-    theirs, ours, difference = _welch(*people), _welch(*agent), _welch(*gaps)
+    treated, control = (
+        (agent - person).with_variance_at_least(3 * (spread / (person.freedom + 1)) ** 2)
+        for person, agent in zip(theirs, ours, strict=True)
+    )
+    on_people, on_agents, difference = theirs[0] - theirs[1], ours[0] - ours[1], treated - control
+    allowed = margin * spread
+    if _is_clear(on_people):
+        # Otherwise an agent that ignores the treatment would match every effect that is smaller than the margin.
+        allowed = min(allowed, abs(on_people.value) / 2)
+    _, low, high = difference.interval()
     verdict: EffectVerdict
-    if min(map(len, arms)) < _FEWEST_IN_AN_ARM:
+    if min(sample.size(arm) for arm in (*people, *agents)) < _FEWEST_IN_AN_ARM:
         verdict = "cannot tell"
-    elif max(-difference.low, difference.high) < margin * spread:
+    elif max(-low, high) < allowed:
         verdict = "matches"
-    elif difference.low <= 0 <= difference.high:
+    elif not _is_clear(difference, 0.05 / comparisons):
         verdict = "cannot tell"
-    elif theirs.score * ours.score < 0 and not ours.low <= 0 <= ours.high:
+    elif on_people.value * on_agents.value < 0 and _is_clear(on_agents):
         verdict = "reversed"
     else:
-        verdict = "exaggerated" if theirs.score * difference.score >= 0 else "flattened"
-    sizes = (effect.score / own if own else None for effect, own in ((theirs, spread), (ours, agent_spread)))
-    return Effect(theirs, ours, difference, verdict, *sizes)
+        verdict = "exaggerated" if on_people.value * difference.value >= 0 else "flattened"
+    return Effect(on_people, on_agents, difference, verdict, allowed, spread, _pooled_spread(sample, agents))
 
 
-def tetrachoric(both: int, first_only: int, second_only: int, neither: int) -> float | None:
+def _is_clear(estimate: Estimate, alpha: float = 0.05) -> bool:
+    _, low, high = estimate.interval(alpha)
+    return not low <= 0 <= high
+
+
+def _pooled_spread(sample: Sample, arms: Arms) -> float:
+    import numpy as np
+
+    freedoms = [max(1, int(np.count_nonzero(~np.isnan(arm))) - 1) for arm in arms]
+    return math.sqrt(np.average([sample.deviation(arm) ** 2 for arm in arms], weights=freedoms))
+
+
+def tetrachoric(both: float, first_only: float, second_only: float, neither: float) -> float | None:
     """The correlation of the bivariate normal that gives this 2×2 table. An empty cell counts as a half."""
     from scipy import integrate, optimize, special
 
@@ -72,30 +97,3 @@ def tetrachoric(both: int, first_only: int, second_only: int, neither: int) -> f
         return first * second + integrate.quad(density, 0, angle)[0] - joint
 
     return math.sin(optimize.brentq(excess, -math.pi / 2, math.pi / 2))
-
-
-class _Arm:
-    def __init__(self, values: Sequence[float], pairs: Sequence[Pair], *, least: float = 0.0) -> None:
-        self.size, total = len(values), sum(pair.weight for pair in pairs)
-        weighed = [(value, pair.weight / total) for value, pair in zip(values, pairs, strict=True)]
-        self.mean = sum(value * share for value, share in weighed)
-        unbiased = self.size / (self.size - 1)
-        self.variance = unbiased * sum(share * (value - self.mean) ** 2 for value, share in weighed)
-        of_mean = unbiased * sum((share * (value - self.mean)) ** 2 for value, share in weighed)
-        self.variance_of_mean = max(of_mean, least / self.size)
-
-
-def _pooled(first: _Arm, second: _Arm) -> float:
-    squares = sum((arm.size - 1) * arm.variance for arm in (first, second))
-    return math.sqrt(round(squares, 12) / (first.size + second.size - 2))
-
-
-def _welch(treated: _Arm, control: _Arm) -> Interval:
-    from scipy.special import stdtrit
-
-    effect, variance = round(treated.mean - control.mean, 12), treated.variance_of_mean + control.variance_of_mean
-    if variance < 1e-24:
-        return Interval(effect, effect, effect)
-    freedom = variance**2 / sum(arm.variance_of_mean**2 / (arm.size - 1) for arm in (treated, control))
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    return Interval(effect, effect - reach, effect + reach)

@@ -21,13 +21,22 @@ if TYPE_CHECKING:
 SPREAD_RATIOS = (0.8, 1.25)
 # Stands for a ratio to no spread at all, since records hold no infinities.
 _LARGEST_RATIO = 100.0
+# Resamples are drawn in batches, so that memory stays small for a large survey.
+_BATCH = 50
 
 
 @dataclass(frozen=True, kw_only=True)
 class Similarity:
-    # Wasserstein distance over the scale's range, or total variation for unordered options. Each bound is one-sided.
+    """The result of `similarity`.
+
+    Attributes:
+        distance: Wasserstein's distance over the scale's range, or total variation for unordered options.
+        spread_ratio: The agent's standard deviation over the people's. None if unordered, or if neither side varies.
+        verdict: Whether similarity was shown, its absence was shown, or neither.
+        reason: The figures behind the verdict, as text.
+    """
+
     distance: Interval
-    # The agent's standard deviation over the people's. None for unordered options, and where neither side varies.
     spread_ratio: Interval | None
     verdict: Literal["pass", "fail", "inconclusive"]
     reason: str
@@ -48,10 +57,27 @@ def similarity(
     comparisons: int = 1,
     seed: int = 0,
 ) -> Similarity:
-    """Compare numbers on a `scale` (by default, the range that the people used), or labels if not `ordered`.
+    """Test whether the agent's answers are distributed like the people's, within a margin.
 
-    Units are resampled whole, and a unit named on both sides is one person, who is drawn for both. Where one
-    failure among several `comparisons` fails them all, give their number: each then needs stronger evidence to fail.
+    Args:
+        agent: The agent's answers: numbers, or any labels if `ordered` is false.
+        human: The people's answers.
+        ordered: Whether the answers are numbers on a scale.
+        scale: The scale's two ends. By default it is the range that the people used.
+        agent_units: The cluster of each of the agent's answers. Clusters are resampled whole.
+        human_units: The same for the people. A cluster that is named on both sides is drawn for both.
+        agent_weights: The survey weight of each of the agent's answers.
+        human_weights: The same for the people.
+        margin: The largest distance that counts as similar, as a share of the scale's range.
+        alpha: The one-sided error rate of each bound.
+        comparisons: The number of tests among which one failure fails all. Each then needs more evidence to fail.
+        seed: Seeds the bootstrap.
+
+    Returns:
+        The distance, the ratio of the spreads, the verdict and its reason.
+
+    Raises:
+        InputError: A side is empty, the lengths differ, or an answer, weight or setting is out of range.
     """
     import numpy as np
 
@@ -147,10 +173,14 @@ def _resampled_shares(sides: Sequence[dict[Hashable, Array]], random: Generator)
         strata.setdefault(tuple(unit in side for side in sides), []).append(unit)
     totals: list[Any] = [0.0, 0.0]
     for present, units in strata.items():
-        counts = np.vstack([np.ones(len(units)), draw_counts(random, len(units), RESAMPLES)])
-        for index, side in enumerate(sides):
-            if present[index]:
-                totals[index] += counts @ np.array([side[unit] for unit in units])
+        tables = {index: np.array([side[unit] for unit in units]) for index, side in enumerate(sides) if present[index]}
+        sums = {index: [table.sum(axis=0)] for index, table in tables.items()}
+        for _ in range(RESAMPLES // _BATCH):
+            counts = draw_counts(random, len(units), _BATCH)
+            for index, table in tables.items():
+                sums[index].append(counts @ table)
+        for index, rows in sums.items():
+            totals[index] += np.vstack(rows)
     ours, theirs = (total / total.sum(axis=1, keepdims=True) for total in totals)
     return ours, theirs
 

@@ -23,9 +23,18 @@ _TRAITS = (
 
 
 def load_america_in_one_room(folder: AnyPath, *, wave: Literal["before", "after"] = "before") -> Survey:
-    """A folder with cleaned_dataset.csv and just_questions.csv. The trait `group` is the person's discussion group.
+    """Read Stanford's deliberative poll, America in One Room. The trait `group` is the person's discussion group.
 
-    The answers after the event are no retest: people were meant to change their minds.
+    Args:
+        folder: The folder with cleaned_dataset.csv and just_questions.csv.
+        wave: The answers from `before` or from `after` the event. Those after it are no retest, since people were
+            meant to change their minds.
+
+    Returns:
+        The survey.
+
+    Raises:
+        InputError: A file is missing or cannot be read, or `wave` is neither of the two.
     """
     if wave not in ("before", "after"):
         raise InputError(f'`wave` is "before" or "after", not {wave!r}.')

@@ -52,7 +52,11 @@ _SENTENCES = {
 
 @cache
 def anes_1996() -> Survey:
-    """944 Americans: their expected `vote`, their `ideology`, and where they placed `clinton` and `dole`."""
+    """Load the 944 respondents of the 1996 American National Election Study that ship with the package.
+
+    Returns:
+        A survey of their expected `vote`, their `ideology`, and where they placed `clinton` and `dole`.
+    """
     lines = (files("persona_test.surveys") / "data" / "anes_1996.csv").read_text(encoding="utf-8").splitlines()
     respondents = tuple(
         _respondent(str(number), {column: int(code) for column, code in row.items()})

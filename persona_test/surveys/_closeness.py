@@ -17,8 +17,8 @@ _MOST_CANDIDATES, _MOST_COMPARED = 30, 150
 class Crowd:
     """Everyone's answer to one item, by person."""
 
-    def __init__(self, item: Item, answers: Mapping[str, Answer]) -> None:
-        self.item, self._answers = item, answers
+    def __init__(self, item: Item, answers: Mapping[str, Answer], weights: Mapping[str, float]) -> None:
+        self.item, self._answers, self._weights = item, answers, weights
 
     def closeness(self, given: Answer | None, recorded: Answer) -> float:
         if given is None or type(given) is not type(recorded):
@@ -30,7 +30,7 @@ class Crowd:
         if isinstance(given, float) and isinstance(recorded, float):
             return max(0.0, 1 - abs(given - recorded) / self._span)
         if self.item.kind == "text":
-            ours, theirs = self._weighed_words(str(given)), self._weighed_words(str(recorded))
+            ours, theirs = self._tf_idf(str(given)), self._tf_idf(str(recorded))
             return min(1.0, sum(weight * theirs.get(word, 0) for word, weight in ours.items()))
         if (places := self.item.positions) and given in self.item.options:
             apart = places[self.item.options.index(given)] - places[self.item.options.index(recorded)]
@@ -48,11 +48,12 @@ class Crowd:
         gave: dict[Answer, list[str]] = {}
         for person in people:
             gave.setdefault(self._answers[person], []).append(person)
-        commonest = sorted(gave, key=lambda answer: -len(gave[answer]))
+        totals = {answer: sum(self._weights[person] for person in own) for answer, own in gave.items()}
+        commonest = sorted(gave, key=lambda answer: -totals[answer])
         compared = commonest if len(gave) <= _MOST_COMPARED else list(gave)[:_MOST_COMPARED]
 
         def total(candidate: Answer) -> float:
-            return sum(len(gave[answer]) * self.closeness(candidate, answer) for answer in compared)
+            return sum(totals[answer] * self.closeness(candidate, answer) for answer in compared)
 
         return [(answer, gave[answer]) for answer in sorted(commonest[:_MOST_CANDIDATES], key=total, reverse=True)]
 
@@ -78,8 +79,8 @@ class Crowd:
     def _answers_with(self) -> Counter[str]:
         return Counter(word for answer in self._answers.values() for word in set(words_of(str(answer))))
 
-    def _weighed_words(self, text: str) -> dict[str, float]:
-        """TF-IDF, of length 1."""
+    def _tf_idf(self, text: str) -> dict[str, float]:
+        """The words' weights, as a vector of length 1."""
         weights = {
             word: count * (1 + math.log((1 + len(self._answers)) / (1 + self._answers_with[word])))
             for word, count in Counter(words_of(text) or text.split()).items()

@@ -21,12 +21,14 @@ class Item:
     kind: Kind = "choice"
     # The matrix that it is a row of.
     parent: str = ""
-    # The ends of a slider.
+    # The ends of a slider, or of the scale that distances are measured on.
     range: tuple[float, float] | None = None
     # Each option by its code in the export.
     codes: Mapping[str, str] = field(default_factory=dict, compare=False)
     # Its options are codes, whose meaning the file does not give.
     is_unlabelled: bool = False
+    # How answers in words were turned into numbers, for a report.
+    coding: str = ""
 
 
 class Shown(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from persona_test.surveys._codebook import Codebook, Variable, parse_codebook
 from persona_test.surveys._items import Item, Respondent
 from persona_test.surveys._survey import Survey
 from persona_test.surveys.exports.forms import load_export
+from persona_test.surveys.exports.questions import code_of
 from persona_test.surveys.exports.sheets import read_service_export
 
 # A column's cells: "" where the person was not asked, and None where they declined.
@@ -30,9 +32,20 @@ def load_survey(
     profile: Sequence[str] = (),
     id: str | None = None,
 ) -> Survey:
-    """A table with a row per respondent (CSV, xlsx, SPSS and others), and its codebook as a file or a dict.
+    """Read a table with a row for each respondent: CSV, Excel, Parquet, SPSS, Stata or a survey service's export.
 
-    Without a codebook, the questions are read from the file itself, and `profile` names those that make the personas.
+    Args:
+        path: The table.
+        codebook: A YAML or JSON file, or a dict, that names the profile's columns and the questions. Without one, the
+            questions and their kinds are read from the table itself.
+        profile: Without a codebook, the columns that make up each persona's profile.
+        id: Without a codebook, the column that identifies a respondent.
+
+    Returns:
+        The survey.
+
+    Raises:
+        InputError: A file cannot be read, or a cell does not fit the codebook. The message lists every such place.
     """
     if codebook is None:
         return load_export(path, profile=profile, id=id)
@@ -43,6 +56,8 @@ def load_survey(
     else:
         parsed = parse_codebook(codebook, "the codebook")
     export = read_service_export(path)
+    for note in export.notes if export else ():
+        warnings.warn(note, stacklevel=2)
     return build_survey(export.table(parsed.columns) if export else read_table(path, required=parsed.columns), parsed)
 
 
@@ -94,7 +109,7 @@ def _check_for_leaks(codebook: Codebook, table: Table, problems: Problems) -> No
 
 
 def _ids(table: Table, column: str | None, problems: Problems) -> list[str]:
-    ids = [row.get(column, "") if column else str(number) for number, row in enumerate(table.rows, 1)]
+    ids = [code_of(row.get(column, "")) if column else str(number) for number, row in enumerate(table.rows, 1)]
     first: dict[str, int] = {}
     for row, person in zip(table.rows, ids, strict=True):
         if not person:

@@ -37,7 +37,18 @@ _LONGEST_LITERAL = 10_000
 
 
 def load_opinionqa(folder: AnyPath, *, groups: Sequence[str] = _GROUPS) -> Survey:
-    """One wave's folder: info.csv, metadata.csv and responses.csv. Gaps are reported between `groups`."""
+    """Read one wave of OpinionQA, with its weights.
+
+    Args:
+        folder: The wave's folder, which holds info.csv, metadata.csv and responses.csv.
+        groups: The traits whose groups are compared.
+
+    Returns:
+        The survey.
+
+    Raises:
+        InputError: A file is missing or cannot be read, or `groups` names an unknown trait.
+    """
     folder = Path(folder)
     with Problems() as problems:
         for name in ("info.csv", "metadata.csv", "responses.csv"):
@@ -60,10 +71,19 @@ def load_opinionqa(folder: AnyPath, *, groups: Sequence[str] = _GROUPS) -> Surve
 
 
 def load_pew(path: AnyPath, *, info: AnyPath | None = None, groups: Sequence[str] = _GROUPS) -> Survey:
-    """A wave of the American Trends Panel in SPSS format.
+    """Read a wave of Pew's American Trends Panel, with its weights.
 
-    With OpinionQA's `info` file, the questions are those that it lists, with their wording and order. Without it they
-    are the wave's labelled variables that have a code for refusing, and count as unordered.
+    Args:
+        path: The wave's SPSS file.
+        info: OpinionQA's info.csv, which gives the questions with their wording and order. Without it, the questions
+            are the wave's labelled variables that have a code for refusing, and they count as unordered.
+        groups: The traits whose groups are compared.
+
+    Returns:
+        The survey.
+
+    Raises:
+        InputError: A file cannot be read or lacks the expected columns, or `groups` names an unknown trait.
     """
     table = read_table(path)
     traits = [

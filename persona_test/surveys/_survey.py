@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
 from persona_test.core.seeding import seeded
+from persona_test.files.frames import cell_text
 from persona_test.files.problems import listed, suggestion
 from persona_test.files.tables import column_name
+from persona_test.files.values import is_missing, parse_number
 from persona_test.surveys._closeness import Crowd
-from persona_test.surveys._items import Item, Respondent, Shown, spoken
+from persona_test.surveys._items import Answer, Item, Kind, Respondent, Shown, spoken
 from persona_test.surveys._questions import SurveyPrompts, SurveyQuestion
+
+Earlier = bool | Literal["own"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
+    """Real people's answers to a survey, from which personas and questions are made. A loader returns one.
+
+    Attributes:
+        items: The questions by name, each with its `text`, `kind` and `options`.
+        respondents: The people, each with an `id`, a `weight`, `traits` and `answers`.
+        groups: The traits whose groups are compared.
+    """
+
     items: Mapping[str, Item] = field(repr=False)
     respondents: Sequence[Respondent] = field(repr=False)
     # Per trait, its sentence in a profile, with {} for the value. A trait without one is kept out of the profile.
@@ -29,6 +42,10 @@ class Survey:
     population: Sequence[Respondent] = field(default=(), repr=False)
     # Texts that people may have read, and that their agents will not.
     doubts: tuple[str, ...] = ()
+    # Whether a definition said which texts each person read.
+    knows_texts: bool = False
+    # The questions that `with_question` added.
+    added: frozenset[str] = frozenset()
 
     @cached_property
     def personas(self) -> Sequence[Persona]:
@@ -36,7 +53,18 @@ class Survey:
         return tuple(self._persona(respondent, withheld=()) for respondent in self.respondents)
 
     def sample(self, people: int | None, *, seed: int) -> Survey:
-        """A random sample, or everyone for None. With the same seed, a smaller sample is part of a larger one."""
+        """Draw a random sample of the respondents.
+
+        Args:
+            people: How many, or None for everyone.
+            seed: Decides who is drawn. With the same seed, a smaller sample is part of a larger one.
+
+        Returns:
+            The survey with only those respondents.
+
+        Raises:
+            InputError: `people` is not a whole number from 1.
+        """
         if people is None:
             return self
         if isinstance(people, bool) or not isinstance(people, int) or people < 1:
@@ -46,58 +74,163 @@ class Survey:
         seeded(seed, "survey sample").shuffle(order)
         return replace(self, respondents=order[:people], population=self.population or self.respondents)
 
-    def questions(
-        self, *keys: str, condition: str | None = None, earlier: bool = False, prompts: SurveyPrompts | None = None
-    ) -> list[SurveyQuestion]:
-        """The named items or matrices, or all, put to each respondent who answered them.
+    def with_question(
+        self,
+        key: str,
+        text: str,
+        options: Sequence[str] = (),
+        *,
+        ordered: bool = False,
+        range: tuple[float, float] | None = None,
+        answers: Mapping[str, str | float] | None = None,
+    ) -> Survey:
+        """Add a question that the survey did not ask. `questions(key)` then puts it to every persona.
 
-        A trait that has the name of one of these items is kept out of every persona. `condition` names the column of
-        an experiment's conditions. With `earlier`, a question comes after the person's own answers to those before it.
+        Args:
+            key: The question's name.
+            text: Its wording.
+            options: Its options. Without any, it asks for a number.
+            ordered: Whether the options are a scale, from its low end to its high end.
+            range: The lowest and the highest number that may be given.
+            answers: Real answers by respondent id, from a random few. They correct the agents' estimates.
+
+        Returns:
+            The survey with the question at its end.
+
+        Raises:
+            InputError: The name is taken, the options are not distinct, or an answer or id does not fit.
         """
+        if key in self.items or key in self.sentences:
+            raise InputError(f"The survey already has {key!r}. Give the new question another name.")
+        if isinstance(options, str) or len(options) == 1 or len(set(options)) < len(options):
+            raise InputError(f"{key} needs a list of two or more different options, or none to ask for a number.")
+        if range and (options or not range[0] < range[1]):
+            raise InputError("`range` gives the lowest and the highest answer, for a question without options.")
+        positions = tuple(float(place) for place, _ in enumerate(options, 1)) if ordered and options else None
+        kind: Kind = "choice" if options else "number"
+        item = Item(key=key, text=text, options=tuple(options), positions=positions, kind=kind, range=range)
+        given = _checked_answers(
+            item, {} if answers is None else answers, {one.id for one in self.population or self.respondents}
+        )
+
+        def extended(people: Sequence[Respondent]) -> list[Respondent]:
+            return [
+                replace(one, answers={**one.answers, key: given[one.id]}) if one.id in given else one for one in people
+            ]
+
+        return replace(
+            self,
+            items={**self.items, key: item},
+            added=self.added | {key},
+            respondents=extended(self.respondents),
+            population=extended(self.population),
+        )
+
+    def questions(
+        self,
+        *keys: str,
+        condition: str | None = None,
+        earlier: Earlier = False,
+        treated_from: str | None = None,
+        everyone: bool = False,
+        prompts: SurveyPrompts | None = None,
+    ) -> list[SurveyQuestion]:
+        """Make the cases of a check: each named item, put to each respondent who answered it.
+
+        A trait that has the name of one of these items is kept out of every persona.
+
+        Args:
+            *keys: The items or matrices to ask. By default, all of them.
+            condition: The column of an experiment's conditions.
+            earlier: With True, a question comes after the person's answers to those before it. In an experiment that
+                holds only up to the treatment, after which the agent sees its own answers. With `"own"`, it sees only
+                its own answers to the named items. Its own answers need `question.put_to(agent)`.
+            treated_from: The first item after the treatment. A `.qsf` shows it where the conditions' texts differ.
+            everyone: Also ask the personas of those who did not answer, for corrected estimates.
+            prompts: Other wording for the prompts.
+
+        Returns:
+            The questions, by respondent and then by item.
+
+        Raises:
+            InputError: A name is not in the survey, or `earlier` has another value.
+        """
+        column = condition and self._column(condition)
+        conditions = {one.id: self._value(one, column) for one in self.population or self.respondents} if column else {}
+        return self._questions(keys, conditions, earlier, treated_from, everyone, prompts or SurveyPrompts())
+
+    def _questions(
+        self,
+        keys: Sequence[str],
+        conditions: Mapping[str, str | None],
+        earlier: Earlier,
+        treated_from: str | None,
+        ask_everyone: bool,
+        prompts: SurveyPrompts,
+    ) -> list[SurveyQuestion]:
         askable = [item for item in self.items.values() if len(item.options) > 1 or item.kind in ("number", "text")]
         items = list({item.key: item for key in keys for item in self._named(key)}.values()) if keys else askable
         self._warn_of_gaps(items)
-        prompts, condition = prompts or SurveyPrompts(), condition and self._column(condition)
+        recalled, repeated = self._earlier_items(items, conditions, earlier, treated_from)
         everyone, withheld = self.population or self.respondents, {item.key for item in items}
         personas = {respondent.id: self._persona(respondent, withheld) for respondent in everyone}
+        weights = {respondent.id: respondent.weight for respondent in everyone}
         given = {
             key: {other.id: answer for other in everyone if (answer := other.answers.get(key)) is not None}
-            for key in withheld
+            for key in withheld | repeated
         }
-        crowds = {item.key: Crowd(item, given[item.key]) for item in items}
+        crowds = {key: Crowd(self.items[key], own, weights) for key, own in given.items()}
         peers = {key: tuple((personas[who], spoken(said)) for who, said in own.items()) for key, own in given.items()}
 
-        def question(respondent: Respondent, item: Item) -> SurveyQuestion:
-            persona, recorded = personas[respondent.id], given[item.key][respondent.id]
-            before, text = respondent.shown.get(item.key, Shown("", item.text))
-            said = self._said_before(respondent, item, prompts) if earlier else ()
-            return SurveyQuestion(
-                id=f"{item.key}-{respondent.id}",
-                persona=persona,
-                text=text,
-                options=item.options if item.kind == "choice" else (),
-                answer=spoken(recorded),
-                kind="opinion",
-                context="\n\n".join(filter(None, [before, *said])),
-                ordered=item.positions is not None,
-                peers=peers[item.key],
-                key=item.key,
-                positions=item.positions,
-                weight=respondent.weight,
-                retest=respondent.retest.get(item.key),
-                groups={name: persona.traits[name] for name in self.groups if name in persona.traits},
-                recorded=recorded,
-                crowd=crowds[item.key],
-                prompts=prompts,
-                condition=condition and self._value(respondent, condition),
-            )
+        def questions_of(respondent: Respondent) -> list[SurveyQuestion]:
+            persona, said, asked = personas[respondent.id], list[str](), dict[str, SurveyQuestion]()
+            for key, item in self.items.items() if earlier else ((item.key, item) for item in items):
+                recorded = respondent.answers.get(key)
+                before, text = respondent.shown.get(key, Shown("", item.text))
+                if key in given and (recorded is not None or (key in withheld and (ask_everyone or key in self.added))):
+                    asked[key] = SurveyQuestion(
+                        id=f"{key}-{respondent.id}",
+                        persona=persona,
+                        text=text,
+                        options=item.options if item.kind == "choice" else (),
+                        answer=None if recorded is None else spoken(recorded),
+                        kind="opinion",
+                        context="\n\n".join(filter(None, [before, *said])),
+                        ordered=item.positions is not None,
+                        peers=peers[key],
+                        peer_weights=weights,
+                        key=key,
+                        positions=item.positions,
+                        weight=respondent.weight,
+                        retest=respondent.retest.get(key),
+                        groups={name: persona.traits[name] for name in self.groups if name in persona.traits},
+                        recorded=recorded,
+                        crowd=crowds[key],
+                        prompts=prompts,
+                        condition=conditions.get(respondent.id),
+                        follows=tuple(one for one in asked.values() if one.key in repeated),
+                    )
+                if key in recalled and recorded is not None:
+                    said.append(prompts.earlier.format(text=text, answer=spoken(recorded)))
+            return [asked[item.key] for item in items if item.key in asked]
 
-        return [question(one, item) for one in self.respondents for item in items if one.id in given[item.key]]
+        return [question for respondent in self.respondents for question in questions_of(respondent)]
 
-    def versions(self, outcome: str, counted: Mapping[str, object], *, earlier: bool = False) -> list[SurveyQuestion]:
-        """An experiment in which each condition had a question of its own.
+    def versions(
+        self, outcome: str, counted: Mapping[str, object], *, earlier: Earlier = False
+    ) -> list[SurveyQuestion]:
+        """Make the cases of an experiment in which each condition had a question of its own.
 
-        `counted` gives, for each of these, the option or the code that counts as 1.
+        Args:
+            outcome: A name for what the versions measure.
+            counted: For each version's item, the option or code that counts as 1.
+            earlier: As in `questions`.
+
+        Returns:
+            The questions. Each one's condition is the name of its item.
+
+        Raises:
+            InputError: An item is not in the survey, or lacks that option.
         """
         options = {}
         for key, option in counted.items():
@@ -105,13 +238,26 @@ class Survey:
             options[item.key] = item.codes.get(str(option), str(option))
             if item.kind != "choice" or options[item.key] not in item.options:
                 raise InputError(f"{key} has no option or code {option!r}. It has {listed(item.options)}.")
-        questions = self.questions(*options, earlier=earlier)
+        everyone = self.population or self.respondents
+        conditions = {one.id: key for one in everyone for key in options if key in one.answers}
+        # The version is itself the treatment, unless the definition shows an earlier one.
+        first = next(key for key in self.items if key in options) if options and not self.knows_texts else None
+        questions = self._questions(list(options), conditions, earlier, first, False, SurveyPrompts())
         return [replace(one, condition=one.key, outcome=outcome, counted=options[one.key]) for one in questions]
 
     def counts(self, key: str, *, by: str | None = None, weighted: bool = False) -> dict[str | None, Any]:
-        """How many people gave each answer, or with `by`, how many of each group. None is for those who declined.
+        """Count how many people gave each answer. Each tick of several counts, and a ranking's first place.
 
-        It counts each tick of several answers, and a ranking's first choice. `key` may be any column of an export.
+        Args:
+            key: An item, or any column of an export.
+            by: A trait, to count within each of its groups.
+            weighted: Whether to add up survey weights in place of people.
+
+        Returns:
+            The count for each answer, with None for those who declined. With `by`, such counts for each group.
+
+        Raises:
+            InputError: The survey has no such column or trait.
         """
         key = self._column(key)
         if by is not None and by not in self.sentences:
@@ -126,23 +272,56 @@ class Survey:
                     group[part] = group.get(part, 0) + (respondent.weight if weighted else 1)
         return totals.get(None, {}) if by is None else totals
 
-    def _said_before(self, respondent: Respondent, asked: Item, prompts: SurveyPrompts) -> Iterator[str]:
-        for key, item in self.items.items():
-            if item is asked:
-                return
-            if (answer := respondent.answers.get(key)) is not None and not item.is_unlabelled:
-                text = respondent.shown.get(key, item).text
-                yield prompts.earlier.format(text=text, answer=spoken(answer))
+    def _earlier_items(
+        self, asked: Sequence[Item], conditions: Mapping[str, str | None], earlier: Earlier, treated_from: str | None
+    ) -> tuple[set[str], set[str]]:
+        """The items on which a later question shows the person's answer, and those on which it shows the agent's."""
+        if earlier not in (True, False, "own"):
+            raise InputError(f'`earlier` is True, False or "own", not {earlier!r}.')
+        own = {item.key for item in asked}
+        if not earlier or earlier == "own":
+            return set(), own if earlier else set()
+        keys = list(self.items)
+        readable = {key for key, item in self.items.items() if not item.is_unlabelled}
+        if not conditions and treated_from is None:
+            return readable, set()
+        first = self._named(treated_from)[0].key if treated_from else self._first_treated(conditions, own)
+        if first is None:
+            if keys[0] not in own:
+                warnings.warn(
+                    "The survey does not show where the treatment came, and a person's later answers would give its "
+                    "effect away. So agents see only their own earlier answers. To show the person's answers from "
+                    "before the treatment, name the first item after it with `treated_from=`.",
+                    stacklevel=4,
+                )
+            return set(), own
+        later = set(keys[keys.index(first) :])
+        askable = {key for key in readable if len(self.items[key].options) != 1}
+        return readable - later, later & (askable | own)
+
+    def _first_treated(self, conditions: Mapping[str, str | None], asked: Collection[str]) -> str | None:
+        """The first item that the conditions met with different texts, or that some condition did not meet."""
+        for key in self.items if self.knows_texts else ():
+            read: dict[str, set[Shown]] = {condition: set() for condition in conditions.values() if condition}
+            for one in self.population or self.respondents:
+                if (condition := conditions.get(one.id)) and key in one.shown:
+                    read[condition].add(one.shown[key])
+            if len({frozenset(texts) for texts in read.values()}) > 1:
+                return key
+            # An outcome comes after the treatment, which was therefore not in the texts.
+            if key in asked:
+                break
+        return None
 
     def _warn_of_gaps(self, items: Sequence[Item]) -> None:
         if bare := [item.key for item in items if item.is_unlabelled]:
             warnings.warn(
                 f"The options of {listed(bare)} are bare numbers. If those are codes, an agent cannot know what they "
                 "mean: export the labels, or give the .qsf or a codebook.",
-                stacklevel=3,
+                stacklevel=4,
             )
         if self.doubts:
-            warnings.warn(f"The export does not say who read {listed(self.doubts)}, so no agent does.", stacklevel=3)
+            warnings.warn(f"The export does not say who read {listed(self.doubts)}, so no agent does.", stacklevel=4)
 
     def _value(self, respondent: Respondent, column: str) -> str | None:
         answer = respondent.answers.get(column)
@@ -166,6 +345,23 @@ class Survey:
         # Not str.format: a sentence comes from a file, and may hold other braces.
         sentences = [text.replace("{}", traits[name]) for name, text in self.sentences.items() if name in traits]
         return Persona(respondent.id, f"Respondent {respondent.id}", " ".join(filter(None, sentences)), traits)
+
+
+def _checked_answers(item: Item, answers: Mapping[str, str | float], ids: Collection[str]) -> dict[str, Answer]:
+    checked: dict[str, Answer] = {}
+    low, high = item.range or (-math.inf, math.inf)
+    for person, answer in answers.items():
+        person, text = cell_text(person), cell_text(answer)
+        if person not in ids:
+            raise InputError(f"`answers` names the respondent {person!r}, who is not in the survey. Use its ids.")
+        if text in item.options:
+            checked[person] = text
+        elif not is_missing(text):
+            if item.options or not low <= (number := parse_number(text)) <= high:
+                allowed = listed(item.options) if item.options else f"the numbers from {low:g} to {high:g}"
+                raise InputError(f"Respondent {person}'s answer to {item.key}, {text!r}, is not among {allowed}.")
+            checked[person] = number
+    return checked
 
 
 def _spelt_as(name: str, known: Collection[str]) -> str:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats as scipy_stats
 from sklearn.metrics import roc_auc_score
@@ -70,3 +71,19 @@ def test_ppi_with_every_label_is_a_t_interval():
 def test_ppi_needs_labels():
     with pytest.raises(InputError, match="No case has a human label"):
         ppi_mean([0.5], [None])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Float64", object])
+def test_ppi_reads_a_shuffled_or_filtered_series_by_position(dtype):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"judged": random.random(90), "unit": np.arange(90) // 3})
+    frame["label"] = (frame.judged > random.random(90)).astype(float).where(frame.index % 2 == 0).astype(dtype)
+    frame = frame[frame.unit > 4].sample(frac=1, random_state=0)
+    labels = [None if pd.isna(label) else label for label in frame.label]
+    assert ppi_mean(frame.judged, frame.label, frame.unit) == ppi_mean(list(frame.judged), labels, list(frame.unit))
+
+
+def test_ppi_takes_any_scale_and_weights():
+    # The agents say 10 too much. Their weighted mean is 45, so that of the people would be 35.
+    found = ppi_mean([20, 30, 40, 60], [10, 20, 30, None], weights=[1, 1, 1, 3])
+    assert found.low < found.score == pytest.approx(35) != found.high

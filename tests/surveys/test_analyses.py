@@ -7,9 +7,7 @@ import pytest
 from scipy import stats as scipy_stats
 from statsmodels.stats.weightstats import DescrStatsW
 
-from persona_test.core.context import CaseContext
 from persona_test.core.errors import InputError
-from persona_test.core.recording import note
 from persona_test.core.results import CaseResult
 from persona_test.suites import Persona, Question
 from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
@@ -18,12 +16,10 @@ from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
 def cases_of(questions, choose):
     cases = []
     for question in questions:
-        with CaseContext() as context:
-            note(**AgainstPeople().notes_on(question), choice=(choice := choose(question)))
-            score = float(choice == question.answer)
-        person = question.persona.id
-        notes = json.loads(json.dumps(context.observed().notes))
-        cases.append(CaseResult(id=question.id, persona=person, unit=person, outcome="pass", score=score, notes=notes))
+        choice, person = choose(question), question.persona.id
+        seen = {"notes": AgainstPeople().notes_on(question), "choice": choice, "no_answer": choice is None}
+        score = float(choice == question.answer)
+        cases.append(CaseResult(id=question.id, persona=person, unit=person, outcome="pass", score=score, **seen))
     return cases
 
 
@@ -162,8 +158,9 @@ def test_tiny_or_silent_runs_give_plain_json_and_never_pass(analysis, choose, pe
 
 
 def test_exhibits_show_both_distributions():
-    exhibit = AgainstPeople()(cases_of(anes_1996().questions("vote"), lambda q: q.options[1]), seed=0).exhibits[0]
-    assert exhibit.data["series"] == {"Agent": [0, 1], "People": pytest.approx([551 / 944, 393 / 944], abs=1e-5)}
+    exhibits = AgainstPeople()(cases_of(anes_1996().questions("vote"), lambda q: q.options[1]), seed=0).exhibits
+    (exhibit,) = (one for one in exhibits if one.kind == "bars")
+    assert exhibit.data["series"] == {"Agents": [0, 1], "People": pytest.approx([551 / 944, 393 / 944], abs=1e-5)}
 
 
 def similar(choose, people=400, **settings):

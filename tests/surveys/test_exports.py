@@ -2,14 +2,17 @@
 
 import csv
 import json
+import re
 
+import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from persona_test import InputError
 from persona_test.agents import Cast
-from persona_test.surveys import load_qualtrics, load_survey
+from persona_test.surveys import compare_answers, load_qualtrics, load_survey
 from tests.support.project import Project
 from tests.support.scripted import scripted_model
 
@@ -86,7 +89,19 @@ def test_each_kind_has_its_measure_and_baseline(tmp_path):
 
 @pytest.mark.parametrize(
     ("reply", "number"),
-    [("About $1,200.", 1200), ("7.5", 7.5), ("20 or 30", None), ("2 thousand", None), ("Not 50.", None), ("5k", None)],
+    [
+        ("About $1,200.", 1200),
+        ("7.5", 7.5),
+        ("20 or 30", None),
+        ("2 thousand", None),
+        ("Not 50.", None),
+        ("5k", None),
+        ("About 23 grand.", None),
+        ("2 mil", None),
+        ("3 and a half", None),
+        ("40 dollars at most", 40),
+        ("25, because I like it", 25),
+    ],
 )
 def test_a_number_is_read_only_where_it_is_unmistakable(tmp_path, reply, number):
     assert put(load_qualtrics(export(tmp_path / "e.csv", 3)).questions("price")[0], lambda asked: reply) == number
@@ -162,3 +177,142 @@ def test_a_column_has_one_reading(tmp_path, options, cells, expected):
     else:
         questions = load_survey(tmp_path / "p.csv", codebook).questions()
         assert [(one.answer, one.persona.profile) for one in questions] == [(answer, "") for answer in expected]
+
+
+def qualtrics(folder, columns, questions=None):
+    """`columns` has the cells by name. A name that starts with QID is a question, which `questions` may define."""
+    ids = [json.dumps({"ImportId": name if name.startswith("QID") else name.lower()}) for name in columns]
+    with (folder / "e.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(
+            [columns, [f"{name}?" for name in columns], ids, *zip(*columns.values(), strict=True)]
+        )
+    if questions is None:
+        return load_qualtrics(folder / "e.csv")
+    elements = [
+        {"Element": "SQ", "Payload": {"QuestionID": key, "QuestionText": f"{key}?", "QuestionType": "MC", **own}}
+        for key, own in questions.items()
+    ]
+    blocks = [{"ID": "B", "Type": "Default", "BlockElements": [{"QuestionID": key} for key in questions]}]
+    elements += [{"Element": "BL", "Payload": blocks}, {"Element": "FL", "Payload": {"Flow": [{"ID": "B"}]}}]
+    (folder / "s.qsf").write_text(json.dumps({"SurveyElements": elements}))
+    return load_qualtrics(folder / "e.csv", folder / "s.qsf")
+
+
+def choices(*texts, **more):
+    return {"Choices": {str(code): {"Display": str(text)} for code, text in enumerate(texts, 1)}, **more}
+
+
+def answers(survey, key="QID1"):
+    return [one.answers[key] for one in survey.respondents]
+
+
+@pytest.mark.parametrize(
+    ("beside", "expected"),
+    [
+        ({}, "7 8 10 5"),
+        ({"Finished": ["True"] * 4}, "7 8 10 5"),
+        ({"Finished": ["1"] * 4, "QID2": ["Yes"] * 4}, "7 8 10 5"),
+        ({"Finished": ["1"] * 4}, "6 7 9 4"),
+        ({"QID2": ["2"] * 4}, "6 7 9 4"),
+    ],
+)
+def test_cells_that_fit_both_codes_and_labels_are_read_as_the_rest_of_the_export(tmp_path, beside, expected):
+    questions = {"QID1": choices(*range(11)), "QID2": choices("Yes", "No")}
+    assert answers(qualtrics(tmp_path, {"QID1": [7, 8, 10, 5], **beside}, questions)) == expected.split()
+
+
+@pytest.mark.parametrize(
+    "status", [["IP Address", "Imported", "Survey Preview", "Survey Test", "Spam"], [0, 16, 1, 2, 8]]
+)
+def test_previews_tests_and_spam_are_left_out_and_counted(tmp_path, status):
+    with pytest.warns(UserWarning, match="left out 3 of 5 responses"):
+        assert answers(qualtrics(tmp_path, {"Status": status, "QID1": "abaab"})) == ["a", "b"]
+    assert "left out 3 of 5" in compare_answers(tmp_path / "e.csv", tmp_path / "e.csv").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "positions"),
+    [
+        (["Red", "Green", "Blue"], None),
+        (["1. White", "2. Black", "3. Hispanic", "4. Asian"], None),
+        (["Disagree", "Neither agree nor disagree", "Agree"], (1, 2, 3)),
+        (["1. Never", "2. Sometimes", "3. Often"], (1, 2, 3)),
+        (["1 - Not at all", "2", "3 - Very"], (1, 2, 3)),
+        (["-3 - Very cold", "0", "3 - Very warm"], (-3, 0, 3)),
+        (["1. Very bad", "2. Don't know", "3. Very good"], (1, 2, 3)),
+    ],
+)
+def test_a_layout_or_a_numbered_list_is_no_scale(tmp_path, options, positions):
+    survey = qualtrics(tmp_path, {"QID1": options}, {"QID1": choices(*options, Selector="SAHR")})
+    assert survey.items["QID1"].positions == positions
+
+
+@pytest.mark.parametrize("defined", [False, True])
+@pytest.mark.parametrize(
+    "off", [["-9. Refused", "99. Haven't thought much about this"], ["-8. Weiß nicht", "98. k. A."]]
+)
+def test_codes_for_no_answer_are_off_the_scale(tmp_path, off, defined):
+    options = ["1. Extremely liberal", "4. Moderate", "7. Extremely conservative", *off]
+    survey = qualtrics(tmp_path, {"QID1": options * 2}, {"QID1": choices(*options)} if defined else None)
+    assert (survey.items["QID1"].positions, survey.counts("QID1")[None]) == ((1, 4, 7), 4)
+    assert survey.questions()[0].closeness("7. Extremely conservative") == 0
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,2", "1", "2,3"], [("1", "2"), ("1",), ("2", "3")]),
+        (["1,5", "2", "3,5"], [1.5, 2, 3.5]),
+        (["1,2", "3,1"], [1.2, 3.1]),
+    ],
+)
+def test_ticks_saved_as_codes_are_no_decimals(tmp_path, cells, expected):
+    assert answers(qualtrics(tmp_path, {"QID1": cells})) == expected
+
+
+def test_an_spss_scale_with_labels_only_at_its_ends(tmp_path):
+    labels = {"trust": {1: "Not at all", 5: "Fully", 99: "Refused"}, "pet": {1: "Cat", 2: "Dog", 5: "Fish"}}
+    frame = pd.DataFrame({"trust": [1, 2, 4, 5, 99], "pet": [1, 2, 5, 1, 2]})
+    pyreadstat.write_sav(frame, tmp_path / "s.sav", variable_value_labels=labels)
+    survey = load_survey(tmp_path / "s.sav")
+    assert (survey.items["trust"].positions, survey.items["pet"].positions) == ((1, 2, 3, 4, 5), None)
+    assert answers(survey, "trust") == ["Not at all", "2", "4", "Fully", None]
+    assert compare_answers(tmp_path / "s.sav", frame, items="trust").tables.items[0].people_mean == 3
+
+
+def test_an_export_may_use_the_authors_own_labels(tmp_path):
+    question = choices("By bus, every day", "On foot", VariableNaming={"1": "bus", "2": "walk"})
+    assert answers(qualtrics(tmp_path, {"QID1": ["walk", "bus"]}, {"QID1": question})) == [
+        "On foot",
+        "By bus, every day",
+    ]
+
+
+def test_a_quizs_marks_are_no_questions(tmp_path):
+    (tmp_path / "f.csv").write_text(
+        "Total score,Tea?,Tea? [Score],Tea? [Feedback]\n1.00 / 1,Yes,1.00 / 1,\n0 / 1,No,0 / 1,"
+    )
+    assert list(load_survey(tmp_path / "f.csv").items) == ["Tea?"]
+    (tmp_path / "f.csv").write_text("Score\n3\n4")
+    assert list(load_survey(tmp_path / "f.csv").items) == ["Score"]
+
+
+@pytest.mark.parametrize(
+    "codebook", [None, {"id": "id", "profile": ["age"], "questions": {"q": {"text": "Q?", "options": ["a", "b"]}}}]
+)
+def test_an_id_saved_as_a_float_is_whole(tmp_path, codebook):
+    (tmp_path / "p.csv").write_text("id,age,q\n1.0,30,a\n20.0,40,b")
+    assert [one.id for one in load_survey(tmp_path / "p.csv", codebook).personas] == ["1", "20"]
+
+
+def test_the_definition_shows_where_the_treatment_came(tmp_path):
+    only_treated = {
+        "0": {"LogicType": "EmbeddedField", "LeftOperand": "arm", "Operator": "EqualTo", "RightOperand": "ad"}
+    }
+    questions = {"QID1": choices("Tea", "Milk"), "QID9": {"QuestionType": "DB", "DisplayLogic": only_treated}}
+    questions |= {"QID2": choices("Keen", "Bored"), "QID3": choices("Buy", "Skip")}
+    columns = {"QID1": ["Tea"] * 2, "QID2": ["Keen", "Bored"], "QID3": ["Buy", "Skip"], "arm": ["ad", "none"]}
+    question = qualtrics(tmp_path, columns, questions).questions("QID3", condition="arm", earlier=True)[0]
+    prompts = []
+    put(question, lambda asked: prompts.append(asked) or ("Bored" if ". Bored" in asked else "Skip"))
+    assert re.findall(r"said: (\w+)", prompts[-1]) == ["Tea", "Bored"]

@@ -83,7 +83,7 @@ def test_the_pew_example_reports_every_kind_of_figure(pytester, example, shared_
         "accuracy",
         "distance",
         "spread ratio",
-        "gaps by party",
+        "error in gaps by party",
         "error in correlations",
         "extreme answers",
     }

@@ -1,5 +1,6 @@
 """Puts an export's respondents together from its questions, and from the columns that make their profiles."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ def assemble(
     id: str | None,
     shown: Callable[[int], Mapping[str, Shown]] | None = None,
 ) -> Survey:
+    for note in sheet.notes:
+        warnings.warn(note, stacklevel=4)
     by_key: dict[str, Read] = {}
     for item, answers in reads:
         key = item.key if item.key not in by_key else f"{item.key} ({len(by_key) + 1})"
@@ -44,6 +47,7 @@ def assemble(
         items={key: read.item for key, read in by_key.items()},
         respondents=respondents,
         sentences={name: sentence for name, (sentence, _) in traits.items()},
+        knows_texts=shown is not None,
         groups=tuple(name for name, (_, values) in traits.items() if 1 < len(set(values.values())) <= 12),
     )
 

@@ -26,10 +26,21 @@ class Defined:
     answers: Mapping[str, str]
     # The code that an export has for an id, where that is another.
     recodes: Mapping[str, str]
+    # The label that an export has for an id, where the survey's author changed it.
+    export_labels: Mapping[str, str]
     has_several_answers: bool
     wants_number: bool
     range: tuple[float, float] | None
     shown_if: Node
+
+    @property
+    def scale(self) -> Mapping[str, str]:
+        """The texts by id that a cell can hold."""
+        return self.answers if self.type == "Matrix" else self.choices
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {label: self.scale[key] or key for key, label in self.export_labels.items() if key in self.scale}
 
     def by_code(self, texts: Mapping[str, str]) -> dict[str, str]:
         coded = {self.recodes.get(key, key): text or key for key, text in texts.items()}
@@ -101,6 +112,7 @@ def _question(payload: Node) -> Defined:
         choices=texts("Choices", "ChoiceOrder"),
         answers=texts("Answers", "AnswerOrder"),
         recodes={key: str(code) for key, code in entries(payload.get("RecodeValues")).items()},
+        export_labels={key: plain(label) for key, label in entries(payload.get("VariableNaming")).items()},
         has_several_answers=selector.startswith(("MA", "MSB")) or payload.get("SubSelector") == "MultipleAnswer",
         wants_number=entries(entries(payload.get("Validation")).get("Settings")).get("ContentType") == "ValidNumber",
         range=(float(ends[0] or 0), float(ends[1])) if ends[1] and payload["QuestionType"] == "Slider" else None,

@@ -22,7 +22,9 @@ _SERVICE_NAME = re.compile(
     r"|(?:response|respondent|collector)id|responseset|distributionchannel|userlanguage|locationaccuracy"
 )
 _SERVICE_ID = re.compile(r"_(?:DO|FIRST_CLICK|LAST_CLICK|PAGE_SUBMIT|CLICK_COUNT|BROWSER|VERSION|OS|RESOLUTION)$")
-_SERVICE_SUFFIX = re.compile(r"_DO_|_(?:First Click|Last Click|Page Submit|Click Count)$")
+_SERVICE_SUFFIX = re.compile(r"_DO_|_(?:First Click|Last Click|Page Submit|Click Count)$|\[(?:Score|Feedback)\]$")
+# A quiz in Google Forms adds marks such as `3.00 / 5`.
+_MARKS = re.compile(r"(?:[\d.,]+|--) / \d+")
 
 
 def bare(name: str) -> str:
@@ -41,9 +43,10 @@ def is_private(column: Column) -> bool:
 
 
 def is_the_services(column: Column) -> bool:
-    """Such as dates, timings and the order of display."""
+    """Such as dates, timings, a quiz's marks and the order of display."""
     suffixed = _SERVICE_ID.search(column.import_id) or _SERVICE_SUFFIX.search(column.name)
-    return bool(suffixed or _SERVICE_NAME.fullmatch(bare(column.name)))
+    is_marks = bare(column.name) in ("score", "totalscore") and all(map(_MARKS.fullmatch, column.filled))
+    return bool(suffixed or is_marks or _SERVICE_NAME.fullmatch(bare(column.name)))
 
 
 def without_addresses(text: str) -> str:

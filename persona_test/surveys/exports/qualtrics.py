@@ -15,7 +15,7 @@ from persona_test.surveys.exports.assembly import assemble
 from persona_test.surveys.exports.definition import Defined, Definition, read_definition
 from persona_test.surveys.exports.flow import Flow
 from persona_test.surveys.exports.privacy import is_private, is_the_services
-from persona_test.surveys.exports.questions import Read, Stated, read_column, read_group
+from persona_test.surveys.exports.questions import Read, Stated, code_of, read_column, read_group
 from persona_test.surveys.exports.sheets import Column, Sheet, read_sheet
 
 _IMPORT_ID = re.compile(r"(?:(\w+?)_)?(QID\d+)(?:[_#-](.*))?")
@@ -30,7 +30,22 @@ class _Place(NamedTuple):
 def load_qualtrics(
     responses: AnyPath, qsf: AnyPath | None = None, *, profile: Sequence[str] = (), id: str | None = None
 ) -> Survey:
-    """An export with labels or codes. The `.qsf` adds the options' texts and order, and what each person read."""
+    """Read a Qualtrics export of labels or of codes.
+
+    Previews, test responses and spam are left out, with a warning that counts them.
+
+    Args:
+        responses: The exported CSV, TSV or Excel file, with its header rows.
+        qsf: The survey's definition. It adds the options' texts and order, and the texts that each person read.
+        profile: The questions or columns that make up each persona's profile.
+        id: The column that identifies a respondent. By default it is the response id.
+
+    Returns:
+        The survey. Its questions keep their export names.
+
+    Raises:
+        InputError: A file cannot be read, or the two files are not of the same survey.
+    """
     sheet = read_sheet(responses)
     if sheet.source != "qualtrics":
         raise InputError(
@@ -47,10 +62,11 @@ def survey_of_qualtrics(sheet: Sheet, qsf: AnyPath | None, *, profile: Sequence[
         raise InputError(f"{qsf}: it does not define {unknown[0]} of {sheet.path}. Export both from the same survey.")
     reads: dict[str, Read] = {}
     places: dict[str, _Place] = {}
+    has_codes = _has_codes(sheet, groups, definition)
     with Problems() as problems:
         for place, group in groups.items():
             with problems.catch(sheet.path):
-                for item, answers in _reads(place, group, definition):
+                for item, answers in _reads(place, group, definition, has_codes):
                     # Two questions may have one export name.
                     key = f"{item.key} ({place.question})" if item.key in reads else item.key
                     reads[key], places[key] = Read(replace(item, key=key), answers), place
@@ -75,6 +91,24 @@ def survey_of_qualtrics(sheet: Sheet, qsf: AnyPath | None, *, profile: Sequence[
     return replace(survey, doubts=tuple(flow.doubts))
 
 
+def _has_codes(sheet: Sheet, groups: Mapping[_Place, Sequence[Column]], definition: Definition) -> bool:
+    """Whether the export has codes and not labels. One question's cells can fit both, so all of them are counted."""
+    for_codes = for_labels = 0
+    for place, group in groups.items():
+        if (defined := definition.questions.get(place.question)) and defined.type in ("MC", "Matrix"):
+            options = defined.by_code(defined.scale)
+            labels = {*options.values(), *defined.aliases}
+            single = (column for column in group if not column.choice and not is_the_services(column))
+            cells = {code_of(cell) for column in single if "TEXT" not in column.import_id for cell in column.filled}
+            for_codes += bool(cells & (options.keys() - labels))
+            for_labels += bool(cells & (labels - options.keys()))
+    if for_codes != for_labels:
+        return for_codes > for_labels
+    # Qualtrics writes its own columns in the same form, as `1` or as `True`.
+    own = [cell for column in sheet.columns if column.name in ("Status", "Finished") for cell in column.filled]
+    return bool(own) and all(code_of(cell).isdigit() for cell in own)
+
+
 def _lacks(definition: Definition, place: _Place) -> bool:
     return place.question.startswith("QID") and place.question not in definition.questions
 
@@ -92,7 +126,7 @@ def _by_question(columns: Sequence[Column], definition: Definition) -> dict[_Pla
     return groups
 
 
-def _reads(place: _Place, group: Sequence[Column], definition: Definition) -> Iterator[Read]:
+def _reads(place: _Place, group: Sequence[Column], definition: Definition, has_codes: bool) -> Iterator[Read]:
     defined = definition.questions.get(place.question)
     if defined and defined.type in ("Timing", "Meta", "DB", "Captcha", "FileUpload", "Draw"):
         return
@@ -108,7 +142,9 @@ def _reads(place: _Place, group: Sequence[Column], definition: Definition) -> It
     def read(columns: Sequence[Column], defined: Defined | None, *, is_typed: bool) -> Iterator[Read]:
         stem, labels = _stem_and_labels(columns)
         stated = _stated(columns, defined, filled(defined.text if defined else stem), is_typed=is_typed)
-        stated = replace(stated, options={code: filled(text) for code, text in (stated.options or {}).items()})
+        options = {code: filled(text) for code, text in (stated.options or {}).items()}
+        aliases = {label: filled(text) for label, text in stated.aliases.items()}
+        stated = replace(stated, options=options, aliases=aliases, has_codes=has_codes)
         has_rows = defined and defined.type in ("Matrix", "Slider")
         if len(columns) == 1 and not columns[0].choice and not has_rows:
             yield read_column(replace(stated, key=columns[0].name), columns[0])
@@ -131,14 +167,14 @@ def _stated(columns: Sequence[Column], defined: Defined | None, text: str, *, is
     kind = "number" if defined.wants_number else kinds.get(defined.type)
     if defined.type == "Matrix" and not defined.selector.startswith(("Likert", "Bipolar")):
         kind = "rank" if defined.selector == "RO" else None
-    scale = defined.answers if defined.type == "Matrix" else defined.choices
     if defined.has_several_answers and (defined.type == "MC" or columns[0].choice):
         kind = "several"
     return replace(
         stated,
         kind=kind,
-        options=defined.by_code(scale) if kind in ("choice", "several") else None,
-        is_scale=defined.type == "Matrix" or defined.selector in ("SAHR", "NPS"),
+        options=defined.by_code(defined.scale) if kind in ("choice", "several") else None,
+        aliases=defined.aliases,
+        is_scale=defined.type == "Matrix" or defined.selector == "NPS",
         is_typed=is_typed or defined.type == "TE",
         range=defined.range,
     )

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from persona_test.core.errors import InputError
@@ -13,9 +13,9 @@ from persona_test.files.text import fold
 from persona_test.files.values import is_missing, parse_number
 from persona_test.surveys._items import Answer, Item, Kind
 from persona_test.surveys.exports.privacy import without_addresses
-from persona_test.surveys.exports.scales import places_of
+from persona_test.surveys.exports.scales import labelled_non_answers, non_answers, partly_labelled_scale, places_of
 from persona_test.surveys.exports.sheets import Column
-from persona_test.surveys.exports.ticks import split_by_options, split_column
+from persona_test.surveys.exports.ticks import split_by_options, split_codes, split_column
 
 # Qualtrics can write this for a question that was seen and left out.
 _SEEN = "-99"
@@ -32,6 +32,10 @@ class Stated:
     kind: Kind | None = None
     # Text by code, in order.
     options: Mapping[str, str] | None = None
+    # An option's text by the other name that an export of labels gives it.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    # Whether the export holds codes or labels, where that is known.
+    has_codes: bool | None = None
     is_scale: bool = False
     is_typed: bool = False
     range: tuple[float, float] | None = None
@@ -63,19 +67,28 @@ def read_group(stated: Stated, parts: Sequence[tuple[str, str, Column]]) -> list
 
 
 def read_column(stated: Stated, column: Column) -> Read:
+    item = Item(key=stated.key, text=stated.text, options=())
     options = stated.options or _labels_that_cover(column)
     known = {*options, *options.values()}
     cells = {row: cell for row, cell in enumerate(column.cells) if cell in known or not is_missing(cell)}
-    declined = {row for row, cell in cells.items() if code_of(cell) == _SEEN and _SEEN not in known}
-    given = [cell for row, cell in cells.items() if row not in declined]
-    item = Item(key=stated.key, text=stated.text, options=())
-    item, meanings = _by_options(item, stated, options, given) if options else _by_cells(item, stated, given)
+    if scale := partly_labelled_scale(column.labels, set(cells.values())):
+        item = replace(item, options=tuple(scale), positions=tuple(scale.values()))
+        return Read(item, {row: cell if cell in scale else None for row, cell in cells.items()})
+    declined = {_SEEN} - known
+    if not options and not stated.is_typed and stated.kind != "number":
+        declined |= non_answers({*map(code_of, cells.values())} - declined)
+    given = [cell for cell in cells.values() if code_of(cell) not in declined]
+    if not options:
+        item, meanings = _by_cells(item, stated, given)
+        return Read(item, {row: meanings.get(cell) for row, cell in cells.items()})
+    dropped = labelled_non_answers(options) if column.labels else non_answers(set(options.values()))
+    item, meanings = _by_options(item, stated, options, given, dropped)
     return Read(item, {row: meanings.get(cell) for row, cell in cells.items()})
 
 
 def code_of(cell: str) -> str:
     """pandas writes the code 1 as 1.0."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", cell)
+    return re.sub(r"^(-?\d+)\.0{1,2}$", r"\1", cell)
 
 
 def number_of(cell: str) -> float | None:
@@ -86,11 +99,12 @@ def number_of(cell: str) -> float | None:
 
 
 def _by_options(
-    item: Item, stated: Stated, options: Mapping[str, str], given: Sequence[str]
+    item: Item, stated: Stated, options: Mapping[str, str], given: Sequence[str], dropped: Collection[str]
 ) -> tuple[Item, Mapping[str, Answer]]:
     texts = list(dict.fromkeys(options.values()))
-    # One reading for the whole column, since a code may be another option's text.
-    for names in (dict(options), {text: text for text in texts}):
+    readings = [dict(options), {**{text: text for text in texts}, **stated.aliases}]
+    # One reading for the whole column, since a code may be another option's text. In doubt, a cell is as written.
+    for names in readings if stated.has_codes else reversed(readings):
         spelt = {_spelling(name): text for name, text in names.items()}
         split = {cell: _parts(_spelling(code_of(cell)), spelt, stated) for cell in set(given)}
         if all(split.values()):
@@ -105,8 +119,9 @@ def _by_options(
     meanings = {cell: tuple(spelt[part] for part in parts or ()) for cell, parts in split.items()}
     if stated.kind == "several":
         return replace(item, kind="several", options=tuple(texts)), meanings
-    single = {cell: parts[0] for cell, parts in meanings.items()}
-    return replace(_choice(item, texts, stated.is_scale), codes=options), single
+    single = {cell: parts[0] for cell, parts in meanings.items() if parts[0] not in dropped}
+    kept = [text for text in texts if text not in dropped]
+    return replace(_choice(item, kept, stated.is_scale), codes=options), single
 
 
 def _parts(cell: str, known: Mapping[str, str], stated: Stated) -> tuple[str, ...] | None:
@@ -116,6 +131,9 @@ def _parts(cell: str, known: Mapping[str, str], stated: Stated) -> tuple[str, ..
 def _by_cells(item: Item, stated: Stated, given: Sequence[str]) -> tuple[Item, Mapping[str, Answer]]:
     counts = Counter(given)
     is_open = stated.is_typed or stated.kind in ("number", "text")
+    if not is_open and (codes := split_codes(counts)):
+        boxes = tuple(sorted({code for own in codes.values() for code in own}, key=int))
+        return replace(item, kind="several", options=boxes, is_unlabelled=True), codes
     ticks = None if is_open else split_column(given)
     numbers = {cell: number for cell in counts if (number := number_of(cell)) is not None}
     if ticks and len(numbers) < len(counts) and (several := _several(item, ticks, given)):

@@ -3,22 +3,28 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from persona_test.core.errors import InputError
+from persona_test.files.frames import cell_text
 from persona_test.files.problems import Problems, listed, quoted, suggestion
 from persona_test.files.rows import Layout, Row
 from persona_test.files.tables import Line, Table, column_name, is_grid, read_grid, read_table
 from persona_test.files.text import AnyPath
 from persona_test.files.values import is_missing
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 Source = Literal["qualtrics", "surveymonkey", "table"]
 
 # The row of import ids is JSON, or in 2016 nearly so.
 _IMPORT_ID, _CHOICE_ID = (re.compile(rf"""["']{name}["']: *["']([^"']*)""") for name in ("ImportId", "choiceId"))
 _HEADER_WITHIN = 8
+# Qualtrics's Status, as a label or as a code. The codes are sums of 1 (preview), 2 (test), 4, 8 (spam) and 16.
+_NO_PERSON = re.compile(r".*(?:preview|test|spam).*|(?:1|2|8|9|12|17)(?:\.0)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,8 @@ class Column:
     part: str = ""
     # SPSS and Stata: by code, in order.
     labels: Mapping[str, str] = field(default_factory=dict)
+    # An ordered pandas Categorical: its categories, from the lowest.
+    order: Sequence[str] = ()
 
     @property
     def filled(self) -> list[str]:
@@ -46,6 +54,8 @@ class Sheet:
     columns: Sequence[Column]
     # Each respondent's row, as a spreadsheet numbers it.
     numbers: Sequence[int]
+    # What the user must be told about the reading.
+    notes: Sequence[str] = ()
 
     def find(self, name: str) -> Column | None:
         exact = [column for column in self.columns if column.name == name]
@@ -82,6 +92,24 @@ def read_sheet(path: AnyPath) -> Sheet:
     if not sheet.numbers:
         raise InputError(f"{path}: it has no respondents.")
     return sheet
+
+
+def sheet_of_frame(frame: "DataFrame", name: str) -> Sheet:
+    """A named index counts as a column. `name` stands for the frame in messages."""
+    named = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    if frame.empty:
+        raise InputError(f"{name}: it has no respondents.")
+    columns = [
+        Column(
+            name=str(header),
+            wording=str(header),
+            cells=["" if missing else cell_text(value) for value, missing in zip(values, values.isna(), strict=True)],
+            order=list(map(cell_text, values.cat.categories)) if getattr(values.dtype, "ordered", False) else (),
+        )
+        for header, values in frame.items()
+    ]
+    return Sheet(path=Path(name), source="table", columns=columns, numbers=range(1, len(frame) + 1))
 
 
 def read_service_export(path: AnyPath) -> Sheet | None:
@@ -131,7 +159,27 @@ def _qualtrics(path: Path, names: list[str], wordings: list[str], ids: list[str]
         name = wording if not ids and re.fullmatch(r"V\d+", name) else name
         if name:
             columns.append(Column(name=name, wording=wording or name, cells=cells, import_id=import_id, choice=choice))
-    return Sheet(path=path, source="qualtrics", columns=columns, numbers=[number for number, _ in lines])
+    return _only_people(Sheet(path=path, source="qualtrics", columns=columns, numbers=[number for number, _ in lines]))
+
+
+def _only_people(sheet: Sheet) -> Sheet:
+    """Without previews, tests and spam, unless the export has nothing else, as when a survey is being tried out."""
+    own = (column for column in sheet.columns if column.name == "Status" and not column.import_id.startswith("QID"))
+    if (status := next(own, None)) is None:
+        return sheet
+    kept = [not _NO_PERSON.fullmatch(cell) for cell in status.cells]
+    if all(kept):
+        return sheet
+    if not any(kept):
+        return replace(
+            sheet, notes=[f"{sheet.path}: all {len(kept)} responses are previews, tests or spam, not people."]
+        )
+    return replace(
+        sheet,
+        columns=[replace(column, cells=list(itertools.compress(column.cells, kept))) for column in sheet.columns],
+        numbers=list(itertools.compress(sheet.numbers, kept)),
+        notes=[f"{sheet.path}: left out {kept.count(False)} of {len(kept)} responses as previews, tests or spam."],
+    )
 
 
 def _surveymonkey(path: Path, wordings: list[str], parts: list[str], lines: list[Line]) -> Sheet:

@@ -1,6 +1,7 @@
 """Several answers that an export joined into one cell, by a mark that an option may hold too."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -25,6 +26,19 @@ def split_column(cells: Sequence[str]) -> dict[str, tuple[str, ...]] | None:
             joins = _inner_marks([parts[cell] for cell in cells], firsts)
             return {cell: _rejoined(own, joins, mark) for cell, own in parts.items()}
     return None
+
+
+def split_codes(cells: Collection[str]) -> dict[str, tuple[str, ...]] | None:
+    """Each cell's codes, where cells such as `1,2` are ticks. None where they may be numbers with a decimal comma.
+
+    Ticks are whole codes in rising order, which the digits of a decimal often are not.
+    """
+    parts = {cell: tuple(cell.split(",")) for cell in cells}
+    if not all(re.fullmatch(r"[1-9]\d?", code) for own in parts.values() for code in own):
+        return None
+    are_rising = all(int(first) < int(second) for own in parts.values() for first, second in itertools.pairwise(own))
+    are_halves = all(own[1:] in ((), ("5",)) for own in parts.values())
+    return parts if not are_halves and (are_rising or any(len(own) > 2 for own in parts.values())) else None
 
 
 def _inner_marks(rows: Sequence[Sequence[str]], firsts: Collection[str]) -> set[tuple[str, str]]:

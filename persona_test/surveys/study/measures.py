@@ -1,15 +1,16 @@
 """The measures of an agent against people. Each gives a value per set of weights, or NaN where there is none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from persona_test.stats import distance_of, variance_of
 from persona_test.surveys._items import Item
-from persona_test.surveys._panel import NO_ANSWER, Codes, Floats, Side, points_of
+from persona_test.surveys.study.panel import NO_ANSWER, NOT_ASKED, Codes, Floats, Side, numbers_of, points_of, values_of
 
 # Fewer people than this in common say nothing about how two items correlate.
 _FEWEST_IN_COMMON = 10
+_BATCH_CELLS = 4_000_000
 
 
 def average(values: Iterable[Floats]) -> Floats:
@@ -28,7 +29,7 @@ def closeness(ours: Side, theirs: Side, among: Codes | None = None) -> Floats:
     scores = np.full(ours.answers.shape, np.nan)
     for column, item in enumerate(ours.items):
         if (points := points_of(item)) is not None:
-            ours_at, theirs_at = (points[side.answers[:, column]] for side in (ours, theirs))
+            ours_at, theirs_at = (values_of(points, side.answers[:, column]) for side in (ours, theirs))
             scores[:, column] = np.where(ours.answers[:, column] >= 0, 1 - np.abs(ours_at - theirs_at), 0)
     return _mean_over_people(scores, theirs, among)
 
@@ -43,7 +44,9 @@ def _mean_over_people(scores: Floats, theirs: Side, among: Codes | None) -> Floa
 def item_distance(ours: Side, theirs: Side, column: int) -> Floats:
     """An agent that gives no answer is as far from the person as can be, or it could refuse its way to a match."""
     between = distance_of(ours.shares[column] - theirs.shares[column], points_of(ours.items[column]))
-    silent = ours.weights @ (ours.answers[:, column] == NO_ANSWER) / (ours.weights @ (theirs.answers[:, column] >= 0))
+    silent = (
+        ours.weights @ (ours.answers[:, column] == NO_ANSWER) / (ours.weights @ (ours.answers[:, column] != NOT_ASKED))
+    )
     return silent + (1 - silent) * np.nan_to_num(between)
 
 
@@ -78,10 +81,12 @@ def share_of(side: Side, marked: list[Floats | None]) -> Floats:
 
 def departures(side: Side, groups: Codes, column: int) -> tuple[Floats, Floats]:
     """How far each group's mean answer is from everyone's (sets by groups by features), and each group's share."""
-    totals, points = side.shares_by(groups, column), points_of(side.items[column])
+    item, codes = side.items[column], side.answers[:, column]
     # At 1/√2, any two unordered options are 1 apart, like the ends of a scale.
-    features = totals / np.sqrt(2) if points is None else (totals @ points)[..., None]
-    sizes = totals.sum(axis=2, keepdims=True)
+    by_option = np.eye(len(item.options)) / np.sqrt(2) if (points := points_of(item)) is None else points[:, None]
+    members = [(groups == group) & (codes >= 0) for group in range(groups.max() + 1)]
+    features = np.stack([side.weights[:, rows] @ by_option[codes[rows]] for rows in members], axis=1)
+    sizes = np.stack([side.weights @ rows for rows in members], axis=1)[..., None]
     everyone = sizes.sum(axis=1, keepdims=True)
     gaps = features / sizes - features.sum(axis=1, keepdims=True) / everyone
     return np.nan_to_num(gaps), np.nan_to_num(sizes / everyone)
@@ -96,29 +101,48 @@ def gaps(ours: Side, theirs: Side, groups: Codes) -> Floats:
     return np.array([np.where(sums[1] > 1e-18, sums[0] / sums[1], np.nan), np.sqrt(sums[2] / len(ours.items))])
 
 
+def gaps_are_clear(observed: Side, resampled: Side, groups: Codes) -> bool:
+    """Whether the people's groups differ by well over sampling noise. A slope on gaps that do not is arbitrary."""
+    size, noise = 0.0, np.zeros(len(resampled.weights))
+    for column in range(len(observed.items)):
+        (found, shares), (drawn, _) = departures(observed, groups, column), departures(resampled, groups, column)
+        size += (shares * found**2).sum()
+        noise += (shares * (drawn - found) ** 2).sum(axis=(1, 2))
+    return bool(size > 2 * np.quantile(noise, 0.95))
+
+
 def numeric_columns(items: Iterable[Item]) -> list[int]:
-    return [column for column, item in enumerate(items) if item.positions is not None or len(item.options) == 2]
+    return [column for column, item in enumerate(items) if numbers_of(item) is not None]
+
+
+def numbers_in_columns(items: Sequence[Item], answers: Codes, columns: Sequence[int]) -> Floats:
+    """Rows by columns: the number that each answer stands for, or NaN."""
+    numbers = {column: own for column in columns if (own := numbers_of(items[column])) is not None}
+    return np.column_stack([values_of(own, answers[:, column]) for column, own in numbers.items()])
 
 
 def correlations(side: Side, columns: list[int]) -> Floats:
     """Pairs by sets: Pearson's correlation over those who answered both, for the pairs in `np.triu_indices` order."""
-    answered = (side.answers[:, columns] >= 0).astype(float)
-    values = answered * np.column_stack([_places(side.items[column])[side.answers[:, column]] for column in columns])
-    found = []
-    for first in range(len(columns) - 1):
-        x, y = values[:, first, None], values[:, first + 1 :]
-        both = answered[:, first, None] * answered[:, first + 1 :]
-        total = side.weights @ both
-        mx, my, xx, yy, xy = (side.weights @ (both * term) / total for term in (x, y, x * x, y * y, x * y))
-        spread = np.minimum(xx - mx**2, yy - my**2)
-        usable = (spread > 1e-12) & (both.sum(axis=0) >= _FEWEST_IN_COMMON)
-        found.append(np.where(usable, (xy - mx * my) / np.sqrt((xx - mx**2) * (yy - my**2)), np.nan).T)
-    return np.concatenate(found)
+    numbers = numbers_in_columns(side.items, side.answers, columns)
+    known = np.isfinite(numbers).astype(float)
+    values = np.nan_to_num(numbers - np.nansum(numbers, axis=0) / known.sum(axis=0))
+    count, enough, found = len(columns), known.T @ known >= _FEWEST_IN_COMMON, []
+    powers, pairs = np.hstack([known, values, values**2]), np.triu_indices(count, 1)
+    # A few large products are much faster than one for each set of weights, and batches keep memory small.
+    for weights in np.array_split(side.weights, min(len(side.weights), 1 + side.weights.size * count // _BATCH_CELLS)):
+        total, sums, squares = np.split(_weighted_products(powers, known, weights), 3, axis=1)
+        means = sums / total
+        variances = squares / total - means**2
+        covariances = _weighted_products(values, values, weights) / total - means * means.swapaxes(1, 2)
+        usable = enough & (np.minimum(variances, variances.swapaxes(1, 2)) > 1e-12)
+        matrices = np.where(usable, covariances / np.sqrt(variances * variances.swapaxes(1, 2)), np.nan)
+        found.append(matrices[:, *pairs])
+    return np.concatenate(found).T
 
 
-def _places(item: Item) -> Floats:
-    points = points_of(item)
-    return np.array([0.0, 1.0]) if points is None else points
+def _weighted_products(left: Floats, right: Floats, weights: Floats) -> Floats:
+    """Sets by left columns by right columns: the weighted sum over rows of their product."""
+    return np.tensordot(left, weights.T[:, :, None] * right[:, None, :], axes=(0, 0)).swapaxes(0, 1)
 
 
 def correlation_fit(ours: Side, theirs: Side, columns: list[int]) -> Floats:

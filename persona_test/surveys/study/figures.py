@@ -1,17 +1,17 @@
-"""Each measure with its interval, between the shuffled floor and the human ceiling."""
+"""Figures over all items, each with its interval, what shuffled answers get, and what other people get."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from persona_test.core.results import Figure
 from persona_test.stats import SPREAD_RATIOS
-from persona_test.surveys import _measures as measures
-from persona_test.surveys._panel import Floats, Panel, Side
+from persona_test.surveys.study import measures
+from persona_test.surveys.study.panel import Floats, Panel, Side
+from persona_test.surveys.study.results import finite
 
 Measure = Callable[[Side, Side], Floats]
 Limits = tuple[float, float]
@@ -20,14 +20,13 @@ _SHARE, _SIZE, _ANY = (0.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
 # With fewer people, resampling them says too little about the population to be shown as an interval.
 FEWEST_FOR_INTERVALS = 10
 _MOST_HEADLINES = 2
-
-
-def number(value: Any) -> float | None:
-    return round(float(value), 6) + 0.0 if math.isfinite(value) else None
+# The cost of resampling correlations grows with the square of their number.
+_MOST_CORRELATED = 60
 
 
 def figures_of(panel: Panel) -> list[Figure]:
-    found = [*_individuals(panel), *distribution_figures(panel), *_gaps(panel), *_correlations(panel), *_styles(panel)]
+    found = [*_individuals(panel)] if panel.is_paired else []
+    found += [*distribution_figures(panel), *_gaps(panel), *_correlations(panel), *_styles(panel)]
     found = [figure for figure in found if figure.value is not None]
     headlines = [figure for figure in found if figure.headline][:_MOST_HEADLINES]
     return [replace(figure, headline=figure in headlines) for figure in found]
@@ -40,7 +39,7 @@ def _placed(panel: Panel, measure: Measure, shuffled: Sequence[Side], limits: di
         return np.atleast_2d(measure(ours, theirs))
 
     observed, resampled = rows(*panel.observed)[:, 0], rows(*panel.resampled)
-    floor = measures.average(rows(side, panel.observed[1])[:, 0] for side in shuffled)
+    by_chance = measures.average(rows(side, panel.observed[1])[:, 0] for side in shuffled)
     ceiling = measures.average(rows(*panel.halves).T)
     figures = []
     for row, (name, (least, most)) in enumerate(limits.items()):
@@ -53,11 +52,11 @@ def _placed(panel: Panel, measure: Measure, shuffled: Sequence[Side], limits: di
         figures.append(
             Figure(
                 name=name,
-                value=number(value),
-                low=number(low),
-                high=number(high),
-                shuffled=number(floor[row]),
-                human=number(ceiling[row]),
+                value=finite(value),
+                low=finite(low),
+                high=finite(high),
+                shuffled=finite(by_chance[row]),
+                human=finite(ceiling[row]),
             )
         )
     return figures
@@ -90,7 +89,7 @@ def _individuals(panel: Panel) -> Iterator[Figure]:
 
         (figure,) = _placed(panel, measure, panel.people_shuffled, {name: _SHARE})
         ceiling = "people against their own retest" if retested else "without a retest the ceiling is unknown"
-        yield replace(figure, human=number(of_people(*panel.observed)[0]), remark=f"{meaning}; {ceiling}")
+        yield replace(figure, human=finite(of_people(*panel.observed)[0]), remark=f"{meaning}; {ceiling}")
         if retested:
             (figure,) = _placed(panel, normalised, panel.people_shuffled, {f"normalised {name}": _SIZE})
             yield replace(figure, human=1.0, remark="over the people's own, where there is a retest", headline=True)
@@ -106,23 +105,24 @@ def distribution_figures(panel: Panel) -> Iterator[Figure]:
 
 def _gaps(panel: Panel) -> Iterator[Figure]:
     for trait, (names, groups) in panel.groups.items():
-        if len(names) < 2:
+        if len(names) < 2 or groups.max() < 1:
             continue
         limits = {f"gaps by {trait}": _ANY, f"error in gaps by {trait}": _SIZE}
         slope, error = _placed(panel, partial(measures.gaps, groups=groups), panel.people_shuffled, limits)
-        yield _read(
-            panel,
-            replace(slope, remark="the agent's gaps between groups as a multiple of the people's"),
-            ("exaggerated", 1, math.inf),
-            ("reversed", -math.inf, 0),
-            # Sampling noise in the people's gaps pulls even a faithful agent's slope under 1, to the ceiling.
-            ("flattened", -math.inf, min(1.0, slope.human or 0.0)),
-        )
+        if measures.gaps_are_clear(panel.observed[1], panel.resampled[1], groups):
+            yield _read(
+                panel,
+                replace(slope, remark="the agent's gaps between groups as a multiple of the people's"),
+                ("exaggerated", 1, math.inf),
+                ("reversed", -math.inf, 0),
+                # Sampling noise in the people's gaps pulls even a faithful agent's slope under 1, to the ceiling.
+                ("flattened", -math.inf, min(1.0, slope.human or 0.0)),
+            )
         yield replace(error, remark="also counts gaps that the agent invents; 0 is none")
 
 
 def _correlations(panel: Panel) -> Iterator[Figure]:
-    columns = measures.numeric_columns(panel.items)
+    columns = measures.numeric_columns(panel.items)[:_MOST_CORRELATED]
     if len(columns) > 1:
         limits = {"error in correlations": (0.0, 2.0), "strength of correlations": _SIZE}
         measure = partial(measures.correlation_fit, columns=columns)
@@ -143,4 +143,4 @@ def _styles(panel: Panel) -> Iterator[Figure]:
                 return measures.share_of(ours, marked)
 
             (figure,) = _placed(panel, share, panel.options_shuffled, {name: _SHARE})
-            yield replace(figure, human=number(measures.share_of(panel.observed[1], marked)[0]), remark=meaning)
+            yield replace(figure, human=finite(measures.share_of(panel.observed[1], marked)[0]), remark=meaning)

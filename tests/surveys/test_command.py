@@ -1,3 +1,5 @@
+import re
+from importlib.metadata import version
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -30,7 +32,7 @@ def test_it_writes_tables_and_charts_in_which_text_stays_text(capsys):
     written = {path.name: path.read_text(encoding="utf-8") for path in Path("out").iterdir()}
     assert "example.org" not in str(written)
     assert "<i>" not in written["report.html"] and "x\\_y" in written["tables.tex"]
-    assert "<i>pick: <b>, b - a" in ElementTree.fromstring(written["effects.svg"]).itertext()
+    assert "<i>pick: <b>, b - a" in "".join(ElementTree.fromstring(written["effects.svg"]).itertext())
 
 
 def test_it_replaces_only_what_it_wrote(capsys):
@@ -53,4 +55,40 @@ def test_it_replaces_only_what_it_wrote(capsys):
 def test_what_cannot_be_joined_is_refused(capsys, agents, message):
     Path("agents.csv").write_text(agents)
     assert (main(COMMAND), Path("out").exists()) == (4, False)
+    assert message in capsys.readouterr().err
+
+
+def test_repeated_options_add_up():
+    Path("people.csv").write_text("a,b,y\n" + "".join(f"{n % 2},{'xyz'[n % 3]},{n % 2 + n % 5}\n" for n in range(120)))
+    options = ["--condition=a", "--condition=b", "--control=z", "--control=a=1", "--out=out"]
+    assert main(["survey", "people.csv", "people.csv", *options]) == 0
+    rows = read_table("out/effects.csv").rows
+    assert [(row["factor"], row["contrast"]) for row in rows] == [("a", "0 - 1"), ("b", "x - z"), ("b", "y - z")]
+    assert float(rows[0]["people"]) == pytest.approx(-1)
+
+
+def test_the_report_states_the_version_settings_and_seed_and_links_every_file():
+    assert main([*COMMAND, "--condition=arm", "--groups=arm", "--seed=7", "--missing=-9"]) == 0
+    page, method = (Path("out", name).read_text(encoding="utf-8") for name in ("report.html", "method.txt"))
+    stated = version("persona-test"), "seed 7", "missing -9", "Student's", "Fisher's", "Korn and Graubard's", "Welch's"
+    assert [part for part in stated if part not in method] == []
+    files = {path.name for path in Path("out").iterdir()} - {"report.html", "written.json"}
+    assert set(re.findall(r'href="([^"]+)"', page)) == files >= {"groups.svg", "groups.csv", "effects.svg"}
+    assert "ship" not in page
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--scale=s=trust,trsut", "trsut"),
+        ("--scale=s=trust", "two or more items"),
+        ("--scale=s=trust,<i>pick", "no known order"),
+        ("--weight=arm", "people.csv, row 3, arm"),
+        ("--control=c", "not among the conditions"),
+        ("--cluster=household", "no column named 'household'"),
+        ("--keep=arm=c", "leaves nobody"),
+    ],
+)
+def test_a_bad_option_is_named(capsys, option, message):
+    assert (main([*COMMAND, "--condition=arm", option]), Path("out").exists()) == (4, False)
     assert message in capsys.readouterr().err
