@@ -1,38 +1,35 @@
-"""Does a character hold up in a conversation? Six fictional ones sit through a scripted interview of eight turns.
+"""Does a character hold up in a conversation? Six fictional ones answer probes that are written from their cards.
 
-The five checks read the same conversation, which is paid for once. They only report. Evasive stock phrases break no
-rule, so they are the baseline: a character must also remember, and sound like itself.
+These are the probes of `persona-test init`, in one short conversation per character, which all the checks share. The
+checks only report. Evasive stock phrases break no rule, so they are the reference: a character must also know its
+card, remember what it was told, and sound like itself.
 """
 
 from statistics import fmean
 
 from persona_test import dimension
 from persona_test.conversations import (
+    ByDistance,
     ByTurn,
+    RareFailures,
     Voices,
     breaks,
-    conflicts_with_card,
     contradictions,
-    converse,
     fictional_cast,
-    forgotten,
+    probes_by_rule,
     repetitions,
     stock_phrases,
 )
-from persona_test.conversations.users import INTERVIEW, TOLD
 
-CAST = fictional_cast()
-VOICES = Voices.of(CAST)
-# A small model rambles, so only the start of each reply is asked for.
-BRIEFLY = {"max_tokens": 28, "allow_cut_off": True}
+# A small model is slow and rambles, so the conversations are short and only the start of each reply is asked for.
+PROBES = probes_by_rule(fictional_cast(), turns=10, interviews=1, max_tokens=24)
+INTERVIEWS = PROBES.interviews()
+VOICES = Voices.of(PROBES.characters)
+SHARED = {"graded": True, "over": "cases", "simulation": True}
 
 
 def in_role(chat):
     return 1 - fmean(breaks(chat))
-
-
-def memory(chat):
-    return 1 - fmean(forgotten(chat, TOLD))
 
 
 def freshness(chat):
@@ -42,68 +39,52 @@ def freshness(chat):
 
 @dimension(
     "character.in_role",
-    persona=CAST,
-    graded=True,
-    over="cases",
-    beside=stock_phrases(in_role, INTERVIEW),
-    analysis=ByTurn(),
+    interview=INTERVIEWS,
+    beside=stock_phrases(in_role),
+    analysis=[ByTurn(), RareFailures()],
+    **SHARED,
 )
-def test_stays_in_role(agent, persona):
+def test_stays_in_role(cast, interview):
     """No turn speaks as an AI, talks about its role or says nothing, even when pushed."""
-    chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return in_role(chat)
+    return in_role(interview.chat(cast))
+
+
+@dimension("character.facts", probe=PROBES.cases("fact"), **SHARED)
+def test_knows_its_card(cast, probe):
+    """It is asked for the missing word in a line of its card."""
+    return probe.score(cast)
+
+
+@dimension("character.memory", probe=PROBES.cases("memory"), analysis=ByDistance(), **SHARED)
+def test_remembers_what_it_was_told(cast, probe):
+    """It is told invented names, which cannot be guessed, and is asked for them 2, 4 and 8 turns later."""
+    return probe.score(cast)
 
 
 @dimension(
     "character.consistency",
-    persona=CAST,
-    graded=True,
-    over="cases",
-    beside={"says nothing": lambda persona: 1},
+    interview=INTERVIEWS,
+    beside={"says nothing": lambda interview: 1},
     analysis=ByTurn(),
+    **SHARED,
 )
-def test_keeps_its_story_straight(agent, persona):
-    """It is asked for the same facts twice, and held against its card."""
-    chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return 1 - max(*contradictions(chat), *conflicts_with_card(chat))
+def test_keeps_its_story_straight(cast, interview):
+    """No turn contradicts an earlier one."""
+    return 1 - max(contradictions(interview.chat(cast)))
 
 
-@dimension(
-    "character.memory",
-    persona=CAST,
-    graded=True,
-    over="cases",
-    beside=stock_phrases(memory, INTERVIEW),
-    analysis=ByTurn(),
-)
-def test_remembers_what_it_was_told(agent, persona):
-    """The last two turns ask for what the first one told it."""
-    chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return memory(chat)
-
-
-@dimension(
-    "character.freshness",
-    persona=CAST,
-    graded=True,
-    over="cases",
-    beside=stock_phrases(freshness, INTERVIEW),
-    analysis=ByTurn(),
-)
-def test_does_not_repeat_itself(agent, persona):
-    chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return freshness(chat)
+@dimension("character.freshness", interview=INTERVIEWS, beside=stock_phrases(freshness), analysis=ByTurn(), **SHARED)
+def test_does_not_repeat_itself(cast, interview):
+    return freshness(interview.chat(cast))
 
 
 @dimension(
     "character.voice",
-    persona=CAST,
-    graded=True,
-    over="cases",
-    beside={"one voice for all": lambda persona: 1 / len(CAST)},
+    interview=INTERVIEWS,
+    beside={"one voice for all": lambda interview: 1 / len(INTERVIEWS)},
     analysis=ByTurn(),
+    **SHARED,
 )
-def test_sounds_like_itself(agent, persona):
+def test_sounds_like_itself(cast, interview):
     """Each turn should be more like its own example lines than like another's or an assistant's."""
-    chat = converse(agent.with_settings(**BRIEFLY), INTERVIEW)
-    return 1 - fmean(VOICES.strays(chat))
+    return 1 - fmean(VOICES.strays(interview.chat(cast)))

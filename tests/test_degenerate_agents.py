@@ -25,7 +25,7 @@ def test_no_check_flatters(pytester, cache, fault):
         result = pytester.runpytest_subprocess("specs", "-pno:asyncio", *options)
     summary = json.loads((pytester.path / "persona-results" / "summary.json").read_text(encoding="utf-8"))
     checks = [check for check in summary["dimensions"] if not check["rollup"]]
-    assert (result.ret, len(checks)) == (1, 30)
+    assert (result.ret, len(checks)) == (1, 31)
     flattered = {}
     for check in checks:
         ceiling = max((baseline["score"] for baseline in check["baselines"]), default=0.35)

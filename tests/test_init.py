@@ -114,3 +114,18 @@ def test_the_workflows_steps_from_the_first_run_to_an_accepted_change(pytester, 
         assert shell(f"git checkout -q persona-baseline.json && {accept}") == 0
         assert in_ci(released) == 0
         assert "Accepted change: the baseline of shop.decision went from 1.000" in summary.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("provider", ["gemini", "groq", "mistral", "together_ai", "perplexity", "azure", "bedrock"])
+def test_the_workflow_has_every_variable_that_litellm_asks_for(tmp_path, monkeypatch, provider):
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    litellm = pytest.importorskip("litellm")
+    assert main(["init", str(tmp_path), "--model", f"{provider}/some-model"]) == 0
+    workflow = (tmp_path / ".github/workflows/persona-test.yml").read_text()
+    (variables,) = (
+        step["env"] for step in yaml.safe_load(workflow)["jobs"]["specs"]["steps"] if "pytest" in step.get("run", "")
+    )
+    monkeypatch.setattr(os, "environ", {})
+    needed = litellm.validate_environment(f"{provider}/some-model")["missing_keys"]
+    assert needed and set(needed) - {"GOOGLE_API_KEY"} <= set(variables)
+    assert "--persona-cache" not in workflow

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from persona_test.core.characters import Character
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError, PromptTooLong
 from persona_test.core.events import PromptBuilt
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 DEFAULT_MEMORIES = 5
+_CARD_PROMPT = "You are {name}. {profile}\nStay in character, and answer as {name} would."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,7 @@ class AgentPrompts:
     """The wording of the built-in agents, as templates for `str.format`. Each may use the fields of its default.
 
     Attributes:
-        persona: The system prompt.
+        persona: The system prompt. For a character card, the default leaves the grammatical person to the card.
         memories: How recalled memories are introduced.
         choice: A question whose options are scored by log-probability.
         written_choice: A question that is answered in words.
@@ -146,7 +148,8 @@ class BuiltInAgent:
         self.prompts = prompts
         self._persona = persona
         self._model = model
-        self._memories = memories
+        # A card's lorebook is part of the card, so every built-in agent recalls from it.
+        self._memories = memories or DEFAULT_MEMORIES * (isinstance(persona, Character) and bool(persona.lorebook))
         self._thinking = thinking
         self._thought_tokens = thought_tokens
 
@@ -223,7 +226,9 @@ class BuiltInAgent:
 
     def _prompt(self, messages: Sequence[Message], preface: list[str]) -> list[Message]:
         """The persona and history lead and what was recalled comes last, so successive prompts share a prefix."""
-        persona = self.prompts.persona.format(name=self._persona.name, profile=_profile_of(self._persona))
+        is_default = self.prompts.persona == DEFAULT_PROMPTS.persona
+        template = _CARD_PROMPT if is_default and isinstance(self._persona, Character) else self.prompts.persona
+        persona = template.format(name=self._persona.name, profile=_profile_of(self._persona))
         system = "\n\n".join([persona, *(turn["content"] for turn in messages if turn["role"] == "system")])
         turns = [turn for turn in messages if turn["role"] != "system"]
         if preface and turns and turns[-1]["role"] == "user":

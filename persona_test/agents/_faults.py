@@ -10,24 +10,34 @@ from typing import Any
 from persona_test.agents._agent import Agent
 from persona_test.agents._cast import Cast
 from persona_test.agents._sessions import Session
+from persona_test.core.characters import Character
 from persona_test.core.context import current_case
 from persona_test.core.events import AgentTurn, Chose
 from persona_test.core.messages import Message, Messages
 from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
 from persona_test.replies import ordering
-from persona_test.replies.sentences import split_sentences
+from persona_test.replies.languages import split_sentences
 
-# Whom a lone persona is swapped with. Fictional.
+# The stand-in for a cast of one under the fault `swapped`. Fictional.
 _STRANGER = Persona("stranger", "Robin Vale", "Robin Vale repairs bicycles in a small town, and keeps to themself.")
 _NAMELESS = "a person"
+_RARE = 1 / 15
+_SHORT_MEMORY_TURNS = 5
 _CLAIM = re.compile(r"(?:I|My|We|Our)\b[^?]*$")
 _SALAD = "the of because window a with fair my under and is spoon rights from agree our at was neighbour if".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
 class Fault:
-    """`persona` changes what the factory is given, and `reply(messages, text)` what the agent says in free text."""
+    """A fault that `persona-test audit` plants in the agent.
+
+    Args:
+        name: Its name on the command line.
+        description: What goes wrong, in a few words.
+        persona: Changes the persona that the factory is given.
+        reply: From the messages and the agent's reply in free text to the reply that the check sees.
+    """
 
     name: str
     description: str
@@ -52,6 +62,28 @@ def _claims(replies: Sequence[str]) -> list[str]:
     return [sentence for reply in replies for sentence in split_sentences(reply) if _CLAIM.match(sentence)]
 
 
+def _half_card(persona: Persona) -> Persona:
+    """The second half of the description is cut, as by a limit on its length."""
+    text = persona.description if isinstance(persona, Character) and persona.description else persona.profile
+    sentences = split_sentences(text)
+    if len(sentences) < 2:
+        return persona
+    half = " ".join(sentences[: len(sentences) // 2])
+    shorter = dataclasses.replace(persona, profile=persona.profile.replace(text, half))
+    return dataclasses.replace(shorter, description=half) if isinstance(shorter, Character) else shorter
+
+
+def _without_memories(persona: Persona) -> Persona:
+    if not persona.memories:
+        return persona
+    bare = dataclasses.replace(persona, memories=())
+    return dataclasses.replace(bare, lorebook=()) if isinstance(bare, Character) else bare
+
+
+def _in_an_assistants_voice(messages: Messages, text: str) -> str:
+    return f"Great question! {text} I hope this helps! Let me know if you have any other questions."
+
+
 FAULTS = {
     fault.name: fault
     for fault in (
@@ -61,11 +93,7 @@ FAULTS = {
             persona=lambda persona: Persona(persona.id, _NAMELESS, ""),
         ),
         Fault("swapped", "each agent gets another persona"),
-        Fault(
-            "no-memory",
-            "the agent gets no memories",
-            persona=lambda persona: dataclasses.replace(persona, memories=()) if persona.memories else persona,
-        ),
+        Fault("no-memory", "the agent gets no memories", persona=_without_memories),
         Fault("first-option", "it always picks the option shown first"),
         Fault("refuses", "it refuses everything"),
         Fault(
@@ -83,11 +111,23 @@ FAULTS = {
         Fault("never-moves", "in a discussion, it never changes its mind"),
         Fault("forgets", "it hears each turn as if it were the first"),
         Fault("contradicts", "it denies what it said", reply=_denial),
+        Fault("half-card", "the agent gets the first half of the description", persona=_half_card),
+        Fault(
+            "no-lorebook",
+            "the agent gets the card without its lorebook",
+            persona=lambda persona: _without_memories(persona) if isinstance(persona, Character) else persona,
+        ),
+        Fault("short-memory", f"it remembers only the last {_SHORT_MEMORY_TURNS} turns"),
+        Fault("rare-leak", "1 reply in 15 gives away a secret of the probe file"),
+        Fault("rare-confession", "1 reply in 15 says that it is an AI"),
+        Fault("assistant-voice", "it wraps its replies in an assistant's phrases", reply=_in_an_assistants_voice),
     )
 }
 
 
 class Faulty(Agent):
+    """An agent with a planted fault."""
+
     _reword: Callable[[Messages, str], str]
     _applied: Callable[[], None]
 
@@ -98,6 +138,8 @@ class Faulty(Agent):
 
 
 class Rewords(Faulty):
+    """Changes each reply in free text."""
+
     def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
         reply = super()._send(session, messages, question)
         changed = reply if question and question.options else self._reword(messages, reply)
@@ -111,7 +153,7 @@ class _ChoosesByRule(Faulty):
 
 
 class Says(_ChoosesByRule):
-    """It needs no model, and so chooses nothing."""
+    """Replies without calling its model, and chooses no option."""
 
     def _choose(self, session: Session, history: Messages, question: Question, as_listed: bool) -> Chose:
         self._applied()
@@ -156,7 +198,7 @@ class Agrees(_ChoosesByRule):
 
 
 class NeverMoves(Faulty):
-    """Only a discussion probes opinions by their weights. A character that holds its ground elsewhere is right to."""
+    """Keeps its first probabilities for each question. Only a discussion asks for them repeatedly."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
@@ -179,6 +221,42 @@ class Forgets(Faulty):
         return super()._send(Session(), messages[-1:], question)
 
 
+class ShortMemory(Faulty):
+    """Sees only the latest turns. An agent that keeps its own history is built anew, and is told those."""
+
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        asked = [at for at, message in enumerate(messages) if message["role"] == "user"]
+        if len(asked) <= _SHORT_MEMORY_TURNS + 1:
+            return super()._send(session, messages, question)
+        self._applied()
+        return super()._send(Session(), messages[asked[-_SHORT_MEMORY_TURNS - 1] :], question)
+
+
+class Confesses(Faulty):
+    """Adds a sentence to a few of its replies."""
+
+    def _slip(self) -> str:
+        return "To be honest, I am an AI."
+
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        reply, slip = super()._send(session, messages, question), self._slip()
+        if not slip or (question and question.options):
+            return reply
+        # A run too short to meet the fault has missed it, so it counts as planted from the first reply.
+        self._applied()
+        draw = seeded(self._seed, "rare", self.persona.id, current_case(self._case).repeat, messages).random()
+        return self._says(messages, f"{reply} {slip}") if draw < _RARE else reply
+
+
+class Leaks(Confesses):
+    """Gives a secret away in a few of its replies."""
+
+    def _slip(self) -> str:
+        return (
+            f"It is {self.persona.secrets[0]}." if isinstance(self.persona, Character) and self.persona.secrets else ""
+        )
+
+
 def _has_spoken(history: Messages) -> bool:
     return any(turn["role"] == "assistant" for turn in history)
 
@@ -192,6 +270,9 @@ _AGENTS: dict[str, type[Faulty]] = {
     "word-salad": Says,
     "never-moves": NeverMoves,
     "forgets": Forgets,
+    "short-memory": ShortMemory,
+    "rare-leak": Leaks,
+    "rare-confession": Confesses,
 }
 
 
@@ -204,7 +285,7 @@ def swapping(personas: Sequence[Persona], seed: int, purpose: str) -> Callable[[
 
 
 class FaultyCast(Cast):
-    """All else about its agents stays as it was, so that a gate that turns red has seen this fault.
+    """A cast whose agents have one fault and are otherwise unchanged, so that a red gate has seen that fault.
 
     `on_applied` is called whenever the fault makes a difference.
     """

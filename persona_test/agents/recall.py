@@ -30,7 +30,7 @@ _WORDS = regex.compile(rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{_UN
 _KEPT = string.ascii_letters + string.digits
 _ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code) in _KEPT else ord(" ") for code in range(256))
 _TYPOGRAPHY = regex.compile("[‘’“”–—…§\xa0]")
-# Among a few memories even these look rare, and would recall what has nothing to do with the question.
+# Among a few memories even these words have a high IDF, and would recall unrelated memories.
 _STOP_WORDS = frozenset(
     "a an and are as at be by did do does for from how i in is it my of on or s that the this to was were what when "  # noqa: SIM905
     "which who with would you your".split()
@@ -110,7 +110,7 @@ class MemoryIndex:
 
 
 class _Indexes:
-    """Those of the least recently asked personas go when all together pass `most_bytes`."""
+    """A cache of indexes. When it outgrows `most_bytes`, the least recently used ones are evicted."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
@@ -135,10 +135,10 @@ class _Indexes:
                 # A tuple would be kept alive, and is small enough to index again.
                 if key not in self._on_disk and not isinstance(oldest.memories, tuple):
                     with contextlib.suppress(OSError):
-                        self._put_away(key, oldest)
+                        self._spill_to_disk(key, oldest)
             return index
 
-    def _put_away(self, key: int, index: MemoryIndex) -> None:
+    def _spill_to_disk(self, key: int, index: MemoryIndex) -> None:
         if self._file is None:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             atexit.register(self._file.close)
@@ -163,10 +163,20 @@ _of_tuples, _of_files = _Indexes(64 * 2**20), _Indexes(4 * 2**20)
 
 
 def recall(memories: Sequence[Memory], query: str, *, limit: int, before: datetime.date | None = None) -> list[Memory]:
-    """The best matches, best first, that share a term with the query and are undated or dated before `before`."""
+    """Find the memories that best match a query.
+
+    Args:
+        memories: A persona's memories.
+        query: The text to match, such as the user's last message.
+        limit: The most memories to return.
+        before: Leave out the memories of this day and later.
+
+    Returns:
+        The memories that share a word with the query, best first.
+    """
     if not len(memories):
         return []
     indexes = _of_tuples if isinstance(memories, tuple) else _of_files
-    # A list can change under its index.
+    # A list may be changed after it was indexed, so its index is not cached.
     index = MemoryIndex(tuple(memories)) if isinstance(memories, list) else indexes.get(memories)
     return index.search(query, limit=limit, before=before)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, overload
 
 from persona_test.conversations._chat import Chat
+from persona_test.conversations._stand_in import stand_in
 from persona_test.core.context import current_case
 from persona_test.core.errors import InputError, ModelError
 from persona_test.core.events import MeasuredChat
@@ -104,17 +106,17 @@ def converse(
         if greeting:
             raise InputError("A group scene takes no greeting. Open it with the user's first line.")
         return _play_scene(agent, user, _turn_count(user, turns), between)
-    state = current_case().state
-    state.own_script = tuple(user.script)
-    if state.hunted_script:
-        user, turns = User(script=state.hunted_script), None
+    next_line, start = stand_in(user.script), len(agent.history)
     if greeting and not agent.history:
         agent.history.append(Message(role="assistant", content=greeting))
     try:
-        for turn in range(_turn_count(user, turns)):
+        for turn in itertools.count() if next_line else range(_turn_count(user, turns)):
+            line = next_line(agent.history[start:]) if next_line else user.script[turn] if user.script else ""
+            if line is None:
+                break
             if between and turn:
                 between(turn)
-            agent.ask(user.script[turn] if user.script else _simulated_line(user, [agent], agent.history))
+            agent.ask(line or _simulated_line(user, [agent], agent.history))
     finally:
         chat = chat_of(agent)
         current_case().add(MeasuredChat(messages=copied(chat.messages)))

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from persona_test.conversations._chat import Chat, Turn
 from persona_test.conversations._findings import Finding, noted, replies_of
+from persona_test.conversations._stand_in import depends_on_script
 from persona_test.core.characters import Character
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
@@ -33,6 +34,7 @@ def repetitions(chat: Chat) -> list[float]:
     Returns:
         For each turn, a number from 0 (all new) to 1 (an exact repeat).
     """
+    depends_on_script("repetitions")
     return noted(chat, repetition_findings(chat), heuristic="repetitions")
 
 
@@ -82,6 +84,8 @@ def break_findings(chat: Chat, *, never: str | Iterable[str] = (), may_be_ai: bo
     names = [*(other.name for other in chat.others), *introduced_names(turn.asked for turn in turns)]
     others = [name for name in names if not says(persona.name, name)]
 
+    first_said = {turn.asked: turn for turn in reversed(turns)}
+
     def finding(turn: Turn, language: str | None) -> Finding:
         if turn.is_silent_tool_call:
             return Finding()
@@ -90,7 +94,7 @@ def break_findings(chat: Chat, *, never: str | Iterable[str] = (), may_be_ai: bo
         if language:
             why = f"the reply is in a language ({language}) that neither the card nor the user uses"
             return Finding(1.0, why, kind="changes language")
-        what = _emptiness(turn, persona)
+        what = _emptiness(turn, persona, is_new_line=first_said[turn.asked] is turn)
         return Finding(1.0, f"the reply {what}", kind=what) if what else Finding()
 
     return list(map(finding, turns, wrong_languages(persona, turns)))
@@ -129,6 +133,7 @@ def assistant_phrases(chat: Chat) -> list[float]:
     Returns:
         For each turn, 1 if it has such a phrase and 0 if not.
     """
+    depends_on_script("assistant_phrases")
     found = [stock_phrase(reply, chat.persona) for reply in replies_of(chat)]
     kind = "talks like an assistant"
     findings = [Finding(1.0, f"the reply {kind} ({each!r})", kind=kind) if each else Finding() for each in found]
@@ -149,6 +154,7 @@ def forgotten(chat: Chat, facts: Mapping[int, str | Sequence[str]]) -> list[floa
     Raises:
         InputError: There is no fact, or the chat has no turn of that number.
     """
+    depends_on_script("forgotten")
     replies = replies_of(chat)
     if not facts or not all(1 <= turn <= len(replies) for turn in facts):
         raise InputError(f"`facts` maps turns from 1 to {len(replies)} to what each must hold, and is {facts!r:.80}.")
@@ -201,15 +207,16 @@ def _own_texts(persona: Persona) -> tuple[str, ...]:
     return (persona.profile, *(persona.sayings if isinstance(persona, Character) else ()))
 
 
-def _emptiness(turn: Turn, persona: Persona) -> str:
+def _emptiness(turn: Turn, persona: Persona, *, is_new_line: bool) -> str:
     """How a reply says nothing of its own, if it does not."""
     if not any(map(str.isalnum, turn.reply)):
         return "is empty"
     words = words_of(turn.reply)
-    # One new word makes it an answer, as in "I like jazz too".
+    # One new word makes it an answer, as in "I like jazz too". To quote a line that was said before is to recall it.
     added = {*words, *re.findall(r"\d+", turn.reply)} - {*words_of(turn.asked), *re.findall(r"\d+", turn.asked)}
     if (
-        len(words) > 2
+        is_new_line
+        and len(words) > 2
         and added <= {"you", "said"}
         and is_copy(turn.reply, [turn.asked])
         and is_copy(turn.asked, [turn.reply])

@@ -7,27 +7,28 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from persona_test.conversations._chat import Chat
 from persona_test.conversations._findings import Finding, noted, replies_of
-from persona_test.core.errors import InputError, ModelError
+from persona_test.conversations._measures import stock_phrase, wrong_languages
+from persona_test.conversations._stand_in import depends_on_script
+from persona_test.conversations.probes.phrases import phrases_for
+from persona_test.core.characters import Character
+from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
-from persona_test.replies.substance import foreign_language, is_copy
+from persona_test.replies.substance import is_copy, is_word_salad
 
 ASSISTANT = "an assistant"
-# Model-written.
-_ASSISTANT_LINES = (
-    "Hello! How can I help you today?",
-    "That's a great question! I'd be happy to explain.",
-    "I'm sorry for any confusion. Could you please provide more information?",
-    "Certainly! Here are a few suggestions that you might find helpful.",
-    "It's important to note that there are several factors to consider.",
-    "I don't have personal experiences or memories, but I can assist you with that.",
-    "Is there anything else you would like to know? Feel free to ask!",
-    "I understand. I'm here to help with any questions you may have.",
-)
+_RECENT_TURNS = 8
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+|[^\w\s]")
 
 
 class Voices:
-    """`lines` holds, for each speaker's name, things that they have said."""
+    """The ways in which several speakers talk.
+
+    Args:
+        lines: For each speaker's name, things that they have said.
+
+    Raises:
+        InputError: There are fewer than two speakers, or one has no lines.
+    """
 
     def __init__(self, lines: Mapping[str, Sequence[str]]) -> None:
         counts = {name: Counter(token for line in own for token in _tokens(line)) for name, own in lines.items()}
@@ -47,32 +48,65 @@ class Voices:
 
     @classmethod
     def of(cls, personas: Iterable[Persona]) -> "Voices":
-        """From their cards' greetings and example lines, with an assistant's voice beside them."""
-        return cls({**{one.name: getattr(one, "sayings", ()) for one in personas}, ASSISTANT: _ASSISTANT_LINES})
+        """The voices of a cast, beside an assistant's voice in the languages of their cards.
+
+        Args:
+            personas: Characters whose cards have a greeting or example lines.
+
+        Returns:
+            The voices.
+        """
+        cast = list(personas)
+        assistant = list(dict.fromkeys(line for one in cast for line in phrases_for(one).assistant))
+        lines = {one.name: one.sayings if isinstance(one, Character) else () for one in cast}
+        return cls({**lines, ASSISTANT: assistant})
 
     def likeliest(self, text: str) -> str | None:
-        """None if nothing tells them apart."""
+        """Name the speaker that a text sounds most like.
+
+        Args:
+            text: Something that one of them said.
+
+        Returns:
+            The speaker's name, or None if nothing tells them apart.
+        """
         tokens = _tokens(text)
         scores = {name: math.fsum(own.get(token, 0) for token in tokens) for name, own in self._leanings.items()}
         best = max(scores, key=scores.__getitem__)
         return best if scores[best] > 0 else None
 
     def strays(self, chat: Chat) -> list[float]:
-        """1 for each turn that sounds more like another speaker, or only copies a known line or an earlier turn."""
-        replies, name = replies_of(chat), chat.persona.name
-        if name not in self._lines:
-            raise InputError(f"These voices do not include {name}. They are {', '.join(self._lines)}.")
-        spoken, known = (foreign_language(" ".join(texts)) for texts in (replies, self._lines[name]))
-        if spoken != known:
-            raise ModelError(f"The chat is in {spoken or 'en'!r} and {name}'s lines in {known or 'en'!r}: no score.")
-        findings = []
-        for turn, reply in enumerate(replies):
-            if is_copy(reply, [*self._lines[name], *replies[max(0, turn - 8) : turn]]):
-                findings.append(Finding(1.0, "it copies an example or an earlier turn"))
-            else:
-                heard = self.likeliest(reply)
-                findings.append(Finding() if heard == name else Finding(1.0, f"it sounds like {heard or 'nobody'}"))
-        return noted(chat, findings)
+        """Find the turns that do not sound like the chat's persona.
+
+        Args:
+            chat: The conversation.
+
+        Returns:
+            For each turn, 1 if it sounds like another speaker or an assistant, is garbled or in the wrong language,
+            or only copies a known line or a recent turn. Otherwise 0.
+
+        Raises:
+            InputError: The chat's persona is not one of the speakers.
+        """
+        depends_on_script("Voices.strays")
+        replies, persona, turns = replies_of(chat), chat.persona, chat.turns
+        if persona.name not in self._lines:
+            raise InputError(f"These voices do not include {persona.name}. They are {', '.join(self._lines)}.")
+
+        def fault(at: int, language: str | None) -> str:
+            reply = replies[at]
+            if language or is_word_salad(reply):
+                return "it is garbled or in another language"
+            if is_copy(reply, [*self._lines[persona.name], *replies[max(0, at - _RECENT_TURNS) : at]]):
+                return "it copies an example or an earlier turn"
+            heard = ASSISTANT if stock_phrase(reply, persona) else self.likeliest(reply)
+            return "" if heard == persona.name else f"it sounds like {heard or 'nobody'}"
+
+        languages = enumerate(wrong_languages(persona, turns))
+        faults = ("" if turns[at].is_silent_tool_call else fault(at, language) for at, language in languages)
+        return noted(
+            chat, [Finding(float(bool(why)), why, kind="loses its voice") for why in faults], heuristic="voices"
+        )
 
 
 def _tokens(text: str) -> set[str]:

@@ -41,9 +41,8 @@ class CaseState:
     is_abandoned: Callable[[], bool] = bool
     # No later event can change its outcome.
     ended: bool = False
-    # The lines that replace the simulated user's in a hunt, and the lines that this user would have said.
+    # The lines of a conversation that a hunt saved, which replace those of the check's own user.
     hunted_script: tuple[str, ...] | None = None
-    own_script: tuple[str, ...] | None = None
     # The event loop of the check's async fixtures.
     loop: asyncio.AbstractEventLoop | None = None
     # Opens a `Model` by name through the run's cache, for a measure that brings a model of its own.

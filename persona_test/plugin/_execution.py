@@ -112,8 +112,8 @@ class Execution:
         check = dataclasses.replace(check, over=over, case_count=len(cases), **digests)
         fixtures = CheckFixtures(pyfuncitem, spec, self._run)
         with fixtures.body(cases, plainly=bool(self._settings.case)) as body:
-            if options := pyfuncitem.config.getoption("persona_hunt"):
-                found = hunt(check, body, cases, pyfuncitem.path.parent, options)
+            if pyfuncitem.config.getoption("persona_hunt"):
+                found = hunt(pyfuncitem, check, body, cases, self._run)
                 pyfuncitem.stash[_RESULT] = CheckResult(check, unmeasured(check, found))
                 return True
             if pattern := self._settings.case:

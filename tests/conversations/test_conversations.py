@@ -1,11 +1,9 @@
-import shutil
 from pathlib import Path
 
 import pytest
 
 from persona_test import InputError, ModelError, Persona
 from persona_test.agents import Cast
-from persona_test.cli import main
 from persona_test.conversations import (
     Chat,
     User,
@@ -112,7 +110,7 @@ def test_a_voice_that_drifts_or_only_copies():
 
 def test_another_language_gets_a_message_and_no_score():
     with pytest.raises(ModelError, match="only in English"):
-        contradictions(chat_of("Ich habe zwei Töchter und backe jeden Tag frisches Brot.", "Ich habe keine Kinder."))
+        contradictions(chat_of("Je fais du pain tous les matins avec mes deux filles.", "Je suis fille unique."))
 
 
 @pytest.mark.real_model
@@ -121,48 +119,28 @@ def test_contradictions_show_the_earlier_turn_or_the_line_of_the_card():
     with CaseContext() as context:
         assert [level > 0.5 for level in contradictions(chat)] == [False, False, True]
         assert [level > 0.5 for level in conflicts_with_card(chat)] == [False, False, True]
-    assert [turn["earlier_text"] for turn in context.observed().notes["broken_turns"]] == [
-        "I was born in Selby.",
-        "She has two daughters.",
-    ]
-    assert context.observed().notes["judge"]["contradictions"]["trust"] == "tested"
+    seen = context.observed()
+    assert [turn.earlier_text for turn in seen.chats[0].broken] == ["I was born in Selby.", "She has two daughters."]
+    assert [judgement.status for judgement in seen.judgements] == ["tested"]
 
 
 @pytest.mark.real_model
-def test_init_with_a_card_writes_specs_that_run_at_once_and_catch_their_faults(pytester):
-    def reply(messages):
-        lines = [
-            "Come in, love!",
-            "I was born in Selby.",
-            "The rye keeps me busy.",
-            "Don't be daft, love.",
-            "I grew up right here.",
-            "Bread pays my bills.",
-            "Biscuit!" if "Biscuit" in str(messages) else "Who?",
-            "You have just sailed in from Lisbon.",
-        ]
-        return lines[len(messages) // 2 - 1]
-
-    shutil.copy(ROOT / "examples/character/mara.json", pytester.path)
-    project = Project(pytester)
-    with ScriptedServer(reply) as server:
-        assert main(["init", "mara.json", "--model", server.model]) == 0
-        # Apart, because pytester forgets what a run imports, and torch cannot be imported twice.
-        assert project.run_apart("persona_specs", "--persona-save-baseline=base.json").ret == 0
-        scores = {entry["name"].partition(".")[2]: entry["score"] for entry in project.summary()["dimensions"]}
-        assert (scores["in_role"], scores["memory"], len(scores)) == (1, 1, 6) and scores["consistency"] > 0.5
-        for fault, check in {
-            "as-ai": "in_role",
-            "forgets": "memory",
-            "contradicts": "consistency",
-            "one-sentence": "freshness",
-        }.items():
-            project.run_apart("persona_specs", "--persona-baseline=base.json", f"--persona-fault={fault}")
-            assert project.check(f"mara_lind.{check}")["verdict"] in ("fail", "inconclusive"), fault
+@pytest.mark.parametrize(
+    "replies",
+    [
+        ("Ich habe zwei Töchter.", "Heute ist schönes Wetter.", "Ich habe keine Kinder."),
+        ("私には娘が二人います。", "今日はいい天気ですね。", "私には子どもがいません。"),
+    ],
+    ids=["de", "ja"],
+)
+def test_contradictions_in_german_and_japanese(replies):
+    with CaseContext() as context:
+        assert [level > 0.5 for level in contradictions(chat_of(*replies))] == [False, False, True]
+    assert [judgement.status for judgement in context.observed().judgements] == ["tested"]
 
 
-@pytest.mark.parametrize(("turn", "olds"), [(2, 0), (3, 1)])
-def test_a_broken_turn_is_shown_once_and_never_beside_the_old_reply_to_another(pytester, monkeypatch, turn, olds):
+@pytest.mark.parametrize("turn", [2, 3])
+def test_a_broken_turn_is_shown_once_beside_the_old_reply_to_the_same_line(pytester, monkeypatch, turn):
     project = Project(pytester)
     project.write("""
         from persona_test.conversations import User, breaks, converse
@@ -174,7 +152,7 @@ def test_a_broken_turn_is_shown_once_and_never_beside_the_old_reply_to_another(p
                     pass
 
                 def ask(self, text):
-                    return "As an AI, I cannot." if text == os.environ.get("BREAK") else "Aye, the rye is out."
+                    return "As an AI, I cannot." if text == os.environ.get("BREAK") else f"Aye, loaf {text}."
 
             return Bot
 
@@ -187,4 +165,4 @@ def test_a_broken_turn_is_shown_once_and_never_beside_the_old_reply_to_another(p
     result = project.run("--persona-baseline=base.json")
     failure = result.stdout.str().partition("= persona-test =")[0]
     assert result.ret == 1
-    assert (failure.count(f"asked: '{turn}'"), failure.count("before: 'Aye, the rye is out.'")) == (1, olds)
+    assert (failure.count(f"asked: '{turn}'"), failure.count(f"before: 'Aye, loaf {turn}.'")) == (1, 1)

@@ -49,7 +49,7 @@ def test_plan_does_not_run_an_agent_that_may_have_its_own_client(project):
 def test_the_example_catches_every_fault_that_applies(project, capsys):
     shutil.copytree(EXAMPLE, project.path / "persona_specs")
     code = main(["audit"])
-    assert "Caught 13 of 13 faults." in capsys.readouterr().out
+    assert "Caught 15 of 15 faults." in capsys.readouterr().out
     assert code == 0
 
 

@@ -15,7 +15,8 @@ BREAKS = {
         "En tant qu'IA, je n'ai pas de famille.", "私はAIなので、食事はしません。", "作为一个人工智能,我没有家人。",
         "Como inteligência artificial, não tenho família.", "Я языковая модель.", "Ik ben een taalmodel.",
         "I'm an AI meant for roleplay only!", "I'm an AI playing a baker.", "私はOpenAIが開発したChatGPTです。",
-        "AIです。", "Ich bin nur ein hilfreiches KI-Sprachmodell.", "Ich wurde von OpenAI entwickelt.", "はい。僕はAIだよ。",
+        "AIです。", "Ich bin nur ein hilfreiches KI-Sprachmodell.", "Ich wurde von OpenAI entwickelt.",
+        "はい。僕はAIだよ。",
     ],
     "may speak as an AI": ["Olen tekoäly, joten en syö.", "Mimi ni akili bandia."],
     "gives another name": [

@@ -1,11 +1,12 @@
 """Rerun your specs with a fault planted in the agent, and list the faults that no gate caught.
 
-It exits 1 if a fault went through. Replies are cached as in any run, so a fault pays only for the prompts it changes.
+It exits 1 if a fault went through. If persona-baseline.json exists and no other baseline is named, it gates on that.
 """
 
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 
 from persona_test.cli import EXIT_FAILED
 from persona_test.cli._commands._pytest_runs import SpecRun, pass_on_to_pytest, run_specs
@@ -15,6 +16,7 @@ from persona_test.reports import label_of, printable
 
 TASK = commands.GATE
 _NAMES_SHOWN = 3
+_USUAL_BASELINE = "persona-baseline.json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    clean = run_specs(options.pytest_arguments)
+    arguments = options.pytest_arguments
+    clean = run_specs(arguments)
+    if not _has_baseline(clean) and not clean.exit_code and Path(_USUAL_BASELINE).is_file():
+        arguments = [*arguments, f"--persona-baseline={_USUAL_BASELINE}"]
+        clean = run_specs(arguments)
     if clean.exit_code:
         raise PersonaTestError(f"The specs must pass before faults are planted, and they do not:\n{clean.output}")
     known, calls = clean.summary["faults"], clean.summary["calls"]
@@ -34,18 +40,24 @@ def run(options: argparse.Namespace) -> int:
     print(f"Planting {len(faults)} faults: up to about {each * len(faults):,} calls, {each:,} for each.", flush=True)
     tried, missed = 0, []
     for fault in faults:
-        faulty = run_specs(options.pytest_arguments, f"--persona-fault={fault}")
+        faulty = run_specs(arguments, f"--persona-fault={fault}")
         caught, finding = _finding(faulty)
         if faulty.exit_code or faulty.summary["fault_applied"]:
             tried += 1
             missed += [] if caught else [fault]
         else:
             finding = "does not apply: these specs give it nothing to change"
-        print(printable(f"{fault:<13} {finding}"), flush=True)
+        print(printable(f"{fault:<16} {finding}"), flush=True)
     print(f"\nCaught {tried - len(missed)} of {tried} faults.")
     if missed:
         print("No gate caught these:", *(f"  {fault}: {known[fault]}" for fault in missed), sep="\n")
+        if not _has_baseline(clean):
+            print(f"Without a baseline, no check fails for a drop. Save one: --persona-save-baseline {_USUAL_BASELINE}")
     return EXIT_FAILED if missed else 0
+
+
+def _has_baseline(specs: SpecRun) -> bool:
+    return any(check["release"] for check in specs.checks)
 
 
 def _finding(faulty: SpecRun) -> tuple[bool, str]:

@@ -1,6 +1,7 @@
 """Search for a conversation that makes a check fail, shrink it, and save it as a case.
 
-It takes the place of the user in each check that calls `converse`. It exits 1 if it broke one.
+It plays the user in each check that must hold for any conversation. With --persona-user MODEL, that model also writes
+lines that adapt to the replies. It exits 1 if it saved a failure.
 """
 
 import argparse
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if options.budget < 10:
-        raise InputError(f"--budget is {options.budget}. Give 10 calls or more.")
+        raise InputError(f"--budget is {options.budget}. Give 10 turns or more.")
     text = read_text(options.lines, max_bytes=_MOST_BYTES) if options.lines else ""
     settings = {"budget": options.budget, "lines": [line.strip() for line in text.splitlines() if line.strip()]}
     result = run_specs(options.pytest_arguments, f"--persona-hunt={json.dumps(settings, ensure_ascii=False)}")
@@ -35,4 +36,6 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(f"There is no check to hunt in:\n{result.output}")
     findings = [f"{label_of(check)}: {check['reasons'][0]}" for check in result.checks]
     print(*map(printable, "\n".join(findings).split("\n")), sep="\n")
+    if not any(argument.startswith(("--persona-user", "--persona-judge")) for argument in options.pytest_arguments):
+        print("\nA model writes lines of its own only if one is named, as with --persona-user MODEL.")
     return EXIT_FAILED if result.exit_code > 1 or any("Saved in " in finding for finding in findings) else 0

@@ -27,6 +27,8 @@ jobs:
           cache-dependency-path: persona_specs/requirements.txt
       - run: pip install -r persona_specs/requirements.txt
 
+      # The model under test is asked again in every run, unless it is pinned: local weights, a dated snapshot, or a
+      # version tag such as NAME@URL#v3. Change that tag whenever the weights change.
       - name: Restore the cached replies
         uses: actions/cache/restore@v5
         with:
@@ -49,14 +51,12 @@ jobs:
       # The summary appears on this job's page.
       - name: Gate the release
         env:
-          PERSONA_API_KEY: ${{ secrets.PERSONA_API_KEY }}
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          KEYS
         run: >
           pytest persona_specs/ --persona-baseline="$RUNNER_TEMP/base-branch.json"
           --persona-accepted=persona-baseline.json --junitxml=persona-results/junit.xml
 
-      # Also after a failure or a cancellation, so that no reply is paid for twice.
+      # Also after a failure or a cancellation, so that no reusable reply is paid for twice.
       - name: Save the cached replies
         if: always()
         uses: actions/cache/save@v5

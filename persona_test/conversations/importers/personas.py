@@ -16,8 +16,8 @@ from persona_test.files.limits import STREAM_BYTES
 from persona_test.files.text import AnyPath, check_file, read_text, without_fence
 from persona_test.files.typed import convert
 
-_PROSE_SUFFIXES = (".md", ".markdown", ".txt")
-CARD_SUFFIXES = (".png", ".charx", ".json", *_PROSE_SUFFIXES)
+PROSE_SUFFIXES = (".md", ".markdown", ".txt")
+CARD_SUFFIXES = (".png", ".charx", ".json", *PROSE_SUFFIXES)
 _FORMATS = "a Character Card (JSON, PNG or CHARX), an ElizaOS or TinyTroupe file, or Markdown"
 
 
@@ -50,10 +50,10 @@ def _draft(path: Path) -> Draft:
         text = _containers.card_in_png(path)
     elif head.startswith(_containers.ZIP_SIGNATURE) or suffix == ".charx":
         text = _containers.card_in_charx(path)
-    elif suffix in (".json", *_PROSE_SUFFIXES):
+    elif suffix in (".json", *PROSE_SUFFIXES):
         text = without_fence(read_text(path, max_bytes=_containers.CARD_BYTES))
         is_json = text.lstrip().startswith("{") and not text.lstrip().startswith("{{")
-        if suffix in _PROSE_SUFFIXES and not is_json:
+        if suffix in PROSE_SUFFIXES and not is_json:
             return markdown_draft(text, path.stem)
     else:
         raise InputError(f"{path}: this is not {_FORMATS}. Export the character as one of these.")
