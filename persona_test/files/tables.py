@@ -13,6 +13,7 @@ from persona_test.files._grid import Line as Line
 from persona_test.files._grid import grid_rows
 from persona_test.files._labelled import labelled_rows
 from persona_test.files._objects import document_rows, json_lines_rows
+from persona_test.files.frames import parquet_rows
 from persona_test.files.problems import Problems, listed
 from persona_test.files.rows import Layout
 from persona_test.files.rows import Row as Row
@@ -23,7 +24,7 @@ _DOCUMENTS = (".json", ".yaml", ".yml")
 _JSON_LINES = (".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _LABELLED = (".sav", ".zsav", ".dta")
-SUFFIXES = (".csv", ".tsv", ".tab", *_DOCUMENTS, *_JSON_LINES, *_WORKBOOKS, *_LABELLED)
+SUFFIXES = (".csv", ".tsv", ".tab", *_DOCUMENTS, *_JSON_LINES, *_WORKBOOKS, *_LABELLED, ".parquet")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +78,7 @@ def stream_table(path: AnyPath, problems: Problems, *, required: Iterable[str] =
 
 def is_grid(path: Path) -> bool:
     """Whether it is CSV, TSV or a workbook, whose cells have no types."""
-    return path.suffix.lower() not in (*_DOCUMENTS, *_JSON_LINES, *_LABELLED)
+    return path.suffix.lower() not in (*_DOCUMENTS, *_JSON_LINES, *_LABELLED, ".parquet")
 
 
 def read_grid(path: Path, problems: Problems) -> Iterator[Line]:
@@ -109,7 +110,7 @@ def _lines(layout: Layout, problems: Problems) -> Iterable[Line]:
         from persona_test.files._workbook import workbook_lines
 
         return workbook_lines(layout, problems)
-    if suffix in (".xls", ".ods", ".numbers", ".parquet", ".pkl", ".pickle", ".zip", ".gz", ".pdf"):
+    if suffix in (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".zip", ".gz", ".pdf"):
         raise InputError(f"{layout.path}: {suffix} files are not read. Save it as CSV or xlsx.")
     return delimited_lines(layout.path, layout.required)
 
@@ -122,6 +123,8 @@ def _rows(layout: Layout, problems: Problems) -> Iterator[Row]:
         rows = json_lines_rows(layout, problems)
     elif suffix in _LABELLED:
         rows = labelled_rows(layout)
+    elif suffix == ".parquet":
+        rows = parquet_rows(layout)
     else:
         rows = grid_rows(_lines(layout, problems), layout, problems)
     # An object's fields are known only after the last one, but a missing column makes every row useless.

@@ -213,3 +213,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         file.write("half")
         raise OSError(28, "No space left on device")
     assert [(found.name, found.read_text()) for found in path.parent.iterdir()] == [("t.txt", "old")]
+
+
+def test_parquet_reads_as_the_same_table_in_csv(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pytest.importorskip("pandas").DataFrame({"ID": ["007", "8"], "Age": [41, None], "Score": [0.5, 2.0]})
+    frame.to_parquet(tmp_path / "t.parquet")
+    rows = list(map(dict, read_table(tmp_path / "t.parquet", required=["id"]).rows))
+    assert rows == [{"id": "007", "age": "41", "score": "0.5"}, {"id": "8", "age": "", "score": "2"}]
+    (tmp_path / "t.parquet").write_text("id,age")
+    with pytest.raises(InputError, match="not a readable Parquet file"):
+        read_table(tmp_path / "t.parquet")
