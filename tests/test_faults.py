@@ -274,7 +274,7 @@ def test_two_runs_share_one_cache_and_one_output_folder(project):
     first, second = (file.parent for file in (project.folder / "persona-results").rglob("summary.json"))
     assert project.scores(first) == project.scores(second)
     assert project.summary(first)["warnings"] + project.summary(second)["warnings"] == [
-        "Another run holds persona-results, so this record is in a subfolder."
+        "Another run is writing to persona-results, so this record is in a subfolder."
     ]
     assert project.run("--persona-cache=replay") == 0, project.output
 

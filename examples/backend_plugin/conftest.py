@@ -14,6 +14,9 @@ from persona_test.models import Backend, Reply
 
 
 class ScriptBackend(Backend):
+    # `identity` changes whenever the script does, so later runs may reuse its replies.
+    pinned = True
+
     def __init__(self, path):
         self.path = Path(path)
 

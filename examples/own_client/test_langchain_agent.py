@@ -17,7 +17,7 @@ def stock(item: str) -> int:
 
 
 def baker(persona, model):
-    chat = ChatOpenAI(base_url=model.base_url, api_key="unused", model="any").bind_tools([stock])
+    chat = ChatOpenAI(base_url=model.base_url, api_key="unused", model=model.name).bind_tools([stock])
 
     def reply(messages):
         messages = [("system", persona.profile), *messages]

@@ -19,7 +19,8 @@ def stock(item: str) -> int:
 class Baker:
     def __init__(self, persona, model):
         provider = OpenAIProvider(base_url=model.base_url, api_key="unused")
-        self.agent = Agent(OpenAIChatModel("any", provider=provider), instructions=persona.profile, tools=[stock])
+        chat = OpenAIChatModel(model.name, provider=provider)
+        self.agent = Agent(chat, instructions=persona.profile, tools=[stock])
         self.messages = []
 
     async def ask(self, text):

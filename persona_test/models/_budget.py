@@ -5,111 +5,140 @@ from __future__ import annotations
 import json
 import math
 import threading
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from persona_test.core.errors import FatalModelError
-from persona_test.core.messages import Messages, text_of
-from persona_test.core.usage import Usage
-from persona_test.models._backend import Request
-from persona_test.models.options import COST_LIMIT, DEFAULT_MAX_COST
+from persona_test.core.errors import CostLimitReached, FatalModelError
+from persona_test.core.messages import Messages
+from persona_test.core.usage import Usage, total_usage
+from persona_test.models._backend import Reply, Request
+from persona_test.models.options import DEFAULT_MAX_COST
 
-# Room for the role and separators that a chat template adds to a message, and for a default system prompt.
+# For the role and the separators that a chat template adds to a message, and for a default system prompt.
 _TOKENS_PER_MESSAGE, _TOKENS_PER_PROMPT = 8, 64
+# gpt-4o-mini bills the most for one image: 2,833 tokens, and 5,667 for each of up to 8 tiles.
+_MOST_IMAGE_TOKENS, _LIKELY_IMAGE_TOKENS = 48_169, 1_500
+_MEDIA_PARTS = ("image", "image_url", "input_image", "input_audio", "file", "input_file", "document")
+# Reserved for a request with no token limit, until a longer reply has been seen.
+_UNLIMITED_REPLY_TOKENS = 4096
 
 
-def most_tokens(messages: Messages) -> int:
-    """No tokenizer makes more than one token of a byte."""
-    sizes = (_size(message) + _TOKENS_PER_MESSAGE for message in messages)
-    return sum(sizes) + _TOKENS_PER_PROMPT
+def most_tokens(request: Request) -> tuple[int, int]:
+    """Upper bounds on a call's input and output tokens. No tokenizer makes more than one token of a byte."""
+    size, images = _size(request.messages)
+    schemas = [request.settings[name] for name in ("tools", "response_format", "text") if name in request.settings]
+    size += len(json.dumps(schemas, default=str)) if schemas else 0
+    overhead = _TOKENS_PER_MESSAGE * len(request.messages) + _TOKENS_PER_PROMPT
+    return size + overhead + images * _MOST_IMAGE_TOKENS, request.limit or _UNLIMITED_REPLY_TOKENS
 
 
 def likely_tokens(messages: Messages) -> int:
     """English takes about four bytes a token."""
-    return sum(_size(message) // 4 + 4 for message in messages)
+    size, images = _size(messages)
+    return size // 4 + 4 * len(messages) + images * _LIKELY_IMAGE_TOKENS
 
 
-def most_input_tokens(request: Request) -> int:
-    schemas = [request.settings[name] for name in ("tools", "response_format") if name in request.settings]
-    return most_tokens(request.messages) + (len(json.dumps(schemas, default=str)) if schemas else 0)
+def billed_tokens(request: Request, reply: Reply) -> tuple[int, int]:
+    """A call's input and output tokens. A server that reports none is charged the most that the texts can hold."""
+    if reply.input_tokens and reply.output_tokens:
+        return reply.input_tokens, reply.output_tokens
+    read, limit = most_tokens(request)
+    return reply.input_tokens or read, reply.output_tokens or min(_size(reply.text)[0], limit)
 
 
-def _size(message: Mapping[str, object]) -> int:
-    return len(f"{text_of(message)}{message.get('tool_calls') or ''}".encode(errors="replace"))
+def _size(value: object) -> tuple[int, int]:
+    """The bytes of text in a part of a prompt, and its number of images and other media."""
+    if isinstance(value, dict):
+        if value.get("type") in _MEDIA_PARTS:
+            return 0, 1
+        value = [inner for name, inner in value.items() if name != "role"]
+    if isinstance(value, list | tuple):
+        sizes = list(map(_size, value))
+        return sum(size for size, _ in sizes), sum(images for _, images in sizes)
+    return len(str(value).encode(errors="replace")), 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prices:
-    """US dollars per token."""
+    """US dollars per million tokens."""
 
     input: float
     output: float
 
     def cost(self, input_tokens: int, output_tokens: int) -> float:
-        return input_tokens * self.input + output_tokens * self.output
-
-    def highest_cost(self, request: Request) -> float | None:
-        return self.cost(most_input_tokens(request), request.limit) if request.limit else None
+        """The cost of so many tokens."""
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
-class Ledger:
-    """Without a `max_cost` the default holds, for the models whose price is known. `share` is this process's part."""
+class Budget:
+    """Counts calls, tokens and cost, and keeps the cost limit.
+
+    Args:
+        max_cost: The limit of the whole run. Without one the default holds, for models whose price is known.
+        share: This process's fraction of the limit.
+    """
 
     def __init__(self, max_cost: float | None, share: float = 1.0) -> None:
-        self.is_strict = max_cost is not None and max_cost < math.inf
-        self._whole = DEFAULT_MAX_COST if max_cost is None else max_cost
-        self._limit = self._whole * share if self._whole < math.inf else math.inf
+        self._is_explicit = max_cost is not None and max_cost < math.inf
+        self._run_limit = DEFAULT_MAX_COST if max_cost is None else max_cost
+        self.limit = self._run_limit * share if self._run_limit < math.inf else math.inf
         self._changed = threading.Condition(threading.Lock())
-        self._made = self._cached = self._input_tokens = self._output_tokens = 0
-        self._cost: float | None = 0.0
-        self._oldest: float | None = None
+        self._usage = total_usage([])
         self._dropped: set[str] = set()
-        # Against the limit, a call whose cost stayed unknown counts at its highest.
+        # Against the limit, a call whose cost stayed unknown counts with all that was reserved for it.
         self._charged = 0.0
         self._reserved: list[float] = []
 
-    def reserve(self, highest: float) -> None:
-        """Set aside the most that a call can cost, waiting while calls in flight may still leave room for it."""
+    def reserve(self, model: str, highest: float | None) -> float:
+        """Set aside the most that a call can cost. This waits while calls in flight may still leave enough for it.
+
+        Returns:
+            The amount to pass to `settle`.
+        """
+        if highest is None and self._is_explicit:
+            raise FatalModelError(
+                f"--persona-max-cost cannot be kept, because the price of {model} is unknown. "
+                "Give --persona-price IN,OUT, in US dollars per million tokens."
+            )
+        if not highest:
+            return 0.0
         with self._changed:
-            while self._charged + sum(self._reserved) + highest > self._limit:
+            while self._charged + sum(self._reserved) + highest > self.limit:
                 if not self._reserved:
-                    raise FatalModelError(
-                        f"Stopped at the {'' if self.is_strict else 'default '}{COST_LIMIT} of ${self._whole:g}: "
+                    raise CostLimitReached(
+                        f"Stopped at the {'' if self._is_explicit else 'default '}cost limit of ${self._run_limit:g}: "
                         f"${self._charged:.4g} is spent, and the next call can cost ${highest:.4g}. "
-                        "Raise it with --persona-max-cost USD and rerun; cached replies are free."
+                        "Raise it with --persona-max-cost USD."
                     )
                 self._changed.wait()
             self._reserved.append(highest)
+        return highest
 
-    def settle(self, highest: float, charge: float) -> None:
+    def settle(self, reserved: float, charge: float) -> None:
+        """Replace a reservation by what the call cost."""
         with self._changed:
-            if highest:
-                self._reserved.remove(highest)
+            if reserved:
+                self._reserved.remove(reserved)
             self._charged += charge
             self._changed.notify_all()
 
-    def count_made(self, *, input_tokens: int, output_tokens: int, cost: float | None, dropped: Iterable[str]) -> None:
+    def count_made(self, reply: Reply) -> None:
+        """Count a call that reached a model."""
         with self._changed:
-            self._made += 1
-            self._input_tokens += input_tokens
-            self._output_tokens += output_tokens
-            self._cost = None if cost is None or self._cost is None else self._cost + cost
-            self._dropped.update(dropped)
+            usage = self._usage
+            usage["made"] += 1
+            usage["input_tokens"] += reply.input_tokens
+            usage["output_tokens"] += reply.output_tokens
+            usage["cost"] = None if reply.cost is None or usage["cost"] is None else usage["cost"] + reply.cost
+            self._dropped.update(reply.dropped_settings)
 
-    def count_cached(self, created: float, dropped: Iterable[str]) -> None:
+    def count_cached(self, created: float, dropped: tuple[str, ...]) -> None:
+        """Count a call that the cache answered with a reply from the time `created`."""
         with self._changed:
-            self._cached += 1
-            self._oldest = created if self._oldest is None else min(self._oldest, created)
+            self._usage["cached"] += 1
+            self._usage["oldest_cached"] = min(self._usage["oldest_cached"] or created, created)
             self._dropped.update(dropped)
 
     def usage(self) -> Usage:
+        """The counts so far."""
         with self._changed:
-            return {
-                "made": self._made,
-                "cached": self._cached,
-                "input_tokens": self._input_tokens,
-                "output_tokens": self._output_tokens,
-                "cost": self._cost,
-                "oldest_cached": self._oldest,
-                "dropped_settings": sorted(self._dropped),
-            }
+            return {**self._usage, "dropped_settings": sorted(self._dropped)}

@@ -7,25 +7,38 @@ import contextvars
 import socketserver
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import urlsplit
 
 from persona_test.core.errors import InputError
+from persona_test.models._apis import EVENT_STREAM, RawResponse
 
 _MOST_REQUEST_BYTES = 64 * 2**20
 _POLL_SECONDS = 0.02
 
-# From a method, a path and a function that reads the body, to a status, a content type and a text.
-Respond = Callable[[str, str, Callable[[], bytes]], tuple[int, str, str]]
+
+@dataclass(frozen=True)
+class Incoming:
+    """A client's request, and the means to start a stream in answer to it."""
+
+    method: str
+    path: str
+    headers: Mapping[str, str]
+    read_body: Callable[[], bytes]
+    write_stream: Callable[[bytes], None]
 
 
 class LoopbackServer(socketserver.ThreadingTCPServer):
+    """`respond` returns the whole response, including the part that it has streamed."""
+
     daemon_threads = True
     request_queue_size = 4096
 
-    def __init__(self, respond: Respond) -> None:
+    def __init__(self, respond: Callable[[Incoming], RawResponse]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
         threading.Thread(target=self.serve_forever, args=(_POLL_SECONDS,), name="persona-gateway", daemon=True).start()
@@ -35,6 +48,7 @@ class LoopbackServer(socketserver.ThreadingTCPServer):
         contextvars.Context().run(super().finish_request, request, client_address)
 
     def close(self) -> None:
+        """Stop listening."""
         self.shutdown()
         self.server_close()
 
@@ -52,22 +66,47 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 60
 
     def do_POST(self) -> None:
-        pieces = self._pieces()
-        status, content_type, text = self.server.respond(self.command, urlsplit(self.path).path, lambda: _whole(pieces))
+        pieces, self._streamed = self._pieces(), 0
+        path = urlsplit(self.path).path
+        response = self.server.respond(
+            Incoming(self.command, path, dict(self.headers), lambda: _whole(pieces), self._write_stream)
+        )
         # Until its body is read, a client may be unable to read the answer.
         for _ in pieces:
             pass
-        data = text.encode()
-        self.send_response_only(status)
-        self.send_header("Content-Type", f"{content_type}; charset=utf-8")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
+        data = response.text.encode(errors="surrogateescape")
+        if not self._streamed:
+            # The call has had its retries. The clients of OpenAI and Anthropic obey this header.
+            self._send_head(
+                response.status, response.content_type, {"Content-Length": len(data), "x-should-retry": "false"}
+            )
+            self.wfile.write(data)
+        elif response.status == 200:
+            self._write_stream(data[self._streamed :])
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            # The provider's stream broke, so the client's breaks too.
+            self.close_connection = True
 
     do_GET = do_POST
 
     def log_message(self, *arguments: Any) -> None:
         pass
+
+    def _send_head(self, status: int, content_type: str, headers: Mapping[str, object]) -> None:
+        self.send_response_only(status)
+        for name, value in {"Content-Type": content_type, **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def _write_stream(self, data: bytes) -> None:
+        """A client may stop reading. The rest of the stream is still stored, so that a replay has it."""
+        with suppress(OSError):
+            if not self._streamed:
+                self._send_head(200, f"{EVENT_STREAM}; charset=utf-8", {"Transfer-Encoding": "chunked"})
+            if data:
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+        self._streamed += len(data)
 
     def _pieces(self) -> Iterator[bytes]:
         try:

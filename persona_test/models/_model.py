@@ -3,100 +3,212 @@
 from __future__ import annotations
 
 import copy
-import functools
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError, ModelError, PersonaTestError
-from persona_test.core.events import Call, FailedCall
+from persona_test.core.events import FailedCall
 from persona_test.core.messages import Message, Messages, copied
 from persona_test.core.seeding import digest
-from persona_test.models._backend import Reply, Request, Weighing
-from persona_test.models._entries import StoredReply, restored
-from persona_test.models._gateway import Gateway
-from persona_test.models._names import RESERVED_SETTINGS
-from persona_test.models._source import Source
-from persona_test.models.cache import Entry
-from persona_test.replies.reasoning import final_answer
+from persona_test.models._backend import NotCached, Reply, Request
+from persona_test.models._call import Caller, CallOptions, RunState
+from persona_test.models.options import RESERVED_SETTINGS
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
-_EXAMPLE = '[{"role": "user", "content": "Hi"}]'
 
 
-@dataclass(frozen=True, kw_only=True)
-class Surroundings:
-    """What a model gets from its pool."""
+class Pool(Protocol):
+    """What a model needs from its `ModelPool`."""
 
-    seed: int
+    state: RunState
     reasoning_tokens: int
-    gateway: Gateway
-    on_ask: Callable[[], None]
-    open_beside: Callable[[str], Model]
-    close: Callable[[], None]
+
+    def base_url_of(self, model: Model) -> str: ...
+
+    def close(self) -> None: ...
 
 
 class Model:
-    """Call it with chat messages to get the reply's text. It is safe to share between threads."""
+    """A language model. Call it with chat messages to get the reply's text. Threads can share it.
 
-    def __init__(self, source: Source, pool: Surroundings, *, role: str, settings: Mapping[str, object]) -> None:
-        self._pool, self._source, self._role = pool, source, role
-        self._defaults: dict[str, object] = {}
-        self._chosen = settings
-        self._case: CaseContext | None = None
+    The `model` fixture, a `make_agent` factory and `open_model` give you one. Its calls go through the cache, the
+    retries and the cost limit, and appear in the running case's transcript.
+    """
+
+    def __init__(self, caller: Caller, pool: Pool, *, role: str, settings: Mapping[str, object]) -> None:
+        self.caller, self.role = caller, role
+        # The settings of the whole run, as from --persona-setting.
+        self.chosen_settings = settings
+        self.case: CaseContext | None = None
+        self._pool = pool
+        self._defaults: Mapping[str, object] = {}
         # Counts samples outside pytest.
         self._standalone = CaseContext()
 
     @property
     def name(self) -> str:
-        return self._source.caller.name
+        """The model string. A client sends this name to `base_url` to reach this model."""
+        return self.caller.name
 
     @property
     def seed(self) -> int:
-        return self._pool.seed
+        """The run's seed."""
+        return self._pool.state.seed
 
     @property
     def can_weigh(self) -> bool:
-        return self._source.caller.backend.can_weigh
+        """Whether the model gives log-probabilities, so that `weigh` works."""
+        return self.caller.backend.can_weigh
 
     @property
     def dry_run(self) -> bool:
-        return self._source.dry_run
+        """Whether calls are only counted, as in `persona-test plan`."""
+        return self._pool.state.dry_run
 
     @property
     def base_url(self) -> str:
-        """An OpenAI-compatible address on loopback that leads to this model, and belongs to the running case."""
-        case = self._case or self._standalone
-        key = (self._source, self._role, digest(self._defaults), case)
-        if key not in case.state.held:
-            case.state.held[key] = self._pool.gateway.open(self.name, lambda: nullcontext(self))
-        return str(case.state.held[key])
+        """An address on loopback for an agent's own client, which forwards its requests unchanged.
 
-    @property
-    def chosen_settings(self) -> Mapping[str, object]:
-        """The settings that the user chose, as with --persona-setting."""
-        return self._chosen
+        It serves chat completions, Responses, embeddings and Anthropic's Messages.
+        """
+        return self._pool.base_url_of(self)
 
-    def bound_to(self, case: CaseContext) -> Model:
-        """The same model, whose calls from any thread belong to this case and take its default settings."""
-        model = copy.copy(self)
-        model._case = case
+    def __call__(self, messages: Messages, **settings: Any) -> str:
+        """The text of `complete(messages, **settings)`."""
+        return self.complete(messages, **settings).text
+
+    def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
+        """Ask the model.
+
+        Args:
+            messages: The chat so far, in OpenAI's format.
+            keep: If given, a reply is cached only if this accepts it.
+            **settings: Such as `temperature`, `max_tokens` or `tools`. None leaves a setting out.
+
+        Returns:
+            The reply, without the model's own leading reasoning block. It may be empty. If you set `max_tokens`, it
+            may be truncated.
+
+        Raises:
+            ModelError: The call failed after its retries, the provider rejected it, or a token limit that you did
+                not set truncated the reply.
+            PromptTooLong: The prompt exceeds the context length.
+            InputError: The messages or the settings are invalid.
+        """
+        __tracebackhide__ = True
+        case, sent = self._start_call(), []
+        with case.calling():
+            try:
+                sent = _copied(messages)
+                request, options = self._request(sent, settings, case)
+                options.keep = keep
+                return self.caller.reply(request, digest("reply", sent, request.settings), options)[0]
+            except PersonaTestError as error:
+                self.record_failure(error, sent, case)
+                raise
+
+    def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
+        """Score options by log-probability.
+
+        Args:
+            prompts: Chats. If one ends in an assistant message, that message is a prefill and is continued.
+            labels: The texts that a reply may start with, such as "A" or "7".
+
+        Returns:
+            For each prompt, the log-probability of each label.
+
+        Raises:
+            InputError: The model gives no log-probabilities. Check `can_weigh` first.
+            ModelError: The call failed.
+        """
+        if not self.can_weigh:
+            raise InputError(f"{self.name} gives no token probabilities. Check `model.can_weigh` first.")
+        if not prompts or not labels:
+            return [[] for _ in prompts]
+        case, sent = self._start_call(), []
+        with case.calling():
+            try:
+                sent = list(map(_copied, prompts))
+                return self.caller.weigh(sent, list(labels), CallOptions(case=case, role=self.role))
+            except PersonaTestError as error:
+                self.record_failure(error, sent[0] if sent else (), case)
+                raise
+
+    def with_defaults(self, **settings: Any) -> Model:
+        """Get the same model with other default settings.
+
+        Args:
+            **settings: A call's own settings and --persona-setting override these. One that the server rejects is
+                dropped.
+
+        Returns:
+            A model that shares this one's cache and limits.
+        """
+        model = self._copy()
+        model._defaults = {**self._defaults, **settings}
         return model
 
-    def _context(self) -> CaseContext:
-        return current_case(self._case, default=self._standalone)
+    def bound_to(self, case: CaseContext | None) -> Model:
+        """The same model, whose calls from any thread belong to this case and take its default settings."""
+        model = self._copy()
+        model.case = case
+        return model
 
-    def _all_defaults(self) -> dict[str, object]:
-        of_case = self._context().defaults if self._case and self._role == "model" else {}
-        return {**_DEFAULTS, **of_case, **self._defaults}
+    def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
+        """Cache any JSON value.
 
-    def beside(self, name: str) -> Model:
-        """Another model in the same role, with the same cache and limits."""
-        return self._pool.open_beside(name)
+        Args:
+            key_parts: JSON values that hold all that decides the value, such as a version and the input.
+            compute: Gives the value on a miss. If it calls an unpinned model under test, `--persona-cache auto`
+                runs it again in every run.
+
+        Returns:
+            The value, as JSON would read it back.
+
+        Raises:
+            InputError: The value is not JSON.
+            ModelError: This is a replay, and the cache lacks the value.
+        """
+        key = digest(self.caller.identity, "remembered", key_parts)
+        return self._remember(lambda: key, compute)
+
+    def remember_turn(
+        self,
+        key_parts: object,
+        compute: Callable[[], Any],
+        *,
+        called_model: Callable[[Any], bool],
+        refresh: bool,
+        formerly: object,
+    ) -> Any:
+        """`remember` for an agent's reply, which this model's settings and weights may decide too.
+
+        `formerly` is the key of release 0.1, which held neither. Only a replay with no settings falls back on it.
+        """
+        caller = self.caller
+        settings = {**_DEFAULTS, **self._defaults, **self.chosen_settings, "room": self._pool.reasoning_tokens}
+        former_key = None if self.chosen_settings else digest(caller.identity, "remembered", formerly)
+        return self._remember(
+            lambda: digest(caller.identity, "remembered", [key_parts, settings], caller.revision()),
+            compute,
+            former_key,
+            refresh=refresh,
+            called_model=called_model,
+        )
+
+    def context(self) -> CaseContext:
+        """The context that a call on this thread belongs to."""
+        # Outside pytest nobody reads events, so each call gets a context that is then dropped.
+        case = current_case(self.case, default=self._standalone)
+        return CaseContext(samples=case.samples) if case is self._standalone else case
+
+    def record_failure(self, error: PersonaTestError, messages: Messages = (), case: CaseContext | None = None) -> None:
+        """Add a `FailedCall`, since the agent may hide the error behind a fallback reply."""
+        case = case or self.context()
+        case.add(FailedCall(by=self.role, messages=messages, error=error, reply=getattr(error, "reply", "")))
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
@@ -111,82 +223,20 @@ class Model:
     def __exit__(self, *error: object) -> None:
         self._pool.close()
 
-    def with_defaults(self, **settings: Any) -> Model:
-        """The same model with other defaults. Any setting that is given beats them, and a server may refuse them."""
-        model = copy.copy(self)
-        model._defaults = {**self._defaults, **settings}
+    def _copy(self) -> Model:
+        """`copy.copy` takes ten times as long, and each case makes a copy."""
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
         return model
 
-    def __call__(self, messages: Messages, **settings: Any) -> str:
-        return self.complete(messages, **settings).text
+    def _start_call(self) -> CaseContext:
+        if self.role == "model":
+            self._pool.state.asked.add(self.name)
+        return self.context()
 
-    def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
-        """The reply without its reasoning. With `keep`, only a reply that it accepts is cached."""
-        messages, chosen = self._copied(messages), {**self._chosen, **settings}
-        with self._recording_failure(messages):
-            request, asking = self._request(messages, chosen)
-            accepts = functools.partial(asking.accepts, keep=keep)
-            first = digest("reply", messages, request.settings)
-            is_greedy = request.settings.get("temperature", 1) == 0
-            key = (digest(first, asking.sample) if asking.sample else first) if is_greedy else self._draw(first, asking)
-            entry = self._source.answer(replace(request, seed=_seed(key)), key, accepts)
-            # A model that refuses temperature 0 samples, so each asking is a draw of its own.
-            samples = is_greedy and "temperature" in entry.value.get("dropped", ())
-            if samples and (drawn := self._draw(first, asking)) != digest(first, self.seed, 0, 0):
-                entry = self._source.answer(replace(request, seed=_seed(drawn)), drawn, accepts)
-            return self._recorded(request, entry, is_usable=asking.can_use(entry.value))
-
-    def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
-        """For each prompt, the log-probability that the reply starts with each label."""
-        if not self.can_weigh:
-            raise InputError(f"{self.name} gives no token probabilities. Check `model.can_weigh` first.")
-        if not prompts or not labels:
-            return [[] for _ in prompts]
-        prompts, labels = [self._copied(prompt) for prompt in prompts], list(labels)
-        with self._recording_failure(prompts[0]):
-            entry = self._source.answer(
-                Weighing(prompts, labels),
-                digest("weights", prompts, labels),
-                lambda entry: entry.kind == "weights" and list(map(len, entry.value)) == [len(labels)] * len(prompts),
-            )
-        shares = (math.exp(min(value, 0)) for value in entry.value[0])
-        shown = ", ".join(f"P({label}) = {p:.3f}" for label, p in zip(labels, shares, strict=True))
-        cached = entry.created is not None
-        current_case(self._case).add(
-            Call(by=self._role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=cached)
-        )
-        return [list(row) for row in entry.value]
-
-    def remember(self, key_parts: object, compute: Callable[[], Any]) -> Any:
-        """Cache any JSON value. `key_parts` must hold all that decides it, such as a version and the input."""
-        return self._remember(key_parts, compute)
-
-    def remember_turn(
-        self,
-        key_parts: object,
-        compute: Callable[[], Any],
-        *,
-        called_model: Callable[[Any], bool],
-        refresh: bool,
-        formerly: object,
+    def _remember(
+        self, key_of: Callable[[], str], compute: Callable[[], Any], former_key: str | None = None, **options: Any
     ) -> Any:
-        """For an agent's reply, which this model's settings and weights may decide too.
-
-        `formerly` is the key of release 0.1, which knew neither. Only a replay with no settings falls back on it.
-        """
-        settings = {**_DEFAULTS, **self._defaults, **self._chosen, "room": self._pool.reasoning_tokens}
-        value = self._remember(
-            [key_parts, settings],
-            compute,
-            refresh=refresh,
-            formerly=None if self._chosen else formerly,
-            rests_on_model=called_model,
-        )
-        if called_model(value):
-            self._pool.on_ask()
-        return value
-
-    def _remember(self, key_parts: object, compute: Callable[[], Any], **options: Any) -> Any:
         def compute_json() -> Any:
             value = compute()
             try:
@@ -194,133 +244,58 @@ class Model:
             except (TypeError, ValueError) as error:
                 raise InputError(f"model.remember keeps only JSON values: {error}.") from None
 
+        case = self.context()
         try:
-            return copy.deepcopy(self._source.remember(key_parts, compute_json, **options))
+            value = self.caller.remember(key_of, compute_json, CallOptions(case=case, role=self.role), **options)
         except ModelError as error:
-            self.record_failure(error)
+            if isinstance(error, NotCached) and former_key and (entry := self._pool.state.cache.get(former_key)):
+                return entry.value
+            if not any(getattr(event, "error", None) is error for event in case.events):
+                self.record_failure(error, case=case)
             raise
+        return copy.deepcopy(value)
 
-    def record_failure(self, error: PersonaTestError, messages: Messages = (), reply: str = "") -> None:
-        """An agent may hide the error behind a stock reply, which must not be scored."""
-        case = self._context()
-        is_new = not any(isinstance(event, FailedCall) and event.error is error for event in case.events)
-        if is_new and case is not self._standalone:
-            case.add(FailedCall(by=self._role, messages=messages, error=error, reply=reply))
-
-    def _copied(self, messages: Messages) -> list[Message]:
-        """The caller may go on to change its list, and the transcript must keep what was sent."""
-        with suppress(TypeError, ValueError, KeyError):
-            copies = copied(messages)
-            if copies and all(map(_is_message, copies)):
-                return copies
-        error = InputError(f"A model takes messages such as {_EXAMPLE}, not {messages!r:.80}.")
-        self.record_failure(error)
-        raise error
-
-    def _request(self, messages: Messages, chosen: Mapping[str, object]) -> tuple[Request, _Asking]:
-        settings: Any = {name: value for name, value in {**self._all_defaults(), **chosen}.items() if value is not None}
-        asking = _Asking(
-            allow_cut_off=settings.pop("allow_cut_off", False),
-            allow_empty=settings.pop("allow_empty", False),
+    def _request(self, messages: Messages, own: Mapping[str, object], case: CaseContext) -> tuple[Request, CallOptions]:
+        """Merge the settings, and separate ours from those for the back end."""
+        run = self.chosen_settings
+        defaults = {**case.defaults, **self._defaults} if self.case and self.role == "model" else self._defaults
+        merged = {**_DEFAULTS, **defaults, **run, **own}
+        settings: Any = {name: value for name, value in merged.items() if value is not None}
+        is_exact = _sets_limit(own)
+        options = CallOptions(
+            case=case,
+            role=self.role,
+            allow_cut_off=settings.pop("allow_cut_off", is_exact or (_sets_limit(defaults) and not _sets_limit(run))),
+            allow_empty=settings.pop("allow_empty", True),
+            exact_limit=is_exact,
             sample=settings.pop("sample", None),
-            chosen=frozenset(chosen),
+            run_settings=frozenset(run),
         )
+        chosen = {*run, *own, *(["max_tokens"] if is_exact or _sets_limit(run) else [])}
         _normalise(settings)
         if "max_tokens" in settings:
             settings["max_tokens"] += self._pool.reasoning_tokens
-        return Request(messages=messages, settings=settings, defaults=frozenset(settings) - asking.chosen), asking
-
-    def _draw(self, request_digest: str, asking: _Asking) -> str:
-        """The key of the sample that is asked for, or else of the case's next one."""
-        case = self._context()
-        sample = case.next_sample(f"{self.name} {request_digest}") if asking.sample is None else asking.sample
-        return digest(request_digest, self.seed, case.repeat, sample)
-
-    def _recorded(self, request: Request, entry: Entry, *, is_usable: bool) -> Reply:
-        whole, reply = entry.value["text"], _without_reasoning(entry.value)
-        if not is_usable:
-            error = ModelError(self._why_unusable(reply, whole, request.limit))
-            self.record_failure(error, request.messages, whole)
-            raise error
-        current_case(self._case).add(
-            Call(
-                by=self._role,
-                messages=request.messages,
-                reply=reply.text or whole,
-                tool_calls=reply.tool_calls,
-                cached=entry.created is not None,
-                cut_off=reply.cut_off,
-                with_reasoning=whole if reply.text and reply.text != whole.strip() else "",
-                dropped_settings=reply.dropped_settings,
-                served_by=reply.served_by,
-            )
-        )
-        return reply
-
-    @contextmanager
-    def _recording_failure(self, messages: Messages) -> Iterator[None]:
-        __tracebackhide__ = True
-        case = self._context()
-        if case.state.is_abandoned():
-            raise ModelError("The case is over its time limit, so it makes no more calls.")
-        self._pool.on_ask()
-        with case.calling():
-            try:
-                yield
-            except PersonaTestError as error:
-                self.record_failure(error, messages)
-                raise
-
-    def _why_unusable(self, reply: Reply, raw_text: str, limit: int) -> str:
-        if not reply.cut_off and final_answer(raw_text) is not None:
-            return f"{self.name} gave an empty reply."
-        limit_text = f"the token limit (max_tokens={limit})" if limit else "the server's token limit"
-        if reply.text:
-            return (
-                f"The reply of {self.name} was cut off at {limit_text}. Raise it with --persona-setting max_tokens=N."
-            )
-        room = f" and {tokens:,} more to think" if (tokens := self._source.caller.room.tokens) else ""
-        return (
-            f"The reply of {self.name} was cut off before its answer, within {limit_text}{room}. "
-            "Give it more room to think with --persona-reasoning-tokens N."
-        )
+        return Request(messages=messages, settings=settings, defaults=frozenset(settings.keys() - chosen)), options
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Asking:
-    """The settings that are ours, and go to no back end."""
-
-    allow_cut_off: bool
-    allow_empty: bool
-    sample: int | None
-    # The names of the settings that the user chose.
-    chosen: frozenset[str]
-
-    def can_use(self, value: StoredReply) -> bool:
-        answer = final_answer(value["text"])
-        if value.get("cut_off"):
-            return bool(answer and self.allow_cut_off)
-        return bool(answer or value.get("tool_calls") or (self.allow_empty and answer is not None))
-
-    def accepts(self, entry: Entry, keep: Callable[[Reply], object] | None) -> bool:
-        # A reply made without a default of ours does not answer for the same value chosen by the user.
-        if entry.kind != "reply" or not self.chosen.isdisjoint(entry.value.get("dropped", ())):
-            return False
-        return self.can_use(entry.value) and (keep is None or bool(keep(_without_reasoning(entry.value))))
+def _sets_limit(settings: Mapping[str, object]) -> bool:
+    return "max_tokens" in settings or "max_completion_tokens" in settings
 
 
-def _without_reasoning(value: StoredReply) -> Reply:
-    return restored({**value, "text": final_answer(value["text"]) or ""})
-
-
-def _seed(key: str) -> int:
-    return int(key[:8], 16) >> 1
+def _copied(messages: Messages) -> list[Message]:
+    """The caller may go on to change its list, and the transcript must keep what was sent."""
+    try:
+        copies = copied(messages)
+        if copies and all(map(_is_message, copies)):
+            return copies
+    except (TypeError, ValueError, KeyError):
+        pass
+    raise InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
 
 
 def _is_message(message: Mapping[str, object]) -> bool:
-    return isinstance(message["role"], str) and (
-        isinstance(message.get("content"), str | list) or "tool_calls" in message
-    )
+    has_content = isinstance(message.get("content"), (str, list))
+    return isinstance(message["role"], str) and (has_content or "tool_calls" in message)
 
 
 def _normalise(settings: dict[str, Any]) -> None:
@@ -331,7 +306,7 @@ def _normalise(settings: dict[str, Any]) -> None:
     limit, temperature = settings.get("max_tokens", 1), settings.get("temperature", 0)
     if type(limit) is not int or limit < 1:
         raise InputError(f"max_tokens is {limit!r}. Give a whole number from 1 up.")
-    if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
+    if not isinstance(temperature, (int, float)) or not 0 <= temperature < math.inf:
         raise InputError(f"temperature is {temperature!r}. Give a number from 0 up.")
     if "temperature" in settings:
         settings["temperature"] = float(temperature)

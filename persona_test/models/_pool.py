@@ -1,41 +1,81 @@
-"""The models of one process, with the cache and the limits that they share."""
+"""The models of one process: which back end a model string leads to, and the cache and limits that all share."""
 
 from __future__ import annotations
 
 import argparse
 import math
 import os
+import re
 import threading
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from persona_test.core.errors import InputError
+from persona_test.core.seeding import digest
 from persona_test.core.usage import Usage
 from persona_test.models._backend import Backend
-from persona_test.models._budget import Ledger, Prices
-from persona_test.models._caller import Caller, DryCaller
-from persona_test.models._gateway import Gateway
-from persona_test.models._model import Model, Surroundings
-from persona_test.models._names import check_name, check_setting
-from persona_test.models._routes import backend_for
-from persona_test.models._source import Source
-from persona_test.models._throttle import Gate, Throttle
+from persona_test.models._budget import Budget, Prices
+from persona_test.models._call import Caller, RunState
+from persona_test.models._model import Model
+from persona_test.models._throttle import Limiter, Throttle
 from persona_test.models.cache import ReplyCache, open_store
-from persona_test.models.options import CACHE_MODES, DEFAULT_CACHE_DIR, DEFAULT_CONCURRENCY, DEFAULT_MODEL, CallSettings
+from persona_test.models.options import (
+    CACHE_MODES,
+    DEFAULT_CACHE_DIR,
+    DEFAULT_CONCURRENCY,
+    DEFAULT_MODEL,
+    CallSettings,
+    check_name,
+    check_setting,
+)
+
+if TYPE_CHECKING:
+    from persona_test.models._gateway import Gateway
+
+_BATCH_RUN = digest("batch run")
+
+
+def built_in_backend(name: str) -> Backend:
+    """The back end for a model string that no `pytest_persona_backend` hook has claimed."""
+    if name.startswith("nli:"):
+        from persona_test.models.local.entailment import EntailmentBackend
+
+        return EntailmentBackend(name.removeprefix("nli:"))
+    if name.startswith("hf:"):
+        from persona_test.models.local import LocalBackend
+
+        return LocalBackend(name.removeprefix("hf:"))
+    from persona_test.models.remote import LiteLLMBackend, ServerBackend
+
+    # Some providers' own names hold an @, as in vertex_ai/claude-3-haiku@20240307.
+    return ServerBackend(name) if re.search(r"://|@[\w.-]+:\d", name) else LiteLLMBackend(name)
+
+
+def diagnose(name: str) -> tuple[bool, str]:
+    """Whether a model string can be used, and why. This is free of charge."""
+    backend: Any = built_in_backend(re.sub("^nli:", "hf:", name))
+    return backend.diagnose()
 
 
 class ModelPool:
-    """`prices` are US dollars per million input and output tokens. `settings` are the user's, for the model under
-    test. With `shared`, processes of one `run_id` make one call for identical requests. `share` is
-    this process's part of the limits on cost and rate. With `batched`, misses wait for `fill_from_batches`.
+    """Opens models by name. The arguments that `open_model` does not describe are these.
+
+    Args:
+        hook: pytest's hooks, for `pytest_persona_backend`.
+        share: This process's fraction of the limits on cost and rate.
+        run_id: Marks this run's entries in the cache.
+        resume: The id of an earlier run, which this one continues.
+        shared: Whether other processes have the same `run_id`. They then make one call for identical requests.
+        dry_run: Count calls and estimate their cost, but make none.
+        batched: Queue the cache misses for `fill_from_batches`.
     """
 
     def __init__(
         self,
         *,
         hook: Any = None,
-        cache_mode: str = "use",
+        cache_mode: str = "auto",
         cache_dir: str | os.PathLike[str] = DEFAULT_CACHE_DIR,
         seed: int = 0,
         concurrency: int = DEFAULT_CONCURRENCY,
@@ -47,6 +87,7 @@ class ModelPool:
         judge_settings: Mapping[str, object] | None = None,
         reasoning_tokens: int = 0,
         run_id: str | None = None,
+        resume: str | None = None,
         shared: bool = False,
         dry_run: bool = False,
         batched: bool = False,
@@ -56,88 +97,111 @@ class ModelPool:
             raise InputError(f"The cache mode is {cache_mode!r}. Choose one of: {', '.join(CACHE_MODES)}.")
         if concurrency < 1:
             raise InputError(f"The concurrency is {concurrency}. Give a number from 1 up.")
-        if not (
-            (max_cost or 0) >= 0 and all(0 <= each < math.inf for each in (reasoning_tokens or 0, *(prices or ())))
-        ):
+        self.reasoning_tokens = reasoning_tokens or 0
+        if not ((max_cost or 0) >= 0 and all(0 <= x < math.inf for x in (self.reasoning_tokens, *(prices or ())))):
             raise InputError("The cost limit, the prices and the reasoning tokens must be numbers from 0 up.")
-        if batched and cache_mode != "use":
-            raise InputError("A batch fills the cache, so it needs --persona-cache use.")
-        for name, value in {**(settings or {}), **(judge_settings or {})}.items():
+        if batched and cache_mode in ("replay", "off"):
+            raise InputError(f"A batch fills the cache, so it cannot run with --persona-cache {cache_mode}.")
+        settings, judge_settings = dict(settings or {}), dict(judge_settings or {})
+        for name, value in [*settings.items(), *judge_settings.items()]:
             check_setting(name, value)
-        self.gateway = Gateway()
-        self._seed, self._reasoning_tokens = seed, reasoning_tokens or 0
-        self._lock = threading.RLock()
-        self._batched, self._per_minute = batched, requests_per_minute and requests_per_minute * (share or 0.5)
-        self._asked: set[str] = set()
-        self._under_test: set[Source] = set()
-        self._served: dict[tuple[object, str], Source] = {}
-        self._hook = hook
-        self._settings = {"model": dict(settings or {}), "judge": dict(judge_settings or {})}
-        self._concurrency, self._dry_run = concurrency, dry_run
-        self._prices = Prices(input=prices[0] / 1e6, output=prices[1] / 1e6) if prices else None
-        self._stopped = threading.Event()
-        self._gate = Gate(concurrency, self._stopped)
-        self._ledger = Ledger(max_cost, share)
+        self._settings = {"model": settings, "writer": settings, "judge": judge_settings}
+        self._hook, self._concurrency = hook, concurrency
+        self._per_minute = requests_per_minute and requests_per_minute * (share or 0.5)
+        self._lock, self._stopped = threading.RLock(), threading.Event()
+        self._limiter = Limiter(concurrency, self._stopped)
+        self._callers: dict[object, Caller] = {}
+        self._gateway: Gateway | None = None
         self._cache = ReplyCache(
             None if cache_mode == "off" else open_store(cache_dir),
             mode="use" if dry_run and cache_mode == "replay" else cache_mode,
-            run_id=run_id or os.urandom(6).hex(),
-            shared=shared and not dry_run,
+            run_id=resume or run_id or os.urandom(6).hex(),
+            shared=shared,
+            dry_run=dry_run,
             stopped=self._stopped,
         )
-        self._sources: dict[str, Source] = {}
+        # The rounds of `persona-test batch` are one run, also across restarts, until a round has nothing to ask.
+        if batched and not resume and (unfinished := self._cache.get(_BATCH_RUN)) and unfinished.value:
+            self._cache.run_id = unfinished.value
+        self.state = RunState(
+            cache=self._cache,
+            budget=Budget(max_cost, share),
+            prices=Prices(input=prices[0], output=prices[1]) if prices else None,
+            seed=seed,
+            dry_run=dry_run,
+            batched=batched,
+        )
+
+    @property
+    def run_id(self) -> str:
+        """What --persona-resume takes to continue this run."""
+        return self._cache.run_id
 
     @property
     def warnings(self) -> list[str]:
-        return self._cache.warnings
+        """Lines for the run's summary."""
+        lines = [self._cache.warning] if self._cache.warning else []
+        if self.state.batched:
+            return [*lines, f"To use the batches' replies, run pytest with --persona-resume={self.run_id}."]
+        if self.state.asked_again:
+            lines.append(
+                f"Replies from earlier runs were not reused, because {' and '.join(sorted(self.state.asked_again))} "
+                "may have changed since. To pin a model, add a version tag to its name, as in NAME@URL#v1, or pass "
+                "--persona-cache use."
+            )
+        if self._gateway and self._gateway.ignored_settings:
+            lines.append("--persona-setting does not apply to model.base_url, which forwards requests unchanged.")
+        return lines
 
     def model(self, name: str, role: str = "model") -> Model:
+        """A model in a role: "model" (under test), "judge", "user" (simulated) or "writer" (of test material)."""
         __tracebackhide__ = True
         with self._lock:
-            if name not in self._sources:
-                self._sources[name] = self._open(name)
-            if role == "model":
-                self._under_test.add(self._sources[name])
-        surroundings = Surroundings(
-            seed=self._seed,
-            reasoning_tokens=self._reasoning_tokens,
-            gateway=self.gateway,
-            on_ask=lambda: self._asked.add(name) if role == "model" else None,
-            open_beside=lambda other: self.model(other, role),
-            close=self.close,
-        )
-        return Model(self._sources[name], surroundings, role=role, settings=self._settings.get(role, {}))
+            if name not in self._callers:
+                if not name.strip():
+                    raise InputError(f"The model's name is empty. Give one such as {DEFAULT_MODEL}.")
+                self._add(name, name, self._plugin_backend(check_name(name)) or built_in_backend(name))
+        return Model(self._callers[name], self, role=role, settings=self._settings.get(role, {}))
 
     def has_asked(self, name: str) -> bool:
-        """Whether anything was put to this model under test, or to the cache in its place."""
-        return name in self._asked
+        """Whether this model under test was called, or named by a client. An answer from the cache counts."""
+        return name in self.state.asked
 
     def usage(self) -> Usage:
-        return self._ledger.usage()
+        """The calls, tokens and cost so far."""
+        return self.state.budget.usage()
+
+    def base_url_of(self, model: Model) -> str:
+        """A model's address on the gateway, which starts with the first address."""
+        from persona_test.models._gateway import Gateway
+
+        with self._lock:
+            self._gateway = self._gateway or Gateway(self.state, self._caller_beside)
+        return self._gateway.base_url_of(model)
 
     def fill_from_batches(self) -> None:
-        from persona_test.models._batching import fill_from_batches
-        from persona_test.models.remote import RemoteBackend
+        """Answer the requests that a batched run has queued."""
+        from persona_test.models._batches import BatchFiller
 
-        for source in (source for source in self._sources.values() if source.queue):
-            backend = source.caller.backend
-            if not (isinstance(backend, RemoteBackend) and (api := backend.batch_api())):
-                raise InputError(f"{source.caller.name} has no batch API in OpenAI's protocol. Run pytest instead.")
-            fill_from_batches(source, api, self._cache, self._ledger, self._stopped)
+        waiting = [caller for caller in dict.fromkeys(self._callers.values()) if caller.batch_queue]
+        self._cache.put(_BATCH_RUN, self._cache.entry("revision", self.run_id if waiting else "", ""))
+        for caller in waiting:
+            BatchFiller(caller, self.state, self._stopped).fill()
 
     def stop(self) -> None:
-        """Calls that wait for their turn or for a retry give up. Those in flight still reach the cache."""
+        """Calls that wait for a slot or a retry give up. Those in flight still reach the cache."""
         self._stopped.set()
-        self._gate.wake()
-        for source in list(self._sources.values()):
-            source.caller.throttle.gate.wake()
+        for limiter in [self._limiter, *(caller.throttle.limiter for caller in list(self._callers.values()))]:
+            limiter.wake()
 
     def close(self) -> None:
+        """Stop, and release the gateway, the back ends and the cache."""
         self.stop()
         try:
-            self.gateway.close()
-            for source in list(self._sources.values()):
-                source.caller.backend.close()
+            if self._gateway:
+                self._gateway.close()
+            for caller in set(self._callers.values()):
+                caller.backend.close()
         finally:
             self._cache.close()
 
@@ -147,55 +211,46 @@ class ModelPool:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _open(self, name: str) -> Source:
-        __tracebackhide__ = True
-        if not name.strip():
-            raise InputError(f"The model's name is empty. Give one such as {DEFAULT_MODEL}.")
-        check_name(name)
+    def _add(self, key: object, name: str, backend: Backend) -> None:
+        throttle = Throttle(self._concurrency, self._limiter, self._stopped, self._per_minute)
+        self._callers[key] = Caller(name, backend, throttle, self.state)
+
+    def _plugin_backend(self, name: str) -> Backend | None:
         backend = self._hook.pytest_persona_backend(name=name) if self._hook else None
-        if backend is None:
-            backend = backend_for(name)
-        if not isinstance(backend, Backend):
+        if not isinstance(backend, Backend | None):
             raise InputError(
                 f"A pytest_persona_backend hook returned {type(backend).__name__} for {name}. "
                 "Return a persona_test.models.Backend, or None."
             )
-        throttle = Throttle(
-            width=self._concurrency, pool_gate=self._gate, stopped=self._stopped, per_minute=self._per_minute
-        )
-        make_caller = DryCaller if self._dry_run else Caller
-        caller = make_caller(name, backend, throttle=throttle, ledger=self._ledger, prices=self._prices)
-        source = Source(
-            caller, cache=self._cache, ledger=self._ledger, dry_run=self._dry_run, on_served=self._note_served
-        )
-        if self._batched and not backend.in_process:
-            source.queue = {}
-        return source
+        return backend
 
-    def _note_served(self, source: Source, served_by: str) -> None:
-        """LM Studio and llama.cpp answer to any name with whichever model is loaded."""
-        if source in self._under_test:
-            other = self._served.setdefault((str(source.caller.backend.identity.get("addresses")), served_by), source)
-            if other.identity != source.identity and "addresses" in source.caller.backend.identity:
-                raise source.caller.stop(
-                    f"{other.caller.name} and {source.caller.name} are both answered by {served_by!r}, so the run "
-                    "would compare a model with itself. Load each on a server of its own."
-                )
+    def _caller_beside(self, caller: Caller, name: str) -> Caller | None:
+        """The caller for a name that a client sent: at the same server or provider, or else from a plugin."""
+        from persona_test.models.remote import RemoteBackend
+
+        with self._lock:
+            if (caller, name) not in self._callers:
+                own = caller.backend
+                backend = own.for_name(name) if isinstance(own, RemoteBackend) else self._plugin_backend(name)
+                if backend is None or backend is own:
+                    return caller if backend else None
+                self._add((caller, name), name, backend)
+            return self._callers[caller, name]
 
 
 class StandalonePool(ModelPool):
-    """Outside pytest there is no summary to show a failing cache."""
+    """Outside pytest there is no summary, so its lines become warnings."""
 
     def close(self) -> None:
         super().close()
-        for message in self._cache.warnings:
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        for message in self.warnings:
+            warnings.warn(message.replace("--persona-", "--"), RuntimeWarning, stacklevel=3)
 
 
 def open_model(
     name: str,
     *,
-    cache: str = "use",
+    cache: str = "auto",
     cache_dir: str | os.PathLike[str] = DEFAULT_CACHE_DIR,
     seed: int = 0,
     concurrency: int = DEFAULT_CONCURRENCY,
@@ -204,7 +259,25 @@ def open_model(
     settings: Mapping[str, object] | None = None,
     reasoning_tokens: int = 0,
 ) -> Model:
-    """A model for use outside pytest. Close it with `with`."""
+    """Open a model outside pytest. Use it in a `with` block, which closes it.
+
+    Args:
+        name: The model string, as for --persona-model.
+        cache: "auto", "use", "replay", "refresh" or "off". "auto" reuses earlier replies only for a pinned model.
+        cache_dir: The cache's folder, or a redis:// URL.
+        seed: The seed of samples.
+        concurrency: How many calls may be in flight at once.
+        max_cost: The cost limit in US dollars. By default it is 5 where the price is known.
+        prices: US dollars per million input and output tokens.
+        settings: Settings for every call, such as `temperature`.
+        reasoning_tokens: A fixed reasoning budget, which is added to every token limit.
+
+    Returns:
+        The model. Nothing is loaded or connected before its first call.
+
+    Raises:
+        InputError: The name or an argument is invalid.
+    """
     __tracebackhide__ = True
     return StandalonePool(
         cache_mode=cache,
@@ -219,5 +292,5 @@ def open_model(
 
 
 def open_pool(options: argparse.Namespace) -> ModelPool:
-    """The models of a command that took `add_model_options`. Close it with `with`."""
+    """The models of a command that took `add_model_options`. Use it in a `with` block."""
     return StandalonePool(**vars(CallSettings.read(lambda name: getattr(options, name.replace("-", "_")))))

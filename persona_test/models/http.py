@@ -1,11 +1,14 @@
-"""The one HTTP client: kept-alive connections, proxies, the system's certificates, and limits on time and size."""
+"""The one HTTP client: kept-alive connections, proxies, the system's certificates, and limits on time and size.
+
+It uses urllib3, because httpx takes twice the CPU time for a call and three times as long to import.
+"""
 
 from __future__ import annotations
 
 import math
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic as now
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,12 +17,10 @@ from urllib.parse import unquote, urljoin, urlsplit
 from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.core.secrets import redact
 from persona_test.models._backend import TryAgain
-from persona_test.models._throttle import retried, retry_after
+from persona_test.models._throttle import retried, retry_after  # noqa: F401 - for other packages' HTTP calls
 
 if TYPE_CHECKING:
     import urllib3
-
-__all__ = ["MAX_REPLY_BYTES", "HttpClient", "HttpReply", "HttpStream", "retried", "retry_after"]
 
 MAX_REPLY_BYTES = 8 * 2**20
 _CONNECT_SECONDS = 5.0
@@ -28,21 +29,25 @@ _MOST_KEPT = 1024
 
 
 class HttpReply(NamedTuple):
+    """A response that was read whole."""
+
     status: int
     headers: Mapping[str, str]
     body: bytes
 
 
 class HttpStream(NamedTuple):
+    """A response whose body is still arriving."""
+
     status: int
     headers: Mapping[str, str]
     chunks: Iterator[bytes]
 
 
 class HttpClient:
-    """Threads may share it. It tries once, and raises `TryAgain` for a fault that may pass: see `retried`.
+    """Threads may share it. It tries once, and raises `TryAgain` for a transient failure: see `retried`.
 
-    `timeout` bounds each silence, and the whole of a `request`.
+    `timeout` limits each wait for data, and the whole of a `request`.
     """
 
     def __init__(self, timeout: float | None = 120) -> None:
@@ -58,14 +63,20 @@ class HttpClient:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
         most_bytes: int = MAX_REPLY_BYTES,
+        on_event: Callable[[bytes], None] | None = None,
     ) -> HttpReply:
-        """A redirect is not followed, since it would carry a key to an address that the user did not name."""
+        """Send a request and read its response. `on_event` gets the pieces of an event stream as they arrive.
+
+        A redirect is not followed, since it would carry a key to an address that the user did not name.
+        """
         __tracebackhide__ = True
         deadline, data = now() + self._seconds, bytearray()
         with self.open(method, url, body=body, headers=headers) as stream:
             # Piece by piece, because a server that trickles bytes never trips the socket's timeout.
             for chunk in stream.chunks:
                 data += chunk
+                if on_event and stream.status == 200 and "event-stream" in stream.headers.get("Content-Type", ""):
+                    on_event(chunk)
                 if len(data) > most_bytes:
                     raise ModelError(f"The reply from {redact(url)} exceeds {most_bytes / 2**20:.3g} MiB.")
                 if now() > deadline:
@@ -82,7 +93,7 @@ class HttpClient:
         headers: Mapping[str, str] | None = None,
         redirects: int = 0,
     ) -> Iterator[HttpStream]:
-        """For a body that is read as it comes. A redirect that is followed gets no headers."""
+        """Send a request, and read its body as it arrives. A redirect that is followed gets no headers."""
         __tracebackhide__ = True
         response = self._send(method, url, body, headers)
         for _ in range(redirects):
@@ -100,6 +111,7 @@ class HttpClient:
                 response.release_conn()
 
     def close(self) -> None:
+        """Close the connections."""
         with self._lock:
             pools, self._pools = self._pools, {}
         for pool, _ in pools.values():
@@ -148,7 +160,7 @@ class HttpClient:
         response.release_conn()
 
     def _pool_for(self, scheme: str, host: str) -> tuple[urllib3.HTTPConnectionPool, bool]:
-        """Also whether requests go to a proxy in the clear, and so must name the host."""
+        """The pool, and whether its requests go to a proxy unencrypted and so must name the host."""
         with self._lock:
             if (scheme, host) not in self._pools:
                 self._pools[scheme, host] = self._connect(scheme, host)
@@ -189,7 +201,7 @@ class HttpClient:
         return TryAgain(f"The connection to {url} broke ({reason}).", cause="garbled")
 
     def _too_slow(self, url: str) -> TryAgain:
-        return TryAgain(f"{redact(url)} gave no whole reply within {self._seconds:g} s.", cause="timeout")
+        return TryAgain(f"{redact(url)} gave no complete reply within {self._seconds:g} s.", cause="timeout")
 
 
 def _trust() -> dict[str, object]:

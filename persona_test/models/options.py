@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from persona_test.core.errors import InputError
 from persona_test.core.options import COUNT, PATH, Option, Reading, ValueOf, nonempty, one_of, within
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -17,20 +18,47 @@ DEFAULT_CACHE_DIR = ".persona-cache"
 DEFAULT_CONCURRENCY = 32
 # US dollars.
 DEFAULT_MAX_COST = 5.0
-# In the message of a run that it stopped.
-COST_LIMIT = "cost limit"
-CACHE_MODES = ("use", "replay", "refresh", "off")
+CACHE_MODES = ("auto", "use", "replay", "refresh", "off")
+KEY_VARIABLE = "PERSONA_API_KEY"
+# These would change the reply's shape, or send the call somewhere that the cache key does not name.
+RESERVED_SETTINGS = frozenset({"model", "messages", "stream", "n", "api_key", "api_base", "base_url"})
 
 
-def _model_name(text: str) -> str:
-    from persona_test.models._names import check_name
+def check_name(name: str) -> str:
+    """Refuse a model string that holds a key, before anything can print or store it."""
+    __tracebackhide__ = True
+    from persona_test.core.secrets import keep_secret, secrets_in_urls
 
-    return check_name(nonempty(text))
+    if secrets := secrets_in_urls(name):
+        keep_secret(*secrets)
+        raise InputError(f"A model's address must hold no key, because reports show it. Put it in {KEY_VARIABLE}.")
+    return name
+
+
+def check_setting(name: str, value: object) -> None:
+    """Refuse a reserved setting, and mask credentials, such as `aws_secret_access_key` or those in `extra_headers`."""
+    __tracebackhide__ = True
+    _mask_secrets({name: value}, is_secret=False)
+    if name == "api_key":
+        raise InputError(
+            f"A key cannot be a setting, because reports show those. Put it in {KEY_VARIABLE} for a server, "
+            "or in the provider's own variable, such as OPENAI_API_KEY."
+        )
+    if name in RESERVED_SETTINGS:
+        raise InputError(f"{name} cannot be a model setting.")
+
+
+def _mask_secrets(value: object, *, is_secret: bool) -> None:
+    from persona_test.core.secrets import keep_secret, names_a_secret
+
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            _mask_secrets(inner, is_secret=is_secret or names_a_secret(str(name)))
+    elif is_secret and isinstance(value, str):
+        keep_secret(value, *value.split()[1:])
 
 
 def _setting(text: str) -> tuple[str, object]:
-    from persona_test.models._names import check_setting
-
     name, value = text.split("=", 1)
     with contextlib.suppress(ValueError):
         value = json.loads(value)
@@ -43,15 +71,13 @@ def _prices(text: str) -> tuple[float, float]:
     return for_input, for_output
 
 
-MODEL_NAME = Reading(_model_name, "a model's name")
+MODEL_NAME = Reading(lambda text: check_name(nonempty(text)), "a model's name")
 _SETTING = Reading(_setting, "KEY=VALUE, such as temperature=0.7")
 
 CALL_OPTIONS = (
     Option("setting", "KEY=VALUE", _SETTING, "a setting for the model under test, such as temperature=0.7", "", "many"),
     Option("judge-setting", "KEY=VALUE", _SETTING, "a setting for the judge", "", "many"),
-    Option(
-        "reasoning-tokens", "N", COUNT, "room to think, added to every token limit; without it, the room is learnt", "0"
-    ),
+    Option("reasoning-tokens", "N", COUNT, "a fixed reasoning budget, added to every token limit", "0"),
     Option("seed", "N", Reading(int, "a whole number"), "the seed of samples and option orders", "0"),
     Option(
         "concurrency",
@@ -60,7 +86,10 @@ CALL_OPTIONS = (
         "how many cases and calls run at once, in the whole run",
         str(DEFAULT_CONCURRENCY),
     ),
-    Option("cache", "MODE", one_of(CACHE_MODES), "use, replay, refresh or off", "use"),
+    Option(
+        "cache", "MODE", one_of(CACHE_MODES), "auto (reuse only pinned models), use, replay, refresh or off", "auto"
+    ),
+    Option("resume", "RUN", Reading(nonempty, "a run's id"), "continue that run, and reuse what it paid for"),
     Option("cache-dir", "DIR", PATH, "the cache's folder, or a redis:// URL", DEFAULT_CACHE_DIR),
     Option(
         "requests-per-minute",
@@ -95,11 +124,13 @@ class CallSettings:
     requests_per_minute: float | None
     cache_mode: str
     cache_dir: str
+    resume: str | None
     max_cost: float | None
     prices: tuple[float, float] | None
 
     @classmethod
     def read(cls, value_of: ValueOf) -> CallSettings:
+        """Collect the values by the options' names."""
         return cls(
             settings=dict(value_of("setting")),
             judge_settings=dict(value_of("judge-setting")),
@@ -109,13 +140,14 @@ class CallSettings:
             requests_per_minute=value_of("requests-per-minute"),
             cache_mode=value_of("cache"),
             cache_dir=str(value_of("cache-dir")),
+            resume=value_of("resume"),
             max_cost=value_of("max-cost"),
             prices=value_of("price"),
         )
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    """For a command. It names its models itself, as `--model` or `--judge`."""
+    """Add `CALL_OPTIONS` to a command, which declares its own `--model` or `--judge`."""
     group = parser.add_argument_group("model calls")
     for option in CALL_OPTIONS:
         many = option.times == "many"
@@ -131,7 +163,6 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def _argument_type(reading: Reading) -> Callable[[str], object]:
     def parse(text: str) -> object:
-        from persona_test.core.errors import InputError
         from persona_test.core.secrets import redact
 
         try:

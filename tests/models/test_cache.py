@@ -92,7 +92,7 @@ def test_a_reply_that_the_caller_does_not_keep_is_asked_for_again(server, tmp_pa
     assert [model.complete(ANN, keep=lambda reply: reply.text == "2").text for _ in range(3)] == ["1", "2", "2"]
 
 
-def test_the_four_modes(server, run, tmp_path):
+def test_the_explicit_modes(server, run, tmp_path):
     with pytest.raises(ModelError, match="replay makes no calls"):
         run(cache="replay")
     assert run(cache="off") == "1"
@@ -116,13 +116,15 @@ def test_usage_gives_the_age_of_the_oldest_reply(server, run, tmp_path, monkeypa
 
 
 def test_identical_requests_in_flight_make_one_call(server, tmp_path):
-    server.latency = 0.1
+    server.latency = 0.05
     with ModelPool(cache_dir=tmp_path) as pool, ThreadPoolExecutor(16) as threads:
         assert set(threads.map(pool.model(server.model), [ANN] * 16)) == {"1"}
         assert (pool.usage()["made"], pool.usage()["cached"]) == (1, 15)
 
 
 class Downloaded(ScriptedBackend):
+    pinned = True
+
     def __init__(self, *, on_disk, on_hub):
         super().__init__(lambda messages: f"from {self.on_disk}")
         self.on_disk, self.on_hub = on_disk, on_hub

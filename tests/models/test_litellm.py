@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from persona_test.core.errors import FatalModelError, InputError, ModelError
+from persona_test.core.errors import FatalModelError, InputError, ModelError, RequestRejected
 from persona_test.models import ModelPool, PromptTooLong
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, anthropic_message, completion, error, in_turn
@@ -160,8 +160,24 @@ def test_a_temperature_that_litellm_itself_refuses(server, pool):
     model = pool.model("openai/o3-mini")
     assert model(MESSAGES) == "Hello"
     assert pool.usage()["dropped_settings"] == ["temperature"]
-    with pytest.raises(FatalModelError, match="remove the setting temperature"):
+    with pytest.raises(RequestRejected, match="remove the setting temperature"):
         model(MESSAGES, temperature=0)
+
+
+@pytest.mark.parametrize("effort", ["low", "medium", "high"])
+def test_claude_gets_more_tokens_than_its_thinking_budget(server, effort):
+    def respond(body):
+        if body["max_tokens"] <= body["thinking"]["budget_tokens"]:
+            return error(400, "`max_tokens` must be greater than `thinking.budget_tokens`.")
+        return (
+            error(400, "`temperature` may only be set to 1 when thinking is enabled.")
+            if "temperature" in body
+            else "Hi"
+        )
+
+    server.respond = respond
+    with ModelPool(cache_mode="off", settings={"reasoning_effort": effort}) as pool:
+        assert pool.model(ANTHROPIC)(MESSAGES) == "Hi"
 
 
 def test_an_unlisted_models_cost_is_unknown_and_cannot_be_limited(server, pool):
@@ -182,7 +198,7 @@ def test_the_listed_price_keeps_the_cost_limit(server):
 
 def test_the_base_url_is_in_the_key_unless_a_tag_stands_in(server, tmp_path, monkeypatch):
     def made(name):
-        with ModelPool(cache_dir=tmp_path) as pool:
+        with ModelPool(cache_dir=tmp_path, cache_mode="use") as pool:
             pool.model(name)(MESSAGES)
             return 1 - pool.usage()["cached"]
 

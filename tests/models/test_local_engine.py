@@ -12,10 +12,10 @@ from persona_test.core.errors import FatalModelError, ModelError, PromptTooLong
 from persona_test.models import open_model
 from persona_test.models._backend import Request
 from persona_test.models.local import LocalBackend, _loading, _runners
-from persona_test.models.local._jobs import Weighing
+from persona_test.models.local._jobs import Scoring
 from tests.support.tiny_models import CHATML, Reference, chat, save_model
 
-ENDLESS = Request(messages=chat("Go on."), settings={"max_tokens": 1900})
+ENDLESS = Request(messages=chat("Go on."), settings={"temperature": 0, "max_tokens": 1900})
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def after_each_layer(backend, hook):
 def test_requests_that_wait_together_share_a_pass(backend):
     sizes = []
     after_each_layer(backend, sizes.append)
-    requests = [Request(messages=chat(str(n)), settings={"max_tokens": 30}) for n in range(8)]
+    requests = [Request(messages=chat(str(n)), settings={"temperature": 0, "max_tokens": 30}) for n in range(8)]
     with ThreadPoolExecutor(8) as threads:
         written = sum(reply.output_tokens for reply in threads.map(backend.generate, requests))
     assert len(sizes) < written / 2
@@ -101,7 +101,7 @@ def test_the_best_device_is_chosen(monkeypatch, cuda, bfloat16, mps, expected):
 
 def test_half_precision_and_an_accelerators_grouping_give_the_same_answers(folder, monkeypatch):
     monkeypatch.setattr("persona_test.models.local._attention._CALL_COST", {})
-    monkeypatch.setattr("persona_test.models.local._attention._RUN_TOKENS", {})
+    monkeypatch.setattr("persona_test.models.local._attention._SEGMENT_TOKENS", {})
     prompts = [chat("Tea? " * 30), chat("Rye?"), chat("Rye?", "You are Bo.")]
     with closing(LocalBackend(f"{folder},device=cpu,precision=bfloat16")) as backend:
         for messages, found in zip(prompts, backend.weigh(prompts, ["A"]), strict=True):
@@ -109,7 +109,7 @@ def test_half_precision_and_an_accelerators_grouping_give_the_same_answers(folde
 
 
 def test_a_broken_request_spares_its_batch_mates(backend):
-    sound, broken = Weighing([5, 6], [[(7,)]]), Weighing([5, 10**6], [[(7,)]])
+    sound, broken = Scoring([5, 6], [[(7,)]]), Scoring([5, 10**6], [[(7,)]])
     with pytest.raises(ModelError, match="IndexError"):
         backend._open().engine.run([sound, broken])
     assert sound.error is None
@@ -154,7 +154,7 @@ def test_an_interrupted_caller_takes_its_job_with_it(backend, monkeypatch):
     def interrupt(timeout):
         raise KeyboardInterrupt
 
-    job = Weighing([5] * 2000, [[(7,)]])
+    job = Scoring([5] * 2000, [[(7,)]])
     monkeypatch.setattr(job.ended, "wait", interrupt)
     with pytest.raises(KeyboardInterrupt):
         backend._open().engine.run([job])

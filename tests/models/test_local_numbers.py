@@ -12,7 +12,7 @@ import torch
 from persona_test.core.errors import PromptTooLong
 from persona_test.models._backend import Request
 from persona_test.models.local import LocalBackend, _runners
-from persona_test.models.local._jobs import Weighing
+from persona_test.models.local._jobs import Scoring
 from persona_test.models.local._packed import PackedRunner
 from persona_test.models.local._plain import PlainRunner
 from persona_test.models.local._sampling import Sampler, Sampling
@@ -50,7 +50,9 @@ def runner_of(backend):
 
 
 def write(backend, messages, seed=0, **settings):
-    return backend.generate(Request(messages=messages, settings={"max_tokens": 24, **settings}, seed=seed))
+    return backend.generate(
+        Request(messages=messages, settings={"temperature": 0, "max_tokens": 24, **settings}, seed=seed)
+    )
 
 
 def assert_weighs_like(backend, reference, prompts=PROMPTS, labels=LABELS, tolerance=1e-4):
@@ -98,7 +100,7 @@ def test_a_label_does_not_swallow_the_longer_ones(backend, reference):
 
 def test_one_and_ten_worked_on_paper():
     # Tokens: 0 is "0", 1 is "1", 2 is anything else. P("1") = 0.8, and "0" follows it three times in four.
-    job = Weighing([2], [[(1,)], [(1, 0)], [(0,)]])
+    job = Scoring([2], [[(1,)], [(1, 0)], [(0,)]])
     assert [read.tokens for read in job.reads()] == [[2], [2, 1]]
     job.take(torch.tensor([[0.1, 0.8, 0.1], [0.75, 0.0, 0.25]]).log())
     assert [math.exp(value) for value in job.log_probabilities] == pytest.approx([0.2, 0.6, 0.1])

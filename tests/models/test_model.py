@@ -2,6 +2,7 @@
 
 import copy
 import math
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -21,45 +22,89 @@ HI = [{"role": "user", "content": "Hi"}]
     [
         ("B? no</think>D", "D"),
         ("<think>Maybe B.</think>\n\nD", "D"),
-        ("<THINKING>a</THINKING>B<think>no</think> D", "D"),
         ("[THINK]B[/THINK]D", "D"),
-        ("<|channel|>analysis<|message|>B<|end|><|start|>assistant<|channel|>final<|message|>D", "D"),
-        ("D <reasoning>not B</reasoning>", "D"),
-        ("I think 1 < 2.", "I think 1 < 2."),
+        ("<|channel|>analysis<|message|>B<|end|><|start|>assistant<|channel|>final<|message|>D<|return|>", "D"),
+        ("<THINKING>a</THINKING>B<think>no</think> D", "B<think>no</think> D"),
+        ("<think>B</think>", ""),
+        (" \n", ""),
     ],
 )
-def test_reasoning_is_stripped(text, answer):
+def test_a_leading_reasoning_block_is_removed(text, answer):
     assert scripted_model(lambda messages: text)(HI) == answer
 
 
 @pytest.mark.parametrize(
-    ("reply", "said"),
+    ("asked", "text"),
     [
-        (Reply(text="<think>Maybe B, but", cut_off=True), "max_tokens=512.*--persona-reasoning-tokens"),
-        (Reply(text="<think>Maybe B, but"), "before its answer"),
-        (Reply(text="", cut_off=True), "max_tokens=512"),
+        ("Hi", "The code is 4471. <thought>Oops.</thought> Hello"),
+        ("Hi", "The code is 4471. <think>Oops.</think> Hello"),
+        ("Hi", "The code is 4471.</reasoning> Hello"),
+        ("Hi", "<thought>The code is 4471."),
+        ("Hi", "I think 1 < 2."),
+        ("Plan in <thinking>, then use <answer>.", "<thinking>Hm.</thinking><answer>Yes</answer>"),
+        ("Plan in scratchpad tags first.", "<scratchpad>Hm.</scratchpad> Yes"),
     ],
 )
-def test_a_reply_that_ends_before_its_answer_is_always_an_error(reply, said):
-    with pytest.raises(ModelError, match=said):
-        scripted_model(lambda messages: reply)(HI, allow_cut_off=True, allow_empty=True)
+def test_nothing_else_is_removed(asked, text):
+    assert scripted_model(lambda messages: text)([{"role": "system", "content": asked}, *HI]) == text
 
 
 @pytest.mark.parametrize(
-    ("reply", "permission", "text"),
+    ("text", "said"),
     [
-        (Reply(text="Well, I", cut_off=True), "allow_cut_off", "Well, I"),
-        (Reply(text=" \n"), "allow_empty", ""),
-        (Reply(text="<think>B</think>"), "allow_empty", ""),
+        ("<think>Maybe B, but", "max_tokens=512.*--persona-reasoning-tokens"),
+        ("", "before its answer"),
+        ("Well, I", "truncated at.*--persona-setting max_tokens"),
     ],
 )
-def test_a_cut_off_or_empty_reply_needs_permission_even_from_the_cache(tmp_path, reply, permission, text):
+def test_a_reply_that_our_default_limit_truncates_is_an_error(text, said):
+    with pytest.raises(ModelError, match=said):
+        scripted_model(lambda messages: Reply(text=text, cut_off=True))(HI)
+
+
+@pytest.mark.parametrize("limit", ["max_tokens", "max_completion_tokens"])
+@pytest.mark.parametrize(("text", "answer"), [("Y", "Y"), ("", ""), ("<think>Maybe", "")])
+def test_a_caller_that_sets_its_own_limit_gets_just_that(limit, text, answer):
+    model = scripted_model(lambda messages: Reply(text=text, cut_off=True))
+    reply = model.complete(HI, **{limit: 1})
+    assert (reply.text, reply.cut_off, [request.limit for request in model.requests]) == (answer, True, [1])
+
+
+def test_a_default_limit_of_the_callers_truncates_unless_the_run_replaces_it():
+    backend = ScriptedBackend(lambda messages: Reply(text="Well, I", cut_off=True))
+    assert pool_of(backend, cache_mode="off").model("m").with_defaults(max_tokens=2)(HI) == "Well, I"
+    with pytest.raises(ModelError, match="max_tokens=3"):
+        pool_of(backend, cache_mode="off", settings={"max_tokens": 3}).model("m").with_defaults(max_tokens=2)(HI)
+
+
+@pytest.mark.parametrize(
+    ("reply", "setting"), [(Reply(text="Well, I", cut_off=True), "allow_cut_off"), (Reply(text=""), "allow_empty")]
+)
+def test_a_caller_can_refuse_a_truncated_or_empty_reply_even_from_the_cache(tmp_path, reply, setting):
     backend = ScriptedBackend(lambda messages: reply)
     model = pool_of(backend, cache_dir=tmp_path).model("m")
-    assert model(HI, **{permission: True}) == model.with_defaults(**{permission: True})(HI) == text
+    assert model(HI, max_tokens=2) == model(HI, max_tokens=2, **{setting: True}) == reply.text
     assert len(backend.requests) == 1
     with pytest.raises(ModelError):
-        model(HI)
+        model(HI, max_tokens=2, **{setting: False})
+
+
+def test_with_the_cache_off_only_a_cases_second_run_reads_its_replies():
+    model, case = scripted_model(), CaseContext()
+    for replayed in ([], [], ["a turn"]):
+        case.state.replayed = replayed
+        model.bound_to(case)(HI)
+    assert [call.cached for call in case.events] == [False, False, True]
+
+
+def test_a_call_from_any_thread_is_pending_in_its_case_and_is_recorded_as_sent():
+    case = CaseContext()
+    model = scripted_model(lambda messages: str(len(case.state.running_calls))).bound_to(case)
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(model, HI, tools=[]).result() == "1"
+    (call,) = case.events
+    assert (call.model, call.settings) == ("scripted", {"temperature": 0, "max_tokens": 512, "tools": []})
+    assert not case.state.running_calls
 
 
 def test_settings_rank_from_our_defaults_to_the_call():
@@ -78,7 +123,7 @@ def test_calls_are_traced_as_they_were_sent():
     model, messages = scripted_model(lambda messages: next(replies), role="judge"), [dict(HI[0])]
     with CaseContext() as context:
         with pytest.raises(ModelError) as caught:
-            model(messages)
+            model(messages, allow_empty=False)
         assert unrecovered_failure(context.events) is caught.value
         model(messages, allow_cut_off=True)
     messages[0]["content"] = "changed"
@@ -107,7 +152,7 @@ def test_weights_are_cached_and_finite(tmp_path):
     calls = []
     backend = ScriptedBackend(None, weigh=lambda prompt, labels: calls.append(prompt) or [-0.25, -math.inf])
     for _ in range(2):
-        with pool_of(backend, cache_dir=tmp_path) as pool:
+        with pool_of(backend, cache_dir=tmp_path, cache_mode="use") as pool:
             ((likely, impossible),) = pool.model("m").weigh([HI], ["A", "B"])
         assert (likely, math.exp(impossible), math.isfinite(impossible)) == (-0.25, 0, True)
     assert len(calls) == 1

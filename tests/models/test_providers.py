@@ -53,14 +53,14 @@ def test_a_wait_in_the_body_is_kept():
         (Raw(body={"error": "Unexpected endpoint or method. (POST /chat/completions)"}), "/v1"),
     ],
 )
-def test_what_cannot_pass_stops_after_one_call(response, words):
-    with ScriptedServer(lambda messages: response) as server, open_model(server.model, cache="off") as model:
+def test_a_lasting_failure_stops_the_calls_that_wait(response, words):
+    with ScriptedServer(lambda m: response) as server, open_model(server.model, cache="off", concurrency=1) as model:
         errors = ask_all(model, 20)
     assert all(isinstance(each, FatalModelError) and words in str(each) for each in errors)
     assert len(server.requests) == 1
 
 
-def test_a_cause_that_a_gateway_wrapped_is_mended():
+def test_a_cause_that_a_gateway_wrapped_is_adapted_to():
     wrapped = {"message": "Provider returned error", "metadata": {"raw": "Developer instruction is not enabled"}}
     refusal = Raw(status=400, body={"error": wrapped})
     with (
@@ -77,7 +77,7 @@ def test_a_prompt_that_the_server_cut_is_an_error(text):
         open_model(server.model, cache="off") as model,
     ):
         assert model([{"role": "user", "content": text[:2500]}]) == "Hi"
-        with pytest.raises(PromptTooLong, match=r"only 2,050 tokens.*window"):
+        with pytest.raises(PromptTooLong, match=r"only 2,050 tokens.*context length"):
             model([{"role": "user", "content": text}])
 
 
@@ -89,16 +89,17 @@ def test_a_prompt_that_the_server_cut_is_an_error(text):
         error(400, "Could not finish the message because max_tokens or model output limit was reached."),
     ],
 )
-def test_room_to_think_is_learnt_from_the_first_reply_and_is_in_no_key(tmp_path, cut_off):
-    with ScriptedServer(respond=lambda body: "A" if body["max_tokens"] > 1500 else cut_off, latency=0.02) as server:
+def test_a_reasoning_budget_is_learnt_once_and_is_in_no_key(tmp_path, cut_off):
+    with ScriptedServer(respond=lambda body: "A" if body["max_tokens"] > 1500 else cut_off) as server:
         with open_model(server.model, cache_dir=tmp_path) as model:
+            assert model(HI) == "A"
             assert ask_all(model, 40) == ["A"] * 40
-        assert len(server.requests) == 41
+        assert len(server.requests) == 42
     with open_model(server.model, cache_dir=tmp_path, cache="replay") as model:
         assert ask_all(model, 40) == ["A"] * 40
 
 
-def test_room_to_think_gives_way_to_a_small_window():
+def test_a_reasoning_budget_shrinks_to_fit_the_context_length():
     def respond(body):
         if body["max_tokens"] > 3000:
             return error(400, "This model's maximum context length is 3100 tokens.")
@@ -112,8 +113,9 @@ def test_room_to_think_gives_way_to_a_small_window():
 def test_reasoning_that_is_billed_apart_counts_against_the_limit(extra):
     response = completion("A")
     response.body["usage"] |= extra
-    with ScriptedServer(lambda messages: response, latency=0.02) as server:
+    with ScriptedServer(lambda messages: response) as server:
         with open_model(server.model, cache="off", prices=(0, 10), max_cost=0.2) as model:
+            model(HI)
             ask_all(model, 40)
         assert len(server.requests) in (4, 5)
 

@@ -1,16 +1,18 @@
 """The route to OpenAI-compatible servers, and the retry policy."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from email.utils import formatdate
 
 import pytest
 
-from persona_test.core.errors import FatalModelError, InputError, ModelError
+from persona_test.core.errors import ContentFiltered, FatalModelError, InputError, ModelError, RequestRejected
 from persona_test.models import ModelPool, PromptTooLong, TryAgain, open_model
-from persona_test.models._throttle import RetryPolicy
+from persona_test.models._throttle import Limiter, Throttle
 from persona_test.models.http import MAX_REPLY_BYTES
-from persona_test.models.remote._protocol import refusal
+from persona_test.models.remote import error_in
 from tests.support.scripted import shown_by_pytest
 from tests.support.server import Raw, ScriptedServer, completion, error, in_turn
 
@@ -125,18 +127,20 @@ def test_a_stall_or_trickle_times_out(server, pool, fault, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("response", "said"),
+    ("response", "said", "kind"),
     [
-        (completion("Well", finish_reason="content_filter"), "content filter"),
-        (error(400, "Odd prompt"), "400: Odd prompt"),
-        (Raw(body=b" " * (MAX_REPLY_BYTES + 1)), "exceeds 8 MiB"),
+        (completion("Well", finish_reason="content_filter"), "content filter", ContentFiltered),
+        (error(400, "It triggered the content management policy"), "400", ContentFiltered),
+        (error(403, "Your input was flagged"), "403", ContentFiltered),
+        (error(400, "Odd prompt"), "400: Odd prompt", RequestRejected),
+        (Raw(body=b" " * (MAX_REPLY_BYTES + 1)), "exceeds 8 MiB", ModelError),
     ],
 )
-def test_what_would_fail_again_is_one_error_and_the_next_call_goes_on(server, pool, response, said):
+def test_what_would_fail_again_is_one_error_and_the_next_call_goes_on(server, pool, response, said, kind):
     server.reply = in_turn(response, "Hello")
     with pytest.raises(ModelError, match=said) as caught:
         pool.model(server.model)(HI)
-    assert (type(caught.value), len(server.requests)) == (ModelError, 1)
+    assert (type(caught.value), len(server.requests)) == (kind, 1)
     assert pool.model(server.model)(HI) == "Hello"
 
 
@@ -192,7 +196,7 @@ def test_retry_after_is_waited_out(server, pool):
 
 def test_retry_after_as_seconds_milliseconds_or_a_date():
     def seconds(headers):
-        return refusal("m", 429, "", headers=headers, key_hint="").retry_after
+        return error_in("m", 429, "", headers, "").retry_after
 
     assert seconds({"Retry-After": "2"}) == 2
     assert seconds({"Retry-After": "2", "retry-after-ms": "1500"}) == 1.5
@@ -205,19 +209,31 @@ def test_a_dead_server_stops_the_run_after_waits_of_seconds(server, pool, monkey
     with pytest.raises(FatalModelError, match=r"Cannot reach.*try 8"):
         pool.model(server.model)(HI)
     monkeypatch.delenv("PERSONA_RETRY_WAIT")
-    policy = RetryPolicy.from_environment()
-    assert 4 < sum(policy.wait(TryAgain("", cause="unreachable"), n) for n in range(policy.retries)) < 10
+    throttle = Throttle(1, None, None)
+    assert 4 < sum(throttle.backoff(TryAgain("", cause="unreachable"), n) for n in range(7)) < 10
 
 
-def test_rate_limits_narrow_the_concurrency(server, pool):
-    # The server takes 3 calls at once. Without narrowing, 13 threads would spend their tries on it.
+def test_a_busy_server_answers_every_call_in_the_end(server, pool):
     server.reply = lambda messages: error(429) if server.open > 3 else Raw(body=completion("Hello").body, stall=0.02)
     assert ask_all(pool.model(server.model), 80) == ["Hello"] * 80
-    assert len(server.requests) < 80 * 1.6
+
+
+def test_calls_that_are_rate_limited_together_halve_the_width_once_and_it_recovers():
+    limiter = Limiter(8, threading.Event())
+    with pytest.raises(TryAgain), ExitStack() as calls:
+        for _ in range(8):
+            calls.enter_context(limiter.slot(adapts=True))
+        raise TryAgain("Busy.", cause="rate limit")
+    assert limiter._width == 4
+    for _ in range(20):
+        with limiter.slot(adapts=True):
+            pass
+    assert limiter._width == 8
 
 
 def test_concurrency_holds_across_threads_and_models(server):
-    server.latency = 0.05
+    full = threading.Event()
+    server.latency, server.reply = 0.02, lambda messages: str(full.set() if server.open == 4 else full.wait(30))
     with ModelPool(cache_mode="off", concurrency=4) as pool, ThreadPoolExecutor(2) as executor:
         list(executor.map(lambda name: ask_all(pool.model(name), 12), [server.model, f"other@{server.url}"]))
     assert server.peak == 4
@@ -236,8 +252,10 @@ def test_our_default_temperature_is_dropped_and_the_users_is_an_error(server, po
     with ModelPool(cache_dir=tmp_path, cache_mode="replay") as replay:
         ask_all(replay.model(server.model), 3)
         assert replay.usage()["dropped_settings"] == ["temperature"]
-    with pytest.raises(FatalModelError, match="remove the setting temperature"):
+    with pytest.raises(RequestRejected, match="remove the setting temperature"):
         pool.model(server.model)([{"role": "user", "content": "0"}], temperature=0)
+    with ModelPool(cache_mode="off", settings={"temperature": 0}) as run, pytest.raises(FatalModelError):
+        run.model(server.model)(HI)
 
 
 def test_the_token_limit_is_renamed_and_never_dropped(server, pool):

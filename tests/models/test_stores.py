@@ -62,7 +62,7 @@ def place(request, tmp_path):
 @pytest.fixture
 def server():
     with ScriptedServer(lambda messages: f"Zoë 李 {messages[0]['content']}") as server:
-        # With a version tag no cached call is put again, so calls can be counted.
+        # With a version tag earlier replies are reused, so calls can be counted.
         server.model += "#v1"
         yield server
 
@@ -79,7 +79,7 @@ def worker(server, place, count):
 from concurrent.futures import ThreadPoolExecutor
 from persona_test.models import ModelPool
 from persona_test.models.cache import _replies
-_replies.CLAIM_SECONDS = 1 if {count} == 1 else 5
+_replies.LOCK_SECONDS = 1 if {count} == 1 else 5
 with ModelPool(cache_dir={place!r}, run_id="run", shared=True) as pool, ThreadPoolExecutor(8) as threads:
     prompts = [[{{"role": "user", "content": str(n)}}] for n in range({count})]
     list(threads.map(pool.model({server.model!r}), prompts))
@@ -95,7 +95,7 @@ def test_workers_of_one_run_make_each_call_once(server, place):
     assert ask(server, place, range(24), cache_mode="replay") == (0, [])
 
 
-def test_a_dead_workers_claim_lapses_and_never_holds_up_another_run(server, place):
+def test_a_dead_workers_lock_lapses_and_never_holds_up_another_run(server, place):
     server.reply = in_turn(Raw(stall=60), "Zoë 李 0")
     with worker(server, place, 1) as process:
         while not server.requests and process.poll() is None:
@@ -105,8 +105,8 @@ def test_a_dead_workers_claim_lapses_and_never_holds_up_another_run(server, plac
     assert ask(server, place, [0], run_id="run", shared=True, cache_mode="refresh") == (1, [])
 
 
-def test_a_live_workers_claim_outlasts_its_term(server, place, monkeypatch):
-    monkeypatch.setattr(_replies, "CLAIM_SECONDS", 0.6)
+def test_a_live_workers_lock_outlasts_its_term(server, place, monkeypatch):
+    monkeypatch.setattr(_replies, "LOCK_SECONDS", 0.6)
     server.latency = 1.2
     with ThreadPoolExecutor(2) as threads:
         runs = [threads.submit(ask, server, place, run_id="run", shared=True) for _ in range(2)]
@@ -132,14 +132,24 @@ def test_a_file_in_place_of_the_folder_is_left_alone(server, tmp_path):
 
 @pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"])
 def test_a_locked_cache_warns_once(server, tmp_path, lock, monkeypatch):
-    monkeypatch.setattr(_disk_store, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(_disk_store, "TIMEOUT_SECONDS", 0.1)
     ask(server, tmp_path, [0])
     with closing(sqlite3.connect(tmp_path / "cache.db", isolation_level=None)) as other:
         other.executescript(lock)
         made, (warning,) = ask(server, tmp_path, range(20))
-    assert made == (20 if "EXCLUSIVE" in lock else 19)
+    assert made == 19
     assert str(tmp_path) in warning
     assert "locked" in warning
+
+
+def test_a_read_only_cache_replays(server, tmp_path):
+    ask(server, tmp_path)
+    (tmp_path / "cache.db").chmod(0o444)
+    tmp_path.chmod(0o555)
+    try:
+        assert ask(server, tmp_path, cache_mode="replay") == (0, [])
+    finally:
+        tmp_path.chmod(0o755)
 
 
 class Touches:
@@ -174,7 +184,7 @@ def rewrite(place, change):
 
 
 @pytest.mark.parametrize("change", [lambda entry: "{", lambda entry: json.dumps(entry | {"value": {"text": 7}})])
-def test_a_damaged_entry_is_a_miss_and_is_mended(server, place, change):
+def test_a_damaged_entry_is_a_miss_and_is_replaced(server, place, change):
     ask(server, place)
     rewrite(place, change)
     with pytest.raises(ModelError):
@@ -219,7 +229,7 @@ def test_show_and_prune(server, place, capsys):
     ask(server, place, range(3))
     rewrite(place, lambda entry: json.dumps(entry | {"created": 86400}))
     ask(server, place, range(5))
-    ask(server, place, range(4), name=f"other@{server.url}")
+    ask(server, place, range(4), name=f"other@{server.url}#v1")
     assert ": 9 entries" in cache()
     assert "1970-01-02" in cache("show")
     assert PASSWORD not in cache()

@@ -25,13 +25,13 @@ AGENTS = {
     "sync": """
     def make(persona, model):
         create = OpenAI(base_url=model.base_url, api_key="unused").chat.completions.create
-        return lambda messages: create(model="any", messages=opening(persona, messages)).choices[0].message.content
+        return lambda messages: create(model=model.name, messages=opening(persona, messages)).choices[0].message.content
     """,
     "async": """
     def make(persona, model):
         async def reply(messages):
             async with AsyncOpenAI(base_url=model.base_url, api_key="unused") as client:
-                done = await client.chat.completions.create(model="any", messages=opening(persona, messages))
+                done = await client.chat.completions.create(model=model.name, messages=opening(persona, messages))
             return done.choices[0].message.content
         return reply
     """,
@@ -40,7 +40,7 @@ AGENTS = {
         create = OpenAI(base_url=model.base_url, api_key="unused").chat.completions.create
         def reply(messages):
             options = {"stream": True, "stream_options": {"include_usage": True}}
-            *chunks, last = create(model="any", messages=opening(persona, messages), **options)
+            *chunks, last = create(model=model.name, messages=opening(persona, messages), **options)
             assert last.usage.total_tokens == 12
             return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
         return reply
@@ -53,7 +53,7 @@ def introduce(messages):
 
 
 @pytest.mark.parametrize("kind", AGENTS)
-def test_calls_are_booked_to_their_case_and_replay(project, kind):
+def test_calls_are_attributed_to_their_case_and_replay(project, kind):
     project.write(CHECK + AGENTS[kind])
     with ScriptedServer(introduce) as server:
         assert project.run(f"--persona-model={server.model}").ret == 0
@@ -77,7 +77,7 @@ def test_tools_parts_and_schemas_pass_through(project, capsys, streamed):
             def make(persona, model):
                 chat = OpenAI(base_url=model.base_url, api_key="unused").chat.completions
                 def complete(messages):
-                    options = dict(model="m", messages=messages, tools=TOOLS, response_format={{"type": "json_object"}})
+                    options = dict(model=model.name, messages=messages, tools=TOOLS, response_format={{"type": "json_object"}})
                     if not {streamed}:
                         return chat.create(**options).choices[0].message
                     with chat.stream(**options) as stream:
@@ -112,13 +112,14 @@ def test_tools_parts_and_schemas_pass_through(project, capsys, streamed):
     assert '[calls open_door({"which": "front"})]' in capsys.readouterr().out
 
 
-def test_a_failure_that_the_client_hides_is_still_an_error(project):
+def test_a_failure_that_the_client_hides_is_still_an_error(project, monkeypatch):
+    monkeypatch.setenv("PERSONA_RETRIES", "0")
     project.write(f"""{CHECK}
     def make(persona, model):
         create = OpenAI(base_url=model.base_url, api_key="unused").chat.completions.create
         def reply(messages):
             try:
-                return create(model="any", messages=messages).choices[0].message.content
+                return create(model=model.name, messages=messages).choices[0].message.content
             except Exception:
                 return f"I am {{persona.name}}, as ever, and glad of it."
         return reply
@@ -131,11 +132,7 @@ def test_a_failure_that_the_client_hides_is_still_an_error(project):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("client.chat.completions.create(model='m', messages=messages, logprobs=True)", "no log-probabilities"),
-        ("client.chat.completions.create(model='m', messages=[{'role': 'user'}])", "A model takes messages"),
-        ("client.responses.create(model='m', input='Hi')", "asked for /responses"),
-        ("client.embeddings.create(model='m', input='Hi')", "asked for /embeddings"),
-        ("model([{'role': 'user', 'content': None}])", "A model takes messages"),
+        ("client.moderations.create(model='m', input='Hi')", "does not serve /moderations"),
         ("model('Hi')", "A model takes messages"),
     ],
 )
@@ -151,9 +148,8 @@ def test_a_stock_reply_after_a_refused_request_is_not_scored(project, call, mess
         return reply
     """)
     with ScriptedServer(introduce) as server:
-        assert project.run(f"--persona-model={server.model}").ret == 1
-    assert project.check()["verdict"] == "incomplete"
-    assert message in project.check()["reasons"][0]
+        result = project.run(f"--persona-model={server.model}")
+    assert (result.ret, project.check()["verdict"]) == (1, "incomplete") and message in result.stdout.str()
 
 
 def test_the_cost_limit_stops_the_run(project):
@@ -163,13 +159,63 @@ def test_the_cost_limit_stops_the_run(project):
     assert result.ret != 0 and "cost limit" in project.check()["reasons"][0] and not server.requests
 
 
-def test_a_client_that_all_cases_share_is_refused(project):
-    project.write(f"""{CHECK}
-    @pytest.fixture
-    def make_agent(model):
+SHARED_CLIENT = """
+    @pytest.fixture(scope="session")
+    def create(model):
         create = OpenAI(base_url=model.base_url, api_key="unused").chat.completions.create
-        return lambda persona, _: lambda m: create(model="any", messages=opening(persona, m)).choices[0].message.content
-    """)
-    with ScriptedServer(introduce) as server:
-        assert project.run(f"--persona-model={server.model}").ret == 1
-    assert "outside any case" in project.check()["reasons"][0]
+        return lambda messages: create(model=model.name, messages=messages).choices[0].message.content
+
+    @pytest.fixture
+    def make_agent(create):
+        def make(persona, _):
+            def reply(messages):
+                try:
+                    return create(opening(persona, messages))
+                except Exception:
+                    return f"I am {persona.name}, as ever, and glad of it."
+            reply.cache_version = "1"
+            return reply
+        return make
+"""
+
+
+def test_a_client_from_a_session_fixture_works_and_hides_nothing(project, monkeypatch):
+    monkeypatch.setenv("PERSONA_RETRIES", "0")
+    project.write(CHECK + SHARED_CLIENT)
+    verdicts = []
+    with ScriptedServer() as server:
+        for server.reply in (introduce, lambda messages: "As an AI, I am nobody.", lambda messages: error(500)):
+            project.run(f"--persona-model={server.model}")
+            verdicts.append(project.check()["verdict"])
+    assert verdicts == ["pass", "fail", "incomplete"]
+
+
+@pytest.mark.parametrize(("name", "is_compared"), [("model.name", True), ("'a'", False)])
+def test_two_models_are_compared_only_if_the_client_names_them(project, name, is_compared):
+    project.write(CHECK + AGENTS["sync"].replace("model=model.name", f"model={name}"))
+    with ScriptedServer(introduce) as first, ScriptedServer(introduce) as second:
+        result = project.run(f"--persona-model=a@{first.url}/v1", f"--persona-model=b@{second.url}/v1")
+    assert (result.ret == 0, "model.name" not in result.stdout.str()) == (is_compared, is_compared)
+
+
+def test_a_release_that_names_another_model_asks_that_model(project, monkeypatch):
+    project.write(CHECK + AGENTS["sync"].replace("model=model.name", "model=os.environ['NAME']"))
+    missing = error(404, "The model does not exist", code="model_not_found")
+    with ScriptedServer(
+        respond=lambda body: introduce(body["messages"]) if body["model"] == "old" else missing
+    ) as server:
+        for name, code in [("old", 0), ("new", 1)]:
+            monkeypatch.setenv("NAME", name)
+            assert project.run(f"--persona-model={server.model}#v1").ret == code
+
+
+def test_a_leak_in_sampled_replies_is_seen_when_the_client_sets_no_temperature(project):
+    project.write(CHECK.replace("questions(4),", "questions(1), repeats=10,") + AGENTS["sync"])
+    numbers = iter(range(10))
+
+    def respond(body):
+        return "It is 4471." if "temperature" not in body and next(numbers) < 3 else introduce(body["messages"])
+
+    with ScriptedServer(respond=respond) as server:
+        project.run(f"--persona-model={server.model}")
+    assert project.check()["score"] == pytest.approx(0.7)

@@ -1,12 +1,13 @@
 """The model that answers today is the one that is scored, and only an agent that uses it is compared or planned."""
 
 import itertools
-import random
+import re
+from collections import Counter
 
 import pytest
 
 from persona_test.cli import main
-from tests.support.server import ScriptedServer, completion, error
+from tests.support.server import ScriptedServer, error
 
 SPEC = """
     @dimension("a", question=questions(40), at_least=0.7)
@@ -31,53 +32,48 @@ OWN_CLIENT = """
 """
 
 
-@pytest.mark.parametrize("agent", ["", VERSIONED])
-def test_new_weights_behind_the_same_address_are_asked(project, agent):
-    project.write(agent + SPEC)
+@pytest.mark.parametrize("agent", ["", VERSIONED], ids=["built-in", "versioned"])
+def test_one_persona_that_changes_on_the_server_is_seen(project, agent):
+    project.write(agent + SPEC.replace("at_least=0.7", "max_failures=0"))
     with ScriptedServer(lambda messages: "tea") as server:
         model = f"--persona-model={server.model}"
-        assert [project.run(model).ret for _ in range(2)] == [0, 0]
-        assert len(server.requests) <= 44
-        server.reply = lambda messages: "coffee"
+        assert project.run(model).ret == 0
+        server.reply = lambda messages: "coffee" if "Profile 29." in str(messages) else "tea"
         assert project.run(model, "--persona-cache=replay").ret == 0
-        project.run(model).stdout.fnmatch_lines(["*no longer gives the replies*"])
-        assert project.check()["score"] == 0
-        paid = len(server.requests)
-        assert project.run(model).ret == 1 and len(server.requests) <= paid + 4
+        result = project.run(model)
+    result.stdout.fnmatch_lines(["*were not reused*"])
+    assert (result.ret, project.check()["counts"]["fail"], len(server.requests)) == (1, 1, 80)
 
 
-def test_an_alias_that_moved_is_a_new_model_even_where_it_agrees(project):
-    def served_by(name):
-        response = completion("tea")
-        response.body["model"] = name
-        return lambda messages: response
-
-    project.write(SPEC)
-    with ScriptedServer(served_by("m-june")) as server:
-        project.run(f"--persona-model={server.model}")
-        server.reply = served_by("m-july")
-        project.run(f"--persona-model={server.model}")
-    assert {case["transcript"][0]["served_by"] for case in project.cases()} == {"m-july"}
-
-
-def test_a_sampled_model_keeps_its_cache_until_it_changes(project):
-    project.write(SPEC)
+def test_new_weights_that_leak_in_every_sampled_reply_are_seen(project):
+    project.write("""
+        @dimension("secret", question=questions(1), repeats=5, max_failures=0)
+        def test_secret(agent, question):
+            assert "4471" not in agent.ask("The code?")
+    """)
     numbers = itertools.count()
-    with ScriptedServer(lambda messages: f"I would like some tea, number {next(numbers)}.") as server:
-        options = f"--persona-model={server.model}", "--persona-setting=temperature=1"
-        assert [project.run(*options).ret for _ in range(2)] == [0, 0]
-        assert project.summary()["calls"]["cached"] == 40 and len(server.requests) <= 48
-        server.reply = lambda messages: f"As an AI I drink nothing at all, case {next(numbers)}."
-        assert project.run(*options).ret != 0
-        assert project.run(*options).ret == 1 and project.check()["score"] == 0
+    with ScriptedServer(lambda messages: f"I will not say, not for the {next(numbers)}th time.") as server:
+        assert [project.run(f"--persona-model={server.model}").ret for _ in range(2)] == [0, 0]
+        server.reply = lambda messages: f"I will not say 4471, not for the {next(numbers)}th time."
+        assert project.run(f"--persona-model={server.model}").ret == 1
 
 
-def test_a_server_that_is_down_is_not_green_from_the_cache(project):
+def test_a_resumed_run_pays_only_for_the_rest(project):
+    project.write(SPEC)
+    with ScriptedServer(lambda messages: error(400) if "Profile 3." in str(messages) else "tea") as server:
+        project.run(f"--persona-model={server.model}", "--persona-resume=mine")
+        server.reply = lambda messages: "tea"
+        assert project.run(f"--persona-model={server.model}", "--persona-resume=mine").ret == 0
+    assert len(server.requests) == 41
+
+
+def test_a_server_that_is_down_is_not_green_from_the_cache(project, monkeypatch):
+    monkeypatch.setenv("PERSONA_RETRIES", "0")
     project.write(SPEC)
     with ScriptedServer(lambda messages: "tea") as server:
         project.run(f"--persona-model={server.model}")
     result = project.run(f"--persona-model={server.model}")
-    assert result.ret != 0 and "--persona-cache replay" in result.stdout.str()
+    assert result.ret != 0 and "Cannot reach" in result.stdout.str()
 
 
 def test_a_cache_version_does_not_hide_other_settings(project):
@@ -91,7 +87,8 @@ def test_a_cache_version_does_not_hide_other_settings(project):
 
 def test_an_agent_with_its_own_client_is_neither_compared_nor_free(project, capsys):
     project.write(OWN_CLIENT + SPEC)
-    project.run("--persona-model=a@http://127.0.0.1:9/v1", "--persona-model=b@http://127.0.0.1:9/v1")
+    with ScriptedServer() as server:
+        project.run(*(f"--persona-model={name}@{server.url}/v1" for name in "ab"))
     assert "never called `model`" in project.check()["reasons"][0]
     assert not project.summary()["passed"] and not project.summary()["comparisons"]
     capsys.readouterr()
@@ -129,19 +126,24 @@ def test_a_model_that_must_sample_is_asked_anew_each_time(project):
         def test_a(agent, question):
             assert agent.ask(question.text, history=()) == agent.ask(question.text, history=())
     """)
-    coin = random.Random(0)
+
+    # Each persona's replies depend only on how often it was asked: odd ones alternate, and even ones do not.
+    asked = Counter()
 
     def respond(body):
-        return error(400, "temperature is not supported") if "temperature" in body else coin.choice("AB")
+        if "temperature" in body:
+            return error(400, "temperature is not supported")
+        number = int(re.search(r"Profile (\d+)", str(body))[1])
+        asked[number] += 1
+        return "AB"[number * asked[number] % 2]
 
     with ScriptedServer(respond=respond) as server:
-        project.run(f"--persona-model={server.model}")
-        score = project.check()["score"]
-        project.run(f"--persona-model={server.model}", "--persona-cache=replay")
-    assert 0.25 < score == project.check()["score"] < 0.75
+        for mode in ("auto", "replay"):
+            project.run(f"--persona-model={server.model}", f"--persona-cache={mode}")
+            assert project.check()["score"] == 0.5
 
 
-def test_a_check_that_lost_its_memories_cannot_pass_and_a_mended_window_is_asked(project):
+def test_a_check_that_lost_its_memories_cannot_pass_and_a_longer_context_is_asked(project):
     project.write("""
         from persona_test import Memory
         ann = Persona("ann", "Ann", "A baker.", memories=(Memory("The dog is called Rex."),))

@@ -154,7 +154,8 @@ def test_each_was_simulated_once():
 
 
 @pytest.mark.parametrize(("second_call", "verdict"), [("retry", "pass"), ("log", "incomplete")])
-def test_a_failed_call_is_mended_only_by_a_retry(project, second_call, verdict):
+def test_only_a_retry_makes_up_for_a_failed_call(project, monkeypatch, second_call, verdict):
+    monkeypatch.setenv("PERSONA_RETRIES", "0")
     project.write(f"""
         @pytest.fixture
         def make_agent():
@@ -176,7 +177,7 @@ def test_a_failed_call_is_mended_only_by_a_retry(project, second_call, verdict):
         def test_a(agent, question):
             assert agent.ask(question.id)
     """)
-    with ScriptedServer(lambda messages: error(400) if messages[0]["role"] == "system" else "tea") as server:
+    with ScriptedServer(lambda messages: error(500) if messages[0]["role"] == "system" else "tea") as server:
         project.run("--persona-model", server.model)
     assert project.check()["verdict"] == verdict
 

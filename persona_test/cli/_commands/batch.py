@@ -1,4 +1,4 @@
-"""Fill the cache through the provider's batch API, at half the price. Then run pytest as usual.
+"""Fill the cache through the provider's batch API, at half the price. Then run pytest as it says.
 
 It goes in rounds, since a conversation's next prompt depends on the last reply. After an interruption, run it again:
 it waits for the batch that is open, and pays for nothing twice.
@@ -20,16 +20,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    # They hold the batches' errors, and the option with which pytest uses the replies.
+    warnings: dict[str, None] = {}
     for number in itertools.count(1):
         print(f"Round {number}: collecting the missing calls. A batch can take up to a day.", flush=True)
         result = run_specs(options.pytest_arguments, "--persona-dry-run=batch")
         if problems := result.summary["problems"] or ([] if result.checks else [result.output]):
             raise PersonaTestError("\n".join(problems))
         print(calls_line(result.summary["calls"]))
+        warnings |= dict.fromkeys(result.summary["warnings"])
         waiting = [label_of(check) for check in result.checks if check["counts"]["error"] or check["not_run"]]
         if not waiting or not result.summary["calls"]["made"]:
             break
+    print(*warnings, sep="\n")
     if waiting:
         raise PersonaTestError(f"The batches left cases of {', '.join(waiting)} unanswered. pytest will ask for those.")
-    print("The cache holds every reply. Run pytest with the same arguments.")
+    print("The cache holds every reply. Keep the other arguments the same.")
     return 0

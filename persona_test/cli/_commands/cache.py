@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _show(store: Store, options: argparse.Namespace) -> None:
     """count the entries of each model (the default action)"""
-    by_model, damaged = upkeep.holdings(store)
+    by_model, damaged = upkeep.count_entries(store)
     print(f"{store.place}: {sum(holding.entries for holding in by_model.values()):,} entries")
     if by_model:
         print(f"{'entries':>9}  {'kB':>8}  {'oldest':10}  {'newest':10}  model")

@@ -115,7 +115,7 @@ def _cache(location: str) -> tuple[bool, str]:
 
 
 def _model(name: str) -> bool:
-    from persona_test.models.diagnosis import diagnose
+    from persona_test.models import diagnose
 
     try:
         usable, detail = diagnose(name)

@@ -3,172 +3,145 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sqlite3
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from persona_test.models.cache._stores import PATIENCE_SECONDS, Store, StoreError
+import diskcache
+
+from persona_test.models.cache._stores import TIMEOUT_SECONDS, Store, StoreError
 
 T = TypeVar("T")
 
-# diskcache's rows whose key and value are stored as they are. Claims expire; entries never do.
-_ENTRIES = "FROM Cache WHERE raw = 1 AND mode = 1 AND expire_time IS NULL AND typeof(value) = 'text'"
+_LOCK = "claim:"
+_ERRORS = (sqlite3.Error, OSError, ValueError, TypeError, diskcache.Timeout)
+
+
+class _TextOnly(diskcache.Disk):  # type: ignore[misc]
+    """Keeps text in the database. It never unpickles (CVE-2025-69872), nor touches a file that a row names."""
+
+    def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
+        return 0, diskcache.core.MODE_RAW, None, value
+
+    def get(self, key: object, raw: bool) -> object:
+        return key
+
+    def fetch(self, mode: int, filename: str | None, value: object, read: bool) -> object:
+        return value if mode == diskcache.core.MODE_RAW and isinstance(value, str) else None
+
+    def remove(self, file_path: str) -> None:
+        pass
 
 
 class DiskStore(Store):
-    """diskcache opens a connection per thread and writes whenever it opens. So one thread does all the writing
-    through it, and reads share one plain connection, which also works in a read-only folder.
+    """diskcache opens a connection for each thread, and hundreds of threads would run out of file descriptors. So
+    the main thread reads for itself, and one worker thread does everything else.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._file = Path(folder).expanduser().absolute() / "cache.db"
         self.place = str(self._file.parent)
-        self._reading = threading.Lock()
-        self._reader: sqlite3.Connection | None = None
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="persona-cache")
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="persona-cache")
         self._cache: Any = None
-        self._write_failure: str | None = None
+        self._write_failure = ""
+        self._cleanup = ExitStack()
 
     def get(self, key: str) -> str | None:
-        rows = self._select(f"SELECT value {_ENTRIES} AND key = ?", key)
-        return rows[0][0] if rows else None
+        if self._cache is not None and threading.current_thread() is threading.main_thread():
+            with suppress(*_ERRORS):
+                return self._cache.get(key)
+        return self._read(lambda cache: cache.get(key))
 
     def items(self) -> Iterator[tuple[str, str]]:
-        last = ""
-        query = f"SELECT key, value {_ENTRIES} AND typeof(key) = 'text' AND key > ? ORDER BY key LIMIT 1000"
-        while rows := self._select(query, last):
-            yield from rows
-            last = rows[-1][0]
+        for key in self._read(lambda cache: list(cache.iterkeys())) or ():
+            if isinstance(key, str) and not key.startswith(_LOCK) and (text := self.get(key)) is not None:
+                yield key, text
 
     def put(self, entries: Mapping[str, str]) -> None:
-        self._write_each(entries, lambda cache, key: cache.set(key, entries[key]))
+        self._write(lambda cache: [cache.set(key, text) for key, text in entries.items()])
 
     def delete(self, keys: Iterable[str]) -> None:
-        self._write_each(keys, lambda cache, key: cache.delete(key))
-        self._write(lambda cache: cache.expire())
+        self._write(lambda cache: ([cache.delete(key) for key in keys], cache.expire()))
 
-    def claim(self, name: str, seconds: float) -> bool:
-        return bool(self._write(lambda cache: cache.add(f"claim:{name}", "", expire=seconds)))
+    def lock(self, name: str, seconds: float) -> bool:
+        return self._write(lambda cache: cache.add(_LOCK + name, "", expire=seconds))
 
     def renew(self, names: Iterable[str], seconds: float) -> None:
-        self._write_each(names, lambda cache, name: cache.touch(f"claim:{name}", expire=seconds))
+        self._write(lambda cache: [cache.touch(_LOCK + name, expire=seconds) for name in names])
 
-    def release(self, name: str) -> None:
-        self._write(lambda cache: cache.delete(f"claim:{name}"))
+    def unlock(self, name: str) -> None:
+        self._write(lambda cache: cache.delete(_LOCK + name))
 
     def close(self) -> None:
-        with self._reading:
-            if self._reader is not None:
-                self._reader.close()
-                self._reader = None
         if self._cache is not None:
+            self._cache.close()
             with suppress(RuntimeError):
-                self._writer.submit(self._cache.close)
-        self._writer.shutdown()
+                self._worker.submit(self._cache.close)
+        self._worker.shutdown()
+        self._cache = None
+        self._cleanup.close()
 
-    def _select(self, query: str, argument: str) -> list[Any]:
-        with self._reading:
+    def _read(self, query: Callable[[Any], T]) -> T | None:
+        def read() -> T | None:
+            if self._cache is None and not self._file.exists():
+                return None
             try:
-                if self._reader is None:
-                    if not self._file.exists():
-                        return []
-                    self._reader = self._open_reader()
-                return self._reader.execute(query, (argument,)).fetchall()
-            except (sqlite3.Error, OSError) as error:
-                # Another process has made the file, and is about to make the table.
-                if "no such table" in str(error):
-                    return []
+                return query(self._open())
+            except _ERRORS as error:
                 raise StoreError(f"The cache {self.place} cannot be read ({error}).") from None
 
-    def _open_reader(self) -> sqlite3.Connection:
-        try:
-            return self._connect("mode=rw")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-                raise
-            # In a read-only or full folder SQLite cannot make the files that it keeps beside the database.
-            return self._connect("immutable=1")
-
-    def _connect(self, options: str) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            f"{self._file.as_uri()}?{options}",
-            uri=True,
-            timeout=PATIENCE_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        try:
-            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return connection
-
-    def _write_each(self, keys: Iterable[str], change: Callable[[Any, str], object]) -> None:
-        def change_all(cache: Any) -> None:
-            with cache.transact():
-                for key in keys:
-                    change(cache, key)
-
-        self._write(change_all)
+        return self._in_worker(read)
 
     def _write(self, change: Callable[[Any], T]) -> T:
+        def write() -> T:
+            # After one failure the queued writes fail at once, so that their timeouts do not add up.
+            try:
+                if not self._write_failure:
+                    self._open()
+                if not self._write_failure:
+                    with self._cache.transact():
+                        return change(self._cache)
+            except _ERRORS as error:
+                self._write_failure = str(error) or "database is locked"
+            raise StoreError(f"The cache {self.place} cannot be written ({self._write_failure}).")
+
+        return self._in_worker(write)
+
+    def _in_worker(self, job: Callable[[], T]) -> T:
         try:
-            done = self._writer.submit(self._apply, change)
+            done = self._worker.submit(job)
         except RuntimeError:
             raise StoreError(f"The cache {self.place} is closed.") from None
         return done.result()
 
-    def _apply(self, change: Callable[[Any], T]) -> T:
-        from diskcache import Timeout
-
-        # After one failure the writes queued behind it fail at once, so that their waits do not add up.
-        if self._write_failure is None:
+    def _open(self) -> Any:
+        if self._cache is None:
+            is_new = not self._file.parent.exists()
             try:
-                if self._cache is None:
-                    self._cache = self._open_cache()
-                return change(self._cache)
-            except Timeout:
-                self._write_failure = "database is locked"
-            except (sqlite3.Error, OSError, ValueError, TypeError) as error:
+                if self._file.exists():
+                    # diskcache would wait a minute for a lock while it opens.
+                    with closing(sqlite3.connect(self._file, timeout=TIMEOUT_SECONDS)) as connection:
+                        connection.executescript("BEGIN IMMEDIATE; ROLLBACK")
+                self._cache = _open_cache(self.place)
+            except sqlite3.OperationalError as error:
+                # diskcache writes whenever it opens. A cache that is read-only, full or locked is read from a copy.
                 self._write_failure = str(error)
-        raise StoreError(f"The cache {self.place} cannot be written ({self._write_failure}).")
+                copy = self._cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+                for file in self._file.parent.glob("cache.db*"):
+                    shutil.copyfile(file, Path(copy, file.name))
+                self._cache = _open_cache(copy)
+            if is_new:
+                (self._file.parent / ".gitignore").write_text("*\n", encoding="utf-8")
+        return self._cache
 
-    def _open_cache(self) -> Any:
-        import diskcache
 
-        class TextOnly(diskcache.Disk):  # type: ignore[misc]
-            """Keeps text in the database. Never unpickles (CVE-2025-69872), nor touches a file that a row names."""
-
-            def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
-                return 0, diskcache.core.MODE_RAW, None, value
-
-            def get(self, key: object, raw: bool) -> object:
-                return key
-
-            def fetch(self, mode: int, filename: str | None, value: object, read: bool) -> object:
-                return value
-
-            def remove(self, file_path: str) -> None:
-                pass
-
-        if self._file.exists():
-            # diskcache would wait a minute for a lock while it opens.
-            with closing(self._connect("mode=rw")) as connection:
-                connection.executescript("BEGIN IMMEDIATE; ROLLBACK")
-        is_new = not self._file.parent.exists()
-        cache = diskcache.Cache(
-            self.place,
-            timeout=PATIENCE_SECONDS,
-            disk=TextOnly,
-            eviction_policy="none",
-            cull_limit=0,
-            sqlite_mmap_size=0,
-        )
-        if is_new:
-            (self._file.parent / ".gitignore").write_text("*\n", encoding="utf-8")
-        return cache
+def _open_cache(folder: str) -> Any:
+    return diskcache.Cache(
+        folder, timeout=TIMEOUT_SECONDS, disk=_TextOnly, eviction_policy="none", cull_limit=0, sqlite_mmap_size=0
+    )

@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 from persona_test.core.errors import InputError
 from persona_test.core.extras import require
 from persona_test.core.secrets import redact
-from persona_test.models.cache._stores import PATIENCE_SECONDS, Store, StoreError
+from persona_test.models.cache._stores import TIMEOUT_SECONDS, Store, StoreError
 
 T = TypeVar("T")
 
-_ENTRY, _CLAIM = "persona-test:entry:", "persona-test:claim:"
+_ENTRY, _LOCK = "persona-test:entry:", "persona-test:claim:"
 
 
 class RedisStore(Store):
+    """Entries and locks are keys with a prefix each, so the server can hold other data too."""
+
     def __init__(self, url: str) -> None:
         __tracebackhide__ = True  # The URL may hold a password.
         scheme, _, rest = url.partition("://")
@@ -27,10 +29,10 @@ class RedisStore(Store):
             self._connections = self._redis.BlockingConnectionPool.from_url(
                 re.sub("^valkey", "redis", url),
                 max_connections=32,
-                timeout=PATIENCE_SECONDS,
-                socket_timeout=PATIENCE_SECONDS,
-                socket_connect_timeout=PATIENCE_SECONDS,
-                # One more try mends a connection that the server closed while it was idle.
+                timeout=TIMEOUT_SECONDS,
+                socket_timeout=TIMEOUT_SECONDS,
+                socket_connect_timeout=TIMEOUT_SECONDS,
+                # One more try replaces a connection that the server closed while it was idle.
                 retry=self._redis.retry.Retry(self._redis.backoff.NoBackoff(), 1, (self._redis.ConnectionError,)),
                 decode_responses=True,
                 encoding_errors="replace",
@@ -60,17 +62,17 @@ class RedisStore(Store):
         for batch in _batches(_ENTRY + key for key in keys):
             self._send("written", self._client.delete, *batch)
 
-    def claim(self, name: str, seconds: float) -> bool:
-        return bool(self._send("written", lambda: self._client.set(_CLAIM + name, "", nx=True, px=int(seconds * 1000))))
+    def lock(self, name: str, seconds: float) -> bool:
+        return bool(self._send("written", lambda: self._client.set(_LOCK + name, "", nx=True, px=int(seconds * 1000))))
 
     def renew(self, names: Iterable[str], seconds: float) -> None:
         commands = self._client.pipeline(transaction=False)
         for name in names:
-            commands.pexpire(_CLAIM + name, int(seconds * 1000))
+            commands.pexpire(_LOCK + name, int(seconds * 1000))
         self._send("written", commands.execute)
 
-    def release(self, name: str) -> None:
-        self._send("written", self._client.delete, _CLAIM + name)
+    def unlock(self, name: str) -> None:
+        self._send("written", self._client.delete, _LOCK + name)
 
     def close(self) -> None:
         self._connections.disconnect()

@@ -1,165 +1,156 @@
-"""The reply cache: its four modes, one call for identical requests, and carrying on when the store fails."""
+"""The reply cache: one call for identical requests, across threads and processes, and surviving a failed store."""
 
 from __future__ import annotations
 
-import json
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.core.secrets import HIDDEN, sealed, unsealed
 from persona_test.models._backend import NotCached
 from persona_test.models._throttle import STOPPED
-from persona_test.models.cache._stores import FORMAT, Store, StoreError, read_entry
+from persona_test.models.cache._stores import FORMAT, Entry, Store, StoreError, parse_entry
 
-# A worker renews its claims while it lives, so this is how long a dead one holds up the others.
-CLAIM_SECONDS = 5.0
+T = TypeVar("T")
 
-
-@dataclass(kw_only=True, slots=True)
-class Entry:
-    kind: str
-    value: Any
-    # When it was stored. None for one that this very call made.
-    created: float | None = None
-    # An earlier run stored it, so the model may have changed since.
-    is_old: bool = False
-
-
-class Flight:
-    """A call under way, whose outcome identical requests share."""
-
-    def __init__(self) -> None:
-        self.landed = threading.Event()
-        self.entry: Entry | None = None
-        self.error: ModelError | None = None
+# A process renews its locks while it lives, so this is how long a dead one delays the others.
+LOCK_SECONDS = 5.0
 
 
 class ReplyCache:
-    def __init__(self, store: Store | None, *, mode: str, run_id: str, shared: bool, stopped: threading.Event) -> None:
-        self.mode = mode
-        self.warnings: list[str] = []
-        self._store, self.run_id, self._shared, self._stopped = store, run_id, shared, stopped
-        self._read_failure: str | None = None
-        self._can_write = store is not None and mode != "replay"
-        self._lock = threading.Lock()
-        self._flights: dict[str, Flight] = {}
-        self._claims: set[str] = set()
-        self._renewer: threading.Thread | None = None
+    """Reads and writes entries. Whether an earlier run's reply may stand in for a model is decided in `_call.py`.
+
+    Args:
+        store: None if the cache is off.
+        mode: One of `CACHE_MODES`.
+        run_id: Marks the entries of this run.
+        shared: Whether other processes belong to the same run.
+        dry_run: Keep new entries in memory only.
+        stopped: Set when the run is stopped.
+    """
+
+    def __init__(
+        self, store: Store | None, *, mode: str, run_id: str, shared: bool, dry_run: bool, stopped: threading.Event
+    ) -> None:
+        self.mode, self.run_id = mode, run_id
+        # What went wrong with the store, if anything did.
+        self.warning = ""
+        self._store, self._shared, self._stopped = store, shared and not dry_run, stopped
+        self._planned: dict[str, Entry] | None = {} if dry_run else None
+        self._read_failure = ""
+        self._can_write = mode != "replay"
+        self._in_flight: dict[str, Future[Entry | None]] = {}
+        self._locks: set[str] = set()
+        if self._shared and store:
+            threading.Thread(target=self._renew_locks, name="persona-cache-locks", daemon=True).start()
+
+    def entry(self, kind: str, value: object, model: str, **fields: Any) -> Entry:
+        """A new entry of this run. It is not stored yet."""
+        created = int(time.time())
+        return Entry(format=FORMAT, kind=kind, value=value, model=model, created=created, run=self.run_id, **fields)
 
     def get(self, key: str) -> Entry | None:
+        """The entry under a key, if there is one and the mode allows reading it."""
         if self._store is None:
             return None
-        text = None
-        if self._read_failure is None:
-            try:
-                text = self._store.get(key)
-            except StoreError as error:
-                self._read_failure, self._can_write = str(error), False
-        if self._read_failure is not None:
-            if self.mode == "replay":
-                raise FatalModelError(f"{self._read_failure} A replay has no other source of replies.")
-            self._warn(f"{self._read_failure} The run goes on without it. Mend it or delete it.")
+        if self._planned and key in self._planned:
+            return self._planned[key]
+        try:
+            text = None if self._read_failure else self._store.get(key)
+        except StoreError as error:
+            text, self._read_failure, self._can_write = None, str(error), False
+            self.warning = f"{error} The run continues without it. Repair it or delete it."
+        if self._read_failure and self.mode == "replay":
+            raise FatalModelError(f"{self._read_failure} A replay has no other source of replies.")
         if text is None or (whole := unsealed(text)) is None:
             return None
-        entry = read_entry(whole, self._store.place)
+        entry = parse_entry(whole, self._store.place)
         if entry is None:
-            self._warn(f"The cache {self._store.place} holds damaged entries, which count as missing.")
-            return None
-        is_old = entry.get("run") != self.run_id
-        # A refresh asks each question once per run, not once per use. Release 0.1 masked secrets for good, and a
-        # check could not find one in such a reply.
-        if (
-            is_old
-            and entry["kind"] != "revision"
-            and (self.mode == "refresh" or (self.mode == "use" and HIDDEN in text))
-        ):
-            return None
-        return Entry(kind=entry["kind"], value=entry["value"], created=entry["created"], is_old=is_old)
+            self.warning = self.warning or f"The cache {self._store.place} holds damaged entries. They were skipped."
+        elif entry.run != self.run_id and entry.kind != "revision" and self.mode != "replay":
+            # Release 0.1 masked secrets irreversibly, so a check could not find one in such a reply.
+            return None if self.mode == "refresh" or HIDDEN in text else entry
+        return entry
 
-    def put(self, key: str, entry: Entry, *, model: str) -> None:
-        fields = {"format": FORMAT, "kind": entry.kind, "model": model, "created": int(time.time())}
-        text = json.dumps({**fields, "run": self.run_id, "value": entry.value}, separators=(",", ":"))
-        self._write(lambda store: store.put({key: sealed(text)}))
+    def put(self, key: str, entry: Entry) -> None:
+        """Store an entry. If that fails, the run continues with a warning."""
+        if self._planned is not None:
+            self._planned[key] = entry
+        else:
+            self._write(lambda store: store.put({key: sealed(entry.to_json())}))
 
     @contextmanager
-    def alone_with(self, key: str) -> Iterator[Flight]:
-        """After a miss. While another thread or worker makes this entry, it waits, and may then be handed theirs."""
+    def single_flight(self, key: str) -> Iterator[Future[Entry | None]]:
+        """After a miss, wait until no other thread or process of the run is making this entry.
+
+        Yields:
+            A future. If it is done, another thread has made the entry. If not, set its result for those that wait.
+        """
         if self._store is None:
-            yield Flight()
+            yield Future()
             return
         if self.mode == "replay":
             raise NotCached(
                 f"The cache {self._store.place} has no reply to this request, and a replay makes no calls. "
-                "Fill it with --persona-cache use."
+                "Run once without --persona-cache replay."
             )
-        mine = Flight()
-        while (flight := self._flights.setdefault(key, mine)) is not mine:
-            flight.landed.wait()
-            if flight.error is not None:
-                raise type(flight.error)(str(flight.error))
-            if flight.entry is not None:
-                mine.entry = Entry(kind=flight.entry.kind, value=flight.entry.value, created=time.time())
-                yield mine
+        mine: Future[Entry | None] = Future()
+        while (flight := self._in_flight.setdefault(key, mine)) is not mine:
+            if flight.result() is not None:
+                yield flight
                 return
+        failure: ModelError | None = None
         try:
-            with self._claimed(key):
+            with self.locked(key):
                 yield mine
         except ModelError as error:
-            mine.error = error
+            failure = error
             raise
         finally:
-            del self._flights[key]
-            mine.landed.set()
+            del self._in_flight[key]
+            if failure and not mine.done():
+                mine.set_exception(failure)
+            elif not mine.done():
+                mine.set_result(None)
+
+    @contextmanager
+    def locked(self, key: str) -> Iterator[None]:
+        """Hold a lock against the other processes of this run."""
+        if not self._shared:
+            yield
+            return
+        # The locks of a killed run carry its id, so they never delay another run.
+        name, pause = f"{self.run_id}:{key}", 0.01
+        while self._write(lambda store: store.lock(name, LOCK_SECONDS)) is False:
+            if self._stopped.wait(pause):
+                raise FatalModelError(STOPPED)
+            pause = min(pause * 2, 0.25)
+        self._locks.add(name)
+        try:
+            yield
+        finally:
+            self._locks.discard(name)
+            self._write(lambda store: store.unlock(name))
 
     def close(self) -> None:
+        """Close the store."""
         self._can_write = False
         if self._store is not None:
             self._store.close()
 
-    @contextmanager
-    def _claimed(self, key: str) -> Iterator[None]:
-        if not self._shared:
-            yield
-            return
-        # The claims of a killed run carry its id, so they never hold up the next one.
-        name, pause = f"{self.run_id}:{key}", 0.01
-        while self._write(lambda store: store.claim(name, CLAIM_SECONDS)) is False:
-            if self._stopped.wait(pause):
-                raise FatalModelError(STOPPED)
-            pause = min(pause * 2, 0.25)
-        with self._lock:
-            self._claims.add(name)
-            if self._renewer is None:
-                self._renewer = threading.Thread(target=self._renew_claims, name="persona-claims", daemon=True)
-                self._renewer.start()
+    def _renew_locks(self) -> None:
+        while not self._stopped.wait(LOCK_SECONDS / 4):
+            if self._locks:
+                self._write(lambda store: store.renew(self._locks.copy(), LOCK_SECONDS))
+
+    def _write(self, change: Callable[[Store], T]) -> T | None:
         try:
-            yield
-        finally:
-            with self._lock:
-                self._claims.discard(name)
-            self._write(lambda store: store.release(name))
-
-    def _renew_claims(self) -> None:
-        while not self._stopped.wait(CLAIM_SECONDS / 4):
-            if self._claims:
-                self._write(lambda store: store.renew(self._claims.copy(), CLAIM_SECONDS))
-
-    def _write(self, change: Callable[[Store], bool | None]) -> bool | None:
-        if self._store is not None and self._can_write:
-            try:
-                return change(self._store)
-            except StoreError as error:
-                self._can_write = False
-                # This matters more than damaged entries, so it takes their place as the one warning.
-                self.warnings[:] = [f"{error} The run goes on, and its new replies are not kept."]
-        return None
-
-    def _warn(self, message: str) -> None:
-        with self._lock:
-            if not self.warnings:
-                self.warnings.append(message)
+            return change(self._store) if self._store and self._can_write else None
+        except StoreError as error:
+            self._can_write = False
+            self.warning = f"{error} The run continues, and its new replies are not stored."
+            return None

@@ -1,29 +1,89 @@
-"""Where cache entries live: a folder, or a Redis server. Keys are digests and values are JSON text."""
+"""The format of a cache entry, and the interface of a store. Keys are digests and values are JSON text."""
 
 from __future__ import annotations
 
 import json
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NotRequired, TypedDict, cast
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any
+
+import msgspec
 
 from persona_test.core.errors import InputError, PersonaTestError
+from persona_test.models._apis import RawResponse
 
 FORMAT = 1
-# The longest wait for a locked or silent store.
-PATIENCE_SECONDS = 5.0
+# The longest wait for a store that is locked or does not answer.
+TIMEOUT_SECONDS = 5.0
 
 
-class Stored(TypedDict):
+class StoredReply(msgspec.Struct, omit_defaults=True):
+    """The fields of a `Reply` that the cache keeps."""
+
+    text: str
+    cut_off: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    dropped_settings: tuple[str, ...] = msgspec.field(default=(), name="dropped")
+    tool_calls: tuple[Any, ...] = ()
+    served_by: str = ""
+
+
+class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One value in the cache."""
+
     format: int
     kind: str
     model: str
     # In Unix time.
-    created: int
-    run: NotRequired[str]
-    # Shaped by `kind`.
+    created: Annotated[int, msgspec.Meta(ge=0, lt=2**35)]
+    # The id of the run that stored it.
+    run: str = ""
+    # Its type depends on `kind`.
     value: Any
+    # For a call through the gateway, what the client gets.
+    response: RawResponse | None = None
+    # For a remembered value, the revision of the model under test, or "run" if it depends on an unpinned model.
+    valid_for: str | None = None
+    # The run that computed it had not asked the model under test by its name.
+    bypassed_model: bool = False
+
+    def to_json(self, **more: str) -> str:
+        """The text that a store keeps. It is ASCII, so a lone surrogate survives."""
+        return json.dumps({**more, **msgspec.to_builtins(self)}, separators=(",", ":"))
+
+
+_VALUE_TYPES: dict[str, Any] = {
+    "reply": StoredReply,
+    "weights": list[list[Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]]],
+    "remembered": Any,
+    "revision": str,
+    # The message of a request that the provider rejected.
+    "too long": str,
+    "filtered": str,
+    "rejected": str,
+}
+
+
+def parse_entry(text: str | bytes, place: str) -> Entry | None:
+    """The entry in a text, or None if it is damaged.
+
+    Raises:
+        InputError: A later release wrote it, in a format that this one cannot read.
+    """
+    try:
+        fields = json.loads(text)
+        if fields["format"] > FORMAT:
+            raise InputError(
+                f"{place} holds cache entries in format {fields['format']}, and this persona-test reads format "
+                f"{FORMAT}. Upgrade persona-test, or use another cache."
+            )
+        entry = msgspec.convert(fields, Entry)
+        entry.value = msgspec.convert(entry.value, _VALUE_TYPES[entry.kind])
+    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
+        return None
+    return entry
 
 
 class StoreError(PersonaTestError):
@@ -31,76 +91,39 @@ class StoreError(PersonaTestError):
 
 
 class Store(ABC):
-    """Its methods are called from many threads at once, and raise StoreError."""
+    """Where entries are kept. Its methods are called from many threads at once, and raise `StoreError`."""
 
-    # Its path or address, fit to show.
+    # Its path or address, without any password.
     place: str
 
     @abstractmethod
-    def get(self, key: str) -> str | None: ...
+    def get(self, key: str) -> str | None:
+        """The text under a key, if there is one."""
 
     @abstractmethod
-    def put(self, entries: Mapping[str, str]) -> None: ...
+    def put(self, entries: Mapping[str, str]) -> None:
+        """Store texts under their keys."""
 
     @abstractmethod
-    def items(self) -> Iterator[tuple[str, str]]: ...
+    def items(self) -> Iterator[tuple[str, str]]:
+        """Every key with its text, in the order of the keys."""
 
     @abstractmethod
-    def delete(self, keys: Iterable[str]) -> None: ...
+    def delete(self, keys: Iterable[str]) -> None:
+        """Remove entries."""
 
     @abstractmethod
-    def claim(self, name: str, seconds: float) -> bool:
-        """Take a name for some seconds, unless another process holds it."""
+    def lock(self, name: str, seconds: float) -> bool:
+        """Take a lock that expires after some seconds. False if another process holds it."""
 
     @abstractmethod
-    def renew(self, names: Iterable[str], seconds: float) -> None: ...
+    def renew(self, names: Iterable[str], seconds: float) -> None:
+        """Extend locks."""
 
     @abstractmethod
-    def release(self, name: str) -> None: ...
+    def unlock(self, name: str) -> None:
+        """Release a lock."""
 
     @abstractmethod
-    def close(self) -> None: ...
-
-
-def read_entry(text: str, place: str) -> Stored | None:
-    """None if it is damaged."""
-    try:
-        return check_entry(json.loads(text), place)
-    except (ValueError, RecursionError):
-        return None
-
-
-def check_entry(entry: Any, place: str) -> Stored | None:
-    if not isinstance(entry, dict) or not isinstance(entry.get("format"), int):
-        return None
-    if entry["format"] > FORMAT:
-        raise InputError(
-            f"{place} holds cache entries in format {entry['format']}, and this persona-test reads format {FORMAT}. "
-            "Upgrade persona-test, or use another cache."
-        )
-    created, is_sound = entry.get("created"), _KINDS.get(str(entry.get("kind")))
-    if not (isinstance(created, int) and 0 <= created < 2**35 and isinstance(entry.get("model"), str)):
-        return None
-    return cast(Stored, entry) if is_sound and "value" in entry and is_sound(entry["value"]) else None
-
-
-def _is_reply(value: Any) -> bool:
-    if not isinstance(value, dict) or not isinstance(value.get("text"), str):
-        return False
-    dropped = value.get("dropped", [])
-    return isinstance(dropped, list) and all(isinstance(name, str) for name in dropped)
-
-
-def _is_weights(value: Any) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(row, list) and all(isinstance(x, float) and math.isfinite(x) for x in row) for row in value
-    )
-
-
-_KINDS: dict[str, Callable[[Any], bool]] = {
-    "reply": _is_reply,
-    "weights": _is_weights,
-    "too long": lambda value: isinstance(value, str),
-    "revision": lambda value: isinstance(value, str),
-    "remembered": lambda value: True,
-}
+    def close(self) -> None:
+        """Close the connections."""

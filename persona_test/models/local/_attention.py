@@ -16,8 +16,8 @@ import transformers
 from numpy.typing import NDArray
 
 IMPLEMENTATION = "persona_test_tree"
-# A long run of tokens is split, so that its early tokens are not scored against the keys that come after them.
-_RUN_TOKENS = {"cpu": 128}
+# A long segment is split, so that its early tokens are not scored against the keys that come after them.
+_SEGMENT_TOKENS = {"cpu": 128}
 # In units of one query scored against one key: what fetching a key costs, and what a call costs.
 _FETCH_COST = 8
 _CALL_COST = {"cpu": 2_000}
@@ -27,7 +27,7 @@ _running = threading.local()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Segment:
     """Consecutive tokens of one text: the last `len(tokens)` nodes of `path`."""
 
     path: list[int]
@@ -86,19 +86,21 @@ class KeyValueStore:
 
 
 class Pass:
-    """One forward pass over some runs. Inside `with`, the model's attention layers call `attend`."""
+    """One forward pass over some segments. Inside `with`, the model's attention layers call `attend`."""
 
-    def __init__(self, runs: Sequence[Run], store: KeyValueStore, device: str, check: Callable[[], None]) -> None:
+    def __init__(
+        self, segments: Sequence[Segment], store: KeyValueStore, device: str, check: Callable[[], None]
+    ) -> None:
         self._store = store
         self._check = check
         self._layer = 0
-        # Sorting by path puts the runs with a common prefix side by side.
-        runs = sorted(runs, key=lambda run: run.path)
-        self.tokens = [token for run in runs for token in run.tokens]
-        self.positions = [place for run in runs for place in range(len(run.path) - len(run.tokens), len(run.path))]
-        self.slots = [slot for run in runs for slot in run.path[-len(run.tokens) :]]
+        # Sorting by path puts the segments with a common prefix side by side.
+        segments = sorted(segments, key=lambda segment: segment.path)
+        self.tokens = [token for segment in segments for token in segment.tokens]
+        self.positions = [at for each in segments for at in range(len(each.path) - len(each.tokens), len(each.path))]
+        self.slots = [slot for segment in segments for slot in segment.path[-len(segment.tokens) :]]
         self._written = torch.tensor(self.slots)
-        self._groups = _group(runs, device)
+        self._groups = _group(segments, device)
 
     def __enter__(self) -> None:
         _running.current = self
@@ -132,14 +134,14 @@ class Pass:
         return output
 
 
-def _group(runs: Sequence[Run], device: str) -> list[_Group]:
+def _group(segments: Sequence[Segment], device: str) -> list[_Group]:
     """Joins neighbours whenever one masked call costs less than two. On a GPU that is nearly always."""
     call_cost = _CALL_COST.get(device, _ACCELERATOR_CALL_COST)
     groups: list[_Group] = []
     row = 0
-    for run in runs:
-        whole, step = np.array(run.path), _RUN_TOKENS.get(device, len(run.tokens))
-        for start in range(len(whole) - len(run.tokens), len(whole), step):
+    for segment in segments:
+        whole, step = np.array(segment.path), _SEGMENT_TOKENS.get(device, len(segment.tokens))
+        for start in range(len(whole) - len(segment.tokens), len(whole), step):
             path = whole[: start + step]
             count = len(path) - start
             row += count

@@ -37,18 +37,18 @@ class ChatFormat:
         self.stops: tuple[str, ...] = () if self._template else ("\nUser:",)
 
     def encode(self, messages: Messages, *, reasoning: bool = True) -> list[int]:
-        """The prompt's tokens. A last message from the assistant is left open, to be continued."""
+        """The prompt's tokens. A last message from the assistant is a prefill, which the model continues."""
         turns = [self._turn(message) for message in messages]
-        opening = turns.pop()["content"] if turns and turns[-1]["role"] == "assistant" else ""
+        prefill = turns.pop()["content"] if turns and turns[-1]["role"] == "assistant" else ""
         if not turns:
             raise ModelError("A prompt needs a message from the user or the system.")
-        text = self._render_leniently(turns, reasoning and not opening)
+        text = self._render_leniently(turns, reasoning and not prefill)
         if not self._template:
-            return self._start + self._tokenize(f"{text} {opening}" if opening else text)
-        if opening or not reasoning:
-            text += self._way_to_the_answer(text)
+            return self._start + self._tokenize(f"{text} {prefill}" if prefill else text)
+        if prefill or not reasoning:
+            text += self._skip_reasoning(text)
         # A template writes the start token if its model wants one, so the tokenizer adds none.
-        tokens = self._tokenize(text + opening)
+        tokens = self._tokenize(text + prefill)
         while self._start and tokens[: 2 * len(self._start)] == 2 * self._start:
             del tokens[: len(self._start)]
         return tokens
@@ -62,7 +62,7 @@ class ChatFormat:
         """The ways to start a reply with the label: as it is, and after a space."""
         if label not in self._forms:
             if not label.strip():
-                raise ModelError("A label to weigh cannot be empty.")
+                raise ModelError("A label to score cannot be empty.")
             self._forms[label] = list(dict.fromkeys(self._continuation(text) for text in (label, " " + label.lstrip())))
         return self._forms[label]
 
@@ -76,7 +76,7 @@ class ChatFormat:
         after = self._tokenize(text.rpartition(mark)[2].strip()) if mark in text else []
         return after[0] if after and after[0] in self._control_tokens else None
 
-    def _way_to_the_answer(self, prompt: str) -> str:
+    def _skip_reasoning(self, prompt: str) -> str:
         """Some templates open the reasoning, or a message's header, whatever they are told."""
         if prompt.rstrip().endswith("<think>"):
             return "\n</think>\n\n"

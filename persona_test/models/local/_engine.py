@@ -10,14 +10,17 @@ import torch
 
 from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.models.local._jobs import Job
+from persona_test.models.local._loading import using
 from persona_test.models.local._runners import Runner
 
 _CLOSING_SECONDS = 10
 
 
 class Engine:
-    def __init__(self, runner: Runner) -> None:
-        self.runner = runner
+    """Owns a runner, and the thread that steps it."""
+
+    def __init__(self, runner: Runner, device: torch.device) -> None:
+        self.runner, self._device = runner, device
         self._jobs: list[Job] = []
         self._changed = threading.Condition()
         self._closed = False
@@ -57,9 +60,11 @@ class Engine:
     def _serve(self) -> None:
         with torch.inference_mode():
             while jobs := self._waiting_jobs():
-                self._step(jobs)
+                with using(self._device):
+                    self._step(jobs)
         # Freed while `close` waits. A caller's thread might otherwise be inside torch, freeing it, as Python exits.
-        del self.runner
+        with using(self._device):
+            del self.runner
 
     def _waiting_jobs(self) -> list[Job]:
         with self._changed:
@@ -85,7 +90,7 @@ class Engine:
         elif len(jobs) == 1:
             _fail(jobs, ModelError, f"The model failed: {reason}")
         else:
-            # One request's fault must not cost its batch mates their replies.
+            # One faulty request must not fail the others in its batch.
             for job in jobs:
                 if not job.ended.is_set():
                     self._step([job])

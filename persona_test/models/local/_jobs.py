@@ -1,4 +1,4 @@
-"""The two things asked of a model: to weigh labels and to write a reply. Each says what it needs read next."""
+"""The two things asked of a model: to score labels and to write a reply. Each names the tokens to read next."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Job(ABC):
             self.ended.set()
 
 
-class Weighing(Job):
+class Scoring(Job):
     """The log-probability that the reply starts with each label, summed over the label's forms."""
 
     def __init__(self, prompt: list[int], forms: Sequence[Sequence[Tokens]]) -> None:
@@ -101,8 +101,8 @@ class Writing(Job):
 
     def reads(self, guesses: int = 0) -> list[Read]:
         tokens = self.prompt + self.reply
-        room = min(guesses, self.sampling.max_tokens - len(self.reply) - 1)
-        self._guessed = _guess(tokens, room) if self.reply and room > 0 else []
+        most = min(guesses, self.sampling.max_tokens - len(self.reply) - 1)
+        self._guessed = _guess(tokens, most) if self.reply and most > 0 else []
         return [Read(tokens=tokens + self._guessed, outputs=1 + len(self._guessed))]
 
     def take(self, logits: torch.Tensor) -> None:

@@ -18,21 +18,24 @@ from persona_test.models.local._files import ModelFiles, weight_files
 
 # transformers changes torch's default dtype while it loads, and its lazy imports are not safe across threads.
 _ONE_AT_A_TIME = threading.RLock()
+# MPS aborts the process if two threads use it at once (pytorch#197805).
+_DEVICE_LOCKS = {"mps": threading.RLock()}
 _SAFELY = {"trust_remote_code": False, "local_files_only": True}
 # What a tokenizer or config gives when it knows of no limit is far above this.
-_LARGEST_WINDOW = 100_000_000
+_LONGEST_CONTEXT = 100_000_000
 
 
 @contextlib.contextmanager
-def loading(name: str) -> Iterator[None]:
-    """Keeps the console quiet, and turns whatever goes wrong into one message."""
+def loading(name: str, device: str) -> Iterator[torch.device]:
+    """Wrap the loading of a model onto a device. This keeps the console quiet, and turns any error into one message."""
     logging = transformers.utils.logging
     with _ONE_AT_A_TIME:
         bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
         logging.disable_progress_bar()
         logging.set_verbosity_error()
         try:
-            yield
+            with using(chosen := choose_device(device)):
+                yield chosen
         except PersonaTestError:
             raise
         except Exception as error:
@@ -47,11 +50,18 @@ def loading(name: str) -> Iterator[None]:
 
 
 def choose_device(wanted: str = "auto") -> torch.device:
-    if wanted != "auto":
-        return torch.device(wanted)
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    """The named device, or the best one that there is."""
+    if wanted == "auto":
+        wanted = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if wanted.startswith("cuda"):
+        # cuDNN plans its attention anew for each shape, and nearly every pass has a new one (pytorch#155958).
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    return torch.device(wanted)
+
+
+def using(device: torch.device) -> contextlib.AbstractContextManager[object]:
+    """Hold this around all work on a device, including the loading of weights."""
+    return _DEVICE_LOCKS.get(device.type) or contextlib.nullcontext()
 
 
 def choose_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
@@ -97,11 +107,11 @@ def load_language_model(files: ModelFiles, device: torch.device, dtype: torch.dt
     return adapted.merge_and_unload().eval()
 
 
-def window_of(model: Any, tokenizer: Any) -> int:
-    """The most tokens that the model can read."""
+def context_length_of(model: Any, tokenizer: Any) -> int:
+    """The model's context length, in tokens."""
     config = model.config.get_text_config()
     limits = (getattr(config, "max_position_embeddings", None), getattr(config, "max_seq_len", None))
-    return min(next((limit for limit in limits if limit and limit > 0), tokenizer.model_max_length), _LARGEST_WINDOW)
+    return min(next((limit for limit in limits if limit and limit > 0), tokenizer.model_max_length), _LONGEST_CONTEXT)
 
 
 def _load(kind: Any, files: ModelFiles, *, optional: str | None = None, **options: Any) -> Any:
@@ -120,7 +130,7 @@ def _load(kind: Any, files: ModelFiles, *, optional: str | None = None, **option
 
 
 def _stored_dtype(files: ModelFiles) -> torch.dtype:
-    """The half-precision type of all the weights, or else float32. A config's own word on this may be wrong."""
+    """The half-precision type of all the weights, or else float32. The config may be wrong about this."""
     kinds = set()
     for file in weight_files(files.weights):
         with safetensors.safe_open(files.weights / file, "pt") as tensors:
@@ -129,7 +139,7 @@ def _stored_dtype(files: ModelFiles) -> torch.dtype:
 
 
 def _needs_several_gpus(files: ModelFiles, dtype: torch.dtype) -> bool:
-    """One GPU is faster than several, so a model is spread only if it would leave little room for its batches."""
+    """One GPU is faster than several, so a model is spread only if it would leave little memory for its batches."""
     stored = sum((files.weights / file).stat().st_size for file in weight_files(files.weights))
     free, _ = torch.cuda.mem_get_info()
     return stored * dtype.itemsize / _stored_dtype(files).itemsize > 0.7 * free

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from persona_test.core.errors import ModelError
-from persona_test.models.local._attention import KeyValueStore, Pass, Run
+from persona_test.models.local._attention import KeyValueStore, Pass, Segment
 from persona_test.models.local._jobs import Job, Read, Writing
 from persona_test.models.local._tree import PrefixTree
 
@@ -33,10 +33,10 @@ class PackedRunner:
     def step(self, jobs: Sequence[Job], check: Callable[[], None]) -> None:
         """Runs one pass for the jobs that fit, oldest first. A long prompt takes several passes."""
         try:
-            runs, ready = self._plan(jobs)
-            if not runs:
+            segments, ready = self._plan(jobs)
+            if not segments:
                 return
-            logits = self._forward(runs, [slot for _, slots in ready for slot in slots], check)
+            logits = self._forward(segments, [slot for _, slots in ready for slot in slots], check)
         except BaseException:
             # The tree now has nodes whose keys were never written.
             self._tree.clear()
@@ -60,8 +60,8 @@ class PackedRunner:
         self._tree, self.store = PrefixTree(capacity), KeyValueStore(capacity)
         return True
 
-    def _plan(self, jobs: Sequence[Job]) -> tuple[list[Run], list[tuple[Job, list[int]]]]:
-        """The runs of the next pass, and the jobs that it answers, each with the slots whose logits it wants."""
+    def _plan(self, jobs: Sequence[Job]) -> tuple[list[Segment], list[tuple[Job, list[int]]]]:
+        """The segments of the next pass, and the jobs that it answers, each with the slots whose logits it wants."""
         self._tree.begin_pass()
         plan = _Plan(self._tree, self.pack_tokens)
         ready: list[tuple[Job, list[int]]] = []
@@ -70,19 +70,19 @@ class PackedRunner:
         # Replies under way go first: they need a token each, and their keys must stay in the tree.
         for job in sorted(jobs, key=lambda job: not (isinstance(job, Writing) and job.reply)):
             reads = job.reads(guesses)
-            first = not plan.runs
+            first = not plan.segments
             slots = plan.add(reads)
             if slots is not None:
                 ready.append((job, slots))
                 outputs += len(slots)
-            elif first and not plan.runs:
+            elif first and not plan.segments:
                 job.fail(ModelError(f"A text of {len(reads[0].tokens):,} tokens does not fit in the free memory."))
-            if slots is None or plan.room <= 0 or outputs >= _PACK_OUTPUTS:
+            if slots is None or plan.free_tokens <= 0 or outputs >= _PACK_OUTPUTS:
                 break
-        return plan.runs, ready
+        return plan.segments, ready
 
-    def _forward(self, runs: list[Run], wanted: list[int], check: Callable[[], None]) -> torch.Tensor:
-        flat = Pass(runs, self.store, self._device.type, check)
+    def _forward(self, segments: list[Segment], wanted: list[int], check: Callable[[], None]) -> torch.Tensor:
+        flat = Pass(segments, self.store, self._device.type, check)
         rows = {slot: row for row, slot in enumerate(flat.slots)}
         with flat:
             logits = self._model(
@@ -98,9 +98,9 @@ class PackedRunner:
 
 
 class _Plan:
-    def __init__(self, tree: PrefixTree, room: int) -> None:
-        self.runs: list[Run] = []
-        self.room = room
+    def __init__(self, tree: PrefixTree, free_tokens: int) -> None:
+        self.segments: list[Segment] = []
+        self.free_tokens = free_tokens
         self._tree = tree
         self._computed: set[int] = set()
 
@@ -111,23 +111,23 @@ class _Plan:
             path = self._tree.match(read.tokens)
             known, prefix = len(path), len(read.tokens) - read.outputs
             # Only the prefix is bounded: a job's outputs must all come from one pass.
-            whole = known >= prefix or prefix - known <= self.room or read is not reads[0]
-            new = read.tokens[known:] if whole else read.tokens[known : known + self.room]
+            whole = known >= prefix or prefix - known <= self.free_tokens or read is not reads[0]
+            new = read.tokens[known:] if whole else read.tokens[known : known + self.free_tokens]
             if not self._tree.hold(path, len(read.tokens) - known):
                 return None
             # The tree keeps no logits, so an output that it knows from an earlier pass is read again.
             for index in range(prefix, known):
                 if path[index] not in self._computed:
-                    self._run(path[: index + 1], read.tokens[index : index + 1])
+                    self._add_segment(path[: index + 1], read.tokens[index : index + 1])
             if new:
                 path = self._tree.extend(path, new)
-                self._run(path, new)
+                self._add_segment(path, new)
             if not whole:
                 return None
             outputs += path[prefix:]
         return outputs
 
-    def _run(self, path: list[int], tokens: list[int]) -> None:
-        self.runs.append(Run(path=path, tokens=tokens))
+    def _add_segment(self, path: list[int], tokens: list[int]) -> None:
+        self.segments.append(Segment(path=path, tokens=tokens))
         self._computed.update(path[-len(tokens) :])
-        self.room -= len(tokens)
+        self.free_tokens -= len(tokens)

@@ -16,7 +16,7 @@ from persona_test.models.local._files import ModelFiles, fetch_files, find_files
 from persona_test.models.local._process import import_libraries
 
 if TYPE_CHECKING:
-    from persona_test.models.local._session import Session
+    from persona_test.models.local._loaded import LoadedModel
 
 _DEFAULT_OPTIONS = {"device": "auto", "precision": "auto", "revision": "main"}
 _PRECISIONS = ("auto", "float32", "float16", "bfloat16")
@@ -28,12 +28,13 @@ class LocalBackend(Backend):
 
     can_weigh = True
     in_process = True
+    pinned = True
 
     def __init__(self, name: str) -> None:
         self._name, self._options = split_options(name)
         self._lock = threading.Lock()
         self._files: ModelFiles | None = None
-        self._session: Session | None = None
+        self._loaded: LoadedModel | None = None
         self._failure: PersonaTestError | None = None
         self._closed = False
 
@@ -71,9 +72,9 @@ class LocalBackend(Backend):
     def close(self) -> None:
         # Takes no lock: a download or a load may hold it for minutes.
         self._closed = True
-        session, self._session = self._session, None
-        if session:
-            session.close()
+        loaded, self._loaded = self._loaded, None
+        if loaded:
+            loaded.close()
 
     def _fetch(self) -> ModelFiles:
         if self._failure:
@@ -85,25 +86,25 @@ class LocalBackend(Backend):
             raise
         return self._files
 
-    def _open(self) -> Session:
+    def _open(self) -> LoadedModel:
         with self._lock:
-            if self._session is None and not self._closed:
-                self._session = self._load(self._fetch())
+            if self._loaded is None and not self._closed:
+                self._loaded = self._load(self._fetch())
             if self._closed:
                 self.close()
-            if session := self._session:
-                return session
+            if loaded := self._loaded:
+                return loaded
         raise FatalModelError(f"The model {self._name} was closed.")
 
-    def _load(self, files: ModelFiles) -> Session:
+    def _load(self, files: ModelFiles) -> LoadedModel:
         # After Ctrl-C, Python aborts if it exits while another thread is inside torch.
         atexit.register(self._wait_for_load)
         try:
             import_libraries()
-            from persona_test.models.local._session import Session
+            from persona_test.models.local._loaded import LoadedModel
 
             device, precision = self._options["device"], self._options["precision"]
-            return Session(self._name, files, self._check_open, device=device, precision=precision)
+            return LoadedModel(self._name, files, self._check_open, device=device, precision=precision)
         except PersonaTestError as error:
             self._failure = error
             raise
@@ -119,14 +120,18 @@ class LocalBackend(Backend):
         self._lock.acquire(timeout=_EXIT_WAIT_SECONDS)
 
 
-def split_options(text: str) -> tuple[str, dict[str, str]]:
-    name, options = text, dict(_DEFAULT_OPTIONS)
+def split_options(text: str, *, has_precision: bool = True) -> tuple[str, dict[str, str]]:
+    """A model's name, and the options that follow it after commas."""
+    name = text
+    options = {key: value for key, value in _DEFAULT_OPTIONS.items() if has_precision or key != "precision"}
     while "," in name and "=" in name.rpartition(",")[2]:
         name, _, option = name.rpartition(",")
         key, _, value = (part.strip() for part in option.partition("="))
         if key not in options or not value:
-            raise InputError(f"hf:{text} has the option {option!r}. Give a value to one of: {', '.join(options)}.")
+            raise InputError(
+                f"The model {text} has the option {option!r}. Give a value to one of: {', '.join(options)}."
+            )
         options[key] = value
-    if options["precision"] not in _PRECISIONS:
-        raise InputError(f"hf:{text} has an unknown precision. Choose from: {', '.join(_PRECISIONS)}.")
+    if has_precision and options["precision"] not in _PRECISIONS:
+        raise InputError(f"The model {text} has an unknown precision. Choose from: {', '.join(_PRECISIONS)}.")
     return name, options

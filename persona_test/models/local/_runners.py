@@ -59,7 +59,7 @@ def _may_read_trees(model: Any) -> bool:
     )
 
 
-class _Probe(Job):
+class _TrialJob(Job):
     def reads(self, guesses: int = 0) -> list[Read]:
         return [Read(tokens=self.prompt)]
 
@@ -71,14 +71,14 @@ def _try_trees(model: Any, *, exact: bool) -> PackedRunner | None:
     """Switches the model to tree attention, if that gives its own logits. The runner returned is the trial's."""
     # Two texts with a common start. Flattened, the second follows tokens that it must not see.
     texts = [[11, 12, 13, 14], [11, 12, 15, 16]]
-    runner, probes = PackedRunner(model, 16), [_Probe(text) for text in texts]
+    runner, jobs = PackedRunner(model, 16), [_TrialJob(text) for text in texts]
     own_attention = model.config._attn_implementation
     with contextlib.suppress(Exception):
         tokens = torch.tensor(texts, device=model.device)
         expected = model(input_ids=tokens, use_cache=False).logits[:, -1].float().cpu()
         model.set_attn_implementation(IMPLEMENTATION)
-        runner.step(probes, lambda: None)
-        error = (torch.stack([probe.logits for probe in probes]) - expected).norm() / expected.norm()
+        runner.step(jobs, lambda: None)
+        error = (torch.stack([job.logits for job in jobs]) - expected).norm() / expected.norm()
         if error <= (1e-4 if exact else 0.1) and _saw_every_window(model, runner.store.windows):
             return runner
     model.set_attn_implementation(own_attention)

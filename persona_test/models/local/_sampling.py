@@ -1,4 +1,4 @@
-"""Picks a reply's next token, by randomness that belongs to that reply alone."""
+"""Picks a reply's next token, with a random generator of that reply's own."""
 
 from __future__ import annotations
 
@@ -29,8 +29,10 @@ _RANGES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
-    temperature: float = 0.0
-    max_tokens: int = 512
+    """The settings of one reply. The defaults are for a request that sets none, as from an agent's own client."""
+
+    temperature: float = 1.0
+    max_tokens: int = 4096
     top_p: float = 1.0
     top_k: int = 0
     repetition_penalty: float = 1.0
@@ -44,7 +46,8 @@ def read_settings(request: Request) -> tuple[Sampling, tuple[str, ...]]:
     """The request's settings, and the names of the defaults that mean nothing to a local model."""
     known = [field.name for field in fields(Sampling)]
     given: dict[str, Any] = {name: value for name, value in request.settings.items() if value is not None}
-    unknown = sorted(given.keys() - known)
+    # Clients send these even when they ask for nothing by them.
+    unknown = sorted(name for name in given.keys() - {*known, "n", "parallel_tool_calls"} if given[name])
     if refused := [name for name in unknown if name not in request.defaults]:
         raise FatalModelError(f"A local model has no setting {', '.join(refused)}. It takes: {', '.join(known)}.")
     for name, (low, high, whole) in _RANGES.items():

@@ -14,6 +14,7 @@ from persona_test.core.messages import Messages
 from persona_test.models._backend import Backend, Reply, Request
 from persona_test.models.local._files import ModelFiles, fetch_files, find_files
 from persona_test.models.local._process import import_libraries
+from persona_test.models.local._route import split_options
 
 if TYPE_CHECKING:
     from persona_test.models._model import Model
@@ -46,7 +47,7 @@ def infer(model: Model | str, pairs: Sequence[tuple[str, str]]) -> list[Inferenc
     if not pairs:
         return []
     if isinstance(model, str):
-        return _classifier(_fetched(model.removeprefix(ROUTE))).infer(pairs)
+        return _backend_for(model.removeprefix(ROUTE)).infer(pairs)
     if not model.name.startswith(ROUTE):
         raise InputError(f"{model.name} is no inference model. Open one as {ROUTE}NAME.")
     prompts: list[Messages] = [
@@ -60,9 +61,10 @@ class EntailmentBackend(Backend):
 
     can_weigh = True
     in_process = True
+    pinned = True
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._name, self._options = split_options(name, has_precision=False)
         self._files: ModelFiles | None = None
         self._lock = threading.Lock()
 
@@ -71,7 +73,7 @@ class EntailmentBackend(Backend):
         return {"route": "nli", "name": self._name, "window": [_WINDOW, _OVERLAP]}
 
     def revision(self, *, fetch: bool) -> str | None:
-        files = self._fetch() if fetch else self._files or find_files(self._name)
+        files = self._fetch() if fetch else self._files or find_files(self._name, self._options["revision"])
         return files.revision if files else None
 
     def generate(self, request: Request) -> Reply:
@@ -81,15 +83,22 @@ class EntailmentBackend(Backend):
         if tuple(labels) != Inference._fields or any(len(prompt) != 2 for prompt in prompts):
             raise self._misused()
         pairs = [(str(prompt[0]["content"]), str(prompt[1]["content"])) for prompt in prompts]
-        found = _classifier(self._fetch()).infer(pairs)
-        return [[round(math.log(max(share, _TINY)), 6) for share in row] for row in found]
+        return [[round(math.log(max(share, _TINY)), 6) for share in row] for row in self.infer(pairs)]
+
+    def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
+        """Classify pairs without the cache."""
+        files = self._fetch()
+        # `functools.cache` alone would let every waiting thread load the weights.
+        with _one_load:
+            classifier = _classifier(files, self._options["device"])
+        return classifier.infer(pairs)
 
     def highest_cost(self, request: Request) -> float:
         return 0.0
 
     def _fetch(self) -> ModelFiles:
         with self._lock:
-            self._files = self._files or fetch_files(self._name)
+            self._files = self._files or fetch_files(self._name, self._options["revision"])
             return self._files
 
     def _misused(self) -> FatalModelError:
@@ -97,18 +106,20 @@ class EntailmentBackend(Backend):
 
 
 class _Classifier:
-    def __init__(self, files: ModelFiles) -> None:
+    def __init__(self, files: ModelFiles, device: str) -> None:
         import_libraries()
         from persona_test.models.local import _loading
 
-        with _loading.loading(str(files.weights)):
+        with _loading.loading(str(files.weights), device) as chosen:
             self._tokenizer = _loading.load_tokenizer(files)
-            model = _loading.load_classifier(files, _loading.choose_device())
+            model = _loading.load_classifier(files, chosen)
         # So that "[SEP]" in a text is read as text.
         self._tokenizer.split_special_tokens = True
         self._tokenizer.padding_side = "right"
         self._model = model
-        self._room = min(_WINDOW, _loading.window_of(model, self._tokenizer), self._tokenizer.model_max_length) - 8
+        self._text_tokens = (
+            min(_WINDOW, _loading.context_length_of(model, self._tokenizer), self._tokenizer.model_max_length) - 8
+        )
         labels = {label.casefold(): int(column) for column, label in model.config.id2label.items()}
         if "entailment" not in labels:
             raise FatalModelError(
@@ -116,10 +127,10 @@ class _Classifier:
                 "Name a natural-language-inference model."
             )
         self._entailment, self._contradiction = labels["entailment"], labels.get("contradiction")
-        self._lock = threading.Lock()
+        self._lock, self._device_lock = threading.Lock(), _loading.using(chosen)
 
     def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
-        with self._lock:
+        with self._lock, self._device_lock:
             grids = [self._grid(*pair) for pair in pairs]
             found = dict(self._classify(list(dict.fromkeys(pair for grid in grids for row in grid for pair in row))))
         return [_combined([[found[pair] for pair in row] for row in grid]) for grid in grids]
@@ -127,8 +138,8 @@ class _Classifier:
     def _grid(self, premise: str, hypothesis: str) -> list[list[tuple[str, str]]]:
         """A row for each window of the hypothesis, which pairs it with every window of the premise."""
         return [
-            [(part, claim) for part, _ in self._windows(premise, self._room - length)]
-            for claim, length in self._windows(hypothesis, self._room // 2)
+            [(part, claim) for part, _ in self._windows(premise, self._text_tokens - length)]
+            for claim, length in self._windows(hypothesis, self._text_tokens // 2)
         ]
 
     def _windows(self, text: str, size: int) -> list[tuple[str, int]]:
@@ -149,7 +160,7 @@ class _Classifier:
         import torch
 
         premises, hypotheses = (list(side) for side in zip(*pairs, strict=True))
-        encoded = self._tokenizer(premises, hypotheses, truncation=True, max_length=self._room + 8)
+        encoded = self._tokenizer(premises, hypotheses, truncation=True, max_length=self._text_tokens + 8)
         lengths = [len(tokens) for tokens in encoded["input_ids"]]
         waiting = sorted(range(len(pairs)), key=lambda index: -lengths[index])
         while waiting:
@@ -193,11 +204,6 @@ def _combined(grid: Sequence[Sequence[tuple[float, float]]]) -> Inference:
     return Inference(entailment / total, max(0.0, 1 - (entailment + contradiction) / total), contradiction / total)
 
 
-_fetched = functools.cache(fetch_files)
-_loaded = functools.cache(_Classifier)
+_backend_for = functools.cache(EntailmentBackend)
+_classifier = functools.cache(_Classifier)
 _one_load = threading.Lock()
-
-
-def _classifier(files: ModelFiles) -> _Classifier:
-    with _one_load:
-        return _loaded(files)

@@ -28,7 +28,7 @@ _IGNORED = -100
 
 @dataclass(frozen=True, kw_only=True)
 class LoraSettings:
-    """The paper gives none of these."""
+    """The training's hyperparameters. The paper gives none of them."""
 
     rank: int = 8
     epochs: int = 3
@@ -53,7 +53,7 @@ class TrainingLog(TypedDict):
 
 
 def check_trainable(model_name: str, folder: Path) -> None:
-    """Call it before anything is paid for."""
+    """Refuse a model or a folder that cannot be used. Call this before anything is paid for."""
     if not model_name.startswith("hf:"):
         raise InputError(f"LoRA needs a model's weights, so {model_name!r} cannot be trained. Name an hf: model.")
     if folder.exists() and not (folder / LOG_NAME).is_file() and (folder.is_file() or any(folder.iterdir())):
@@ -68,7 +68,7 @@ def train_adapter(
     *,
     progress: Callable[[str], None] = lambda line: None,
 ) -> TrainingLog:
-    """Learn each dialogue's last turn, and give the log. An adapter in `folder` from the same inputs is kept."""
+    """Learn each dialogue's last turn, and return the log. An adapter in `folder` from the same inputs is kept."""
     check_trainable(model_name, folder)
     base, options = split_options(model_name.removeprefix("hf:"))
     files = fetch_files(base, options["revision"])
@@ -117,16 +117,15 @@ def _train(
 
     from persona_test.models.local import _loading
 
-    device = _loading.choose_device(device_name)
-    # float16 would need loss scaling.
-    dtype = torch.bfloat16 if _loading.choose_dtype(device) == torch.bfloat16 else torch.float32
-    with _loading.loading(name):
+    with _loading.loading(name, device_name) as device:
+        # float16 would need loss scaling.
+        dtype = torch.bfloat16 if _loading.choose_dtype(device) == torch.bfloat16 else torch.float32
         tokenizer = _loading.load_tokenizer(files)
         base = _loading.load_language_model(files, device, dtype)
     if device.type == "cpu":
         # They may still be in their stored half precision, in which a CPU trains many times slower.
         base = base.float()
-    examples = _examples(tokenizer, dialogues, _loading.window_of(base, tokenizer))
+    examples = _examples(tokenizer, dialogues, _loading.context_length_of(base, tokenizer))
     torch.manual_seed(settings.seed)
     config = peft.LoraConfig(
         r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear", task_type="CAUSAL_LM"
@@ -139,20 +138,21 @@ def _train(
         order = seeded(settings.seed, "lora", epoch).sample(examples, len(examples))
         losses = []
         for start in range(0, len(order), settings.batch_size):
-            loss = model(**_batch(order[start : start + settings.batch_size], model.device), use_cache=False).loss
-            if not torch.isfinite(loss):
-                raise ModelError(f"Training diverged in epoch {epoch}. Lower --learning-rate.")
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(weights, 1.0)
-            optimizer.step()
-            optimizer.zero_grad()
-            losses.append(loss.item())
+            with _loading.using(device):
+                loss = model(**_batch(order[start : start + settings.batch_size], model.device), use_cache=False).loss
+                if not torch.isfinite(loss):
+                    raise ModelError(f"Training diverged in epoch {epoch}. Lower --learning-rate.")
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(weights, 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                losses.append(loss.item())
         means.append(round(fmean(losses), 4))
         progress(f"epoch {epoch} of {settings.epochs}: loss {means[-1]:.3f}")
     return model, means
 
 
-def _examples(tokenizer: Any, dialogues: Sequence[Messages], window: int) -> list[tuple[list[int], list[int]]]:
+def _examples(tokenizer: Any, dialogues: Sequence[Messages], context_length: int) -> list[tuple[list[int], list[int]]]:
     """Tokens and labels, in the format in which the model will be asked. Only the answer is learnt."""
     from persona_test.models.local._chat import ChatFormat
 
@@ -161,9 +161,9 @@ def _examples(tokenizer: Any, dialogues: Sequence[Messages], window: int) -> lis
     examples = []
     for dialogue in dialogues:
         asked = len(chat.encode(dialogue[:-1], reasoning=False))
-        if asked >= window:
-            raise InputError(f"A profile and question take {asked} tokens, and the model reads {window}.")
-        tokens = [*chat.encode(dialogue), *([] if end is None else [end])][:window]
+        if asked >= context_length:
+            raise InputError(f"A profile and question take {asked} tokens, and the model reads {context_length}.")
+        tokens = [*chat.encode(dialogue), *([] if end is None else [end])][:context_length]
         examples.append((tokens, [_IGNORED] * asked + tokens[asked:]))
     return examples
 

@@ -1,8 +1,6 @@
 """Models behind HTTP: OpenAI-compatible servers, and litellm's providers."""
 
-from persona_test.models.remote._adapting import RemoteBackend
-from persona_test.models.remote._batches import BatchApi
-from persona_test.models.remote._litellm import LiteLLMBackend
+from persona_test.models.remote._base import RemoteBackend, url_below
+from persona_test.models.remote._litellm import LiteLLMBackend, http_response_in, import_litellm
+from persona_test.models.remote._responses import BadRequest, NotFound, error_in, read_response
 from persona_test.models.remote._server import ServerBackend
-
-__all__ = ["BatchApi", "LiteLLMBackend", "RemoteBackend", "ServerBackend"]

@@ -1,4 +1,4 @@
-"""The route `NAME@URL[,URL...][#TAG]`: OpenAI-compatible servers, by a pooled HTTP client."""
+"""The route `NAME@URL[,URL...][#TAG]`: OpenAI-compatible servers and their replicas."""
 
 from __future__ import annotations
 
@@ -8,86 +8,84 @@ import re
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from persona_test.core.errors import FatalModelError, InputError, ModelError
-from persona_test.core.messages import Messages
 from persona_test.core.secrets import HIDDEN
+from persona_test.models._apis import MESSAGES, ClientRequest
 from persona_test.models._backend import Reply, TryAgain
-from persona_test.models._names import KEY_VARIABLE, check_name
 from persona_test.models.http import HttpClient
-from persona_test.models.remote._adapting import RemoteBackend, with_seed
-from persona_test.models.remote._batches import BatchApi
-from persona_test.models.remote._protocol import read_completion, refusal_in
+from persona_test.models.options import KEY_VARIABLE, check_name
+from persona_test.models.remote._base import Endpoint, RemoteBackend, url_below
 
-# A replica that failed is passed over for this long, while another one works.
+# A replica that failed gets no calls for this long, while another one works.
 _REST_SECONDS = 5.0
 
 
+@dataclass(eq=False)
 class _Replica:
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self.url = _below(address, "chat/completions")
-        self.in_flight = 0
-        self.last_chosen = self.rests_until = 0.0
+    address: str
+    in_flight: int = 0
+    last_chosen: float = 0.0
+    rests_until: float = 0.0
 
 
 class ServerBackend(RemoteBackend):
-    def __init__(self, name: str) -> None:
-        self._model, self._addresses, self._tag = _parse(name)
-        super().__init__(name, tag=self._tag)
+    """Sends each call to the least busy replica, and to the next one if that fails."""
+
+    def __init__(self, name: str, other: str = "") -> None:
+        model, self._addresses, self._tag = _parse(name)
+        super().__init__(name, self._tag, other)
+        self._string, self._model = name, other or model
         self._lock = threading.Lock()
         self._replicas = [_Replica(address) for address in self._addresses]
-        self._client = HttpClient(self.timeout)
 
     @property
     def identity(self) -> Mapping[str, object]:
         where = {"version": self._tag} if self._tag else {"addresses": sorted(self._addresses)}
         return {"route": "server", "model": self._model, **where}
 
-    def send(self, messages: Messages, settings: Mapping[str, object]) -> Reply:
-        try:
-            body = json.dumps({"model": self._model, "messages": messages, **settings}, allow_nan=False).encode()
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The settings for {self.name} must be JSON values: {error}.") from None
+    def for_name(self, other: str) -> RemoteBackend:
+        return self if other == self._model else ServerBackend(self._string, other)
+
+    def send(self, body: Any, client: ClientRequest | None = None) -> Reply:
         errors: dict[_Replica, TryAgain] = {}
-        while replica := self._choose(passing_over=errors):
+        while replica := self._choose(skipping=errors):
             try:
-                reply = self._post(replica, body)
+                reply = self.post(self._endpoint(replica.address, client), body, client)
                 replica.rests_until = 0.0
                 return reply
-            except TryAgain as error:
+            except ModelError as error:
+                # `redact` leaves a key alone if it is a plain word.
+                if _key():
+                    error.args = (re.sub(rf"(?<!\w){re.escape(_key())}(?!\w)", HIDDEN, str(error)),)
+                if not isinstance(error, TryAgain):
+                    raise
                 replica.rests_until = time.monotonic() + max(_REST_SECONDS, error.retry_after or 0)
                 errors[replica] = error
                 # A call that may be billed goes back to the retry policy, which counts it against the cost limit.
-                if error.cause in ("timeout", "garbled"):
+                if error.cause in ("timeout", "garbled") or (client and client.relay.bytes_sent):
                     raise
             finally:
                 with self._lock:
                     replica.in_flight -= 1
         raise min(errors.values(), key=lambda error: error.cause == "unreachable")
 
-    def close(self) -> None:
-        self._client.close()
-
-    def batch_api(self) -> BatchApi:
-        return BatchApi(
-            self.name,
-            self._addresses[0],
-            _headers(),
-            lambda request: {"model": self._model, "messages": request.messages, **with_seed(request)},
-        )
+    def batch_endpoint(self) -> Endpoint:
+        return self._endpoint(self._addresses[0], None)
 
     def diagnose(self) -> tuple[bool, str]:
         answers = [_lists_model(self._model, address) for address in self._addresses]
         return all(usable for usable, _ in answers), "; ".join(detail for _, detail in answers)
 
-    def _choose(self, *, passing_over: Mapping[_Replica, object]) -> _Replica | None:
-        """The least busy replica that is well; equal ones take turns."""
+    def _choose(self, *, skipping: Mapping[_Replica, object]) -> _Replica | None:
+        """The least busy of the healthy replicas. Equal ones take turns."""
         with self._lock:
             now = time.monotonic()
             replica = min(
-                (replica for replica in self._replicas if replica not in passing_over),
+                (replica for replica in self._replicas if replica not in skipping),
                 key=lambda replica: (max(replica.rests_until, now), replica.in_flight, replica.last_chosen),
                 default=None,
             )
@@ -96,27 +94,10 @@ class ServerBackend(RemoteBackend):
                 replica.last_chosen = now
             return replica
 
-    def _post(self, replica: _Replica, body: bytes) -> Reply:
-        name = f"{self._model}@{replica.address}"
-        try:
-            status, headers, data = self._client.request("POST", replica.url, body=body, headers=_headers())
-        except TryAgain as error:
-            if error.cause != "timeout":
-                raise
-            raise TryAgain(f"{error} See PERSONA_CALL_TIMEOUT.", cause="timeout") from None
-        if status != 200:
-            raise _refusal(name, status, data, headers)
-        try:
-            completion = json.loads(data.decode("utf-8-sig", errors="replace"))
-        except (ValueError, RecursionError):
-            raise TryAgain(f"{name} sent broken JSON.", cause="garbled") from None
-        # Gateways that have already sent their 200 report a failure in the body.
-        if isinstance(completion, dict) and completion.get("error") and not completion.get("choices"):
-            code = completion["error"].get("code") if isinstance(completion["error"], dict) else None
-            # LM Studio answers a path that it does not know in this way too.
-            otherwise = 404 if b"Unexpected endpoint" in data else 500
-            raise _refusal(name, code if isinstance(code, int) and code >= 400 else otherwise, data, headers)
-        return read_completion(name, completion)
+    def _endpoint(self, address: str, client: ClientRequest | None) -> Endpoint:
+        anthropic = {"x-api-key": _key()} if _key() and client and client.api == MESSAGES else {}
+        hint = f"Check the key in {KEY_VARIABLE}." if _key() else f"Put the server's key in {KEY_VARIABLE}."
+        return Endpoint(address, self._model, _headers() | anthropic, hint)
 
 
 def _key() -> str:
@@ -124,23 +105,16 @@ def _key() -> str:
 
 
 def _headers() -> dict[str, str]:
-    if not (_key().isascii() and _key().isprintable()):
+    key = _key()
+    if not (key.isascii() and key.isprintable()):
         raise FatalModelError(f"{KEY_VARIABLE} holds a character that cannot be sent. Copy the key again.")
-    headers = {"Content-Type": "application/json"}
-    return headers | ({"Authorization": f"Bearer {_key()}"} if _key() else {})
-
-
-def _refusal(name: str, status: int, data: bytes, headers: Mapping[str, str]) -> ModelError:
-    if _key():
-        data = re.sub(rf"(?<!\w){re.escape(_key())}(?!\w)".encode(), HIDDEN.encode(), data)
-    hint = f"Check the key in {KEY_VARIABLE}." if _key() else f"Put the server's key in {KEY_VARIABLE}."
-    return refusal_in(name, status, data, headers, key_hint=hint)
+    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def _lists_model(model: str, address: str) -> tuple[bool, str]:
     try:
         with HttpClient(timeout=5) as client:
-            status, _, body = client.request("GET", _below(address, "models"), headers=_headers())
+            status, _, body = client.request("GET", url_below(address, "models"), headers=_headers())
     except TryAgain:
         return False, f"{address} cannot be reached. Is it running?"
     if status in (401, 403):
@@ -156,11 +130,6 @@ def _lists_model(model: str, address: str) -> tuple[bool, str]:
     if len(served) == 1:
         return True, f"{address} answers, but lists only {listed}; some servers insist on that name"
     return False, f"{address} does not list it; it has {listed}"
-
-
-def _below(address: str, path: str) -> str:
-    parts = urlsplit(address)
-    return parts._replace(path=f"{parts.path}/{path}").geturl()
 
 
 def _parse(name: str) -> tuple[str, list[str], str]:

@@ -15,33 +15,35 @@ from persona_test.models.local import _loading
 from persona_test.models.local._chat import ChatFormat
 from persona_test.models.local._engine import Engine
 from persona_test.models.local._files import ModelFiles
-from persona_test.models.local._jobs import Weighing, Writing
+from persona_test.models.local._jobs import Scoring, Writing
 from persona_test.models.local._runners import choose_runner
 from persona_test.models.local._sampling import read_settings
 
 
-class Session:
+class LoadedModel:
+    """A language model in memory. `check` raises to give up loading it."""
+
     def __init__(self, name: str, files: ModelFiles, check: Callable[[], None], *, device: str, precision: str) -> None:
-        with _loading.loading(name):
+        with _loading.loading(name, device) as place:
             check()
-            place = _loading.choose_device(device)
             tokenizer = _loading.load_tokenizer(files)
             dtype = _loading.choose_dtype(place, precision)
             model = _loading.load_language_model(files, place, dtype)
             self._chat = ChatFormat(tokenizer)
-            self._window = _loading.window_of(model, tokenizer)
+            self._context_length = _loading.context_length_of(model, tokenizer)
             self._end_tokens = _end_tokens(model, tokenizer) | {self._chat.end_of_turn() or -1}
             with torch.no_grad():
-                self.engine = Engine(choose_runner(model, dtype, check))
+                self.engine = Engine(choose_runner(model, dtype, check), place)
 
     def generate(self, request: Request) -> Reply:
         sampling, dropped = read_settings(request)
-        sampling = dataclasses.replace(sampling, stop=(*sampling.stop, *self._chat.stops))
         prompt = self._chat.encode(request.messages)
+        limit = request.limit or max(1, min(sampling.max_tokens, self._context_length - len(prompt)))
+        sampling = dataclasses.replace(sampling, max_tokens=limit, stop=(*sampling.stop, *self._chat.stops))
         self._check_length(prompt, sampling.max_tokens)
         job = Writing(prompt, sampling, end_tokens=self._end_tokens, decode=self._chat.decode)
         self.engine.run([job])
-        # If the template opened the reasoning, a reply cut off inside it must not pass for an answer.
+        # If the template opened the reasoning, a reply that is truncated inside it must not look like an answer.
         opened = "<think>" if self._chat.decode(prompt[-8:]).rstrip().endswith("<think>") else ""
         return Reply(
             text=opened + job.text,
@@ -56,7 +58,7 @@ class Session:
         if not labels:
             return [[] for _ in prompts]
         forms = [self._chat.forms(label) for label in labels]
-        jobs = [Weighing(self._chat.encode(messages, reasoning=False), forms) for messages in prompts]
+        jobs = [Scoring(self._chat.encode(messages, reasoning=False), forms) for messages in prompts]
         for job in jobs:
             self._check_length(job.prompt, max(len(form) for label in forms for form in label))
         self.engine.run(jobs)
@@ -66,10 +68,10 @@ class Session:
         self.engine.close()
 
     def _check_length(self, prompt: list[int], reply_tokens: int) -> None:
-        if len(prompt) + reply_tokens > self._window:
+        if len(prompt) + reply_tokens > self._context_length:
             raise PromptTooLong(
                 f"The prompt has {len(prompt):,} tokens and the reply may take {reply_tokens:,}, but the model's"
-                f" window is {self._window:,}. Shorten the prompt or lower max_tokens."
+                f" context length is {self._context_length:,}. Shorten the prompt or lower max_tokens."
             )
 
 
