@@ -4,7 +4,8 @@ A case is one seat in one discussion, and each discussion is held once for all c
 put a `persona_test.judges.Rubric` of your own in place of a built-in one.
 
 The checks are reported. For the objective standard, run with --persona-floor 'deliberation.quality.*=0.7'. For the
-human standard, give QualityIndex `europolis=PATH`, and LikePeople and OpinionChange `gate=True`.
+human standard, give QualityIndex your own transcripts as `people=PATH` (or `europolis=PATH`), and give LikePeople and
+OpinionChange `gate=True`.
 """
 
 import pytest

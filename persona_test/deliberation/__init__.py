@@ -1,5 +1,6 @@
 """Deliberation: simulated discussions, and the LLM-Deliberation Quality Index."""
 
+from persona_test.deliberation._arms import ArmContrast
 from persona_test.deliberation._discussion import Discussion, Rules, Seat, plan_discussions, seats_in
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._index import QualityIndex
@@ -18,6 +19,7 @@ from persona_test.deliberation.rubrics import RUBRICS
 __all__ = [
     "RUBRICS",
     "SCENARIOS",
+    "ArmContrast",
     "DeliberationPrompts",
     "Discussion",
     "Drift",

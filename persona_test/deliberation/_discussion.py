@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,11 +56,12 @@ class Discussion:
     """A discussion that has not been held yet. `plan_discussions` makes these.
 
     Args:
-        id: A name that no other discussion of the check has.
+        id: A name that no other discussion of the check has, except for its own other arms.
         scenario: What is discussed.
         panel: The members, in their speaking order.
         rules: How it is run.
         save_to: The folder for its transcript, or None to save nothing.
+        arm: The experimental arm that it belongs to, if any.
 
     Raises:
         InputError: If the panel has fewer than two members, or two with the same id.
@@ -71,6 +72,7 @@ class Discussion:
     panel: tuple[Persona, ...]
     rules: Rules = field(default_factory=Rules)
     save_to: Path | None = None
+    arm: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "panel", tuple(self.panel))
@@ -83,11 +85,12 @@ class Seat:
     """One member of one discussion, as the case of a check. `seats_in` makes these.
 
     Args:
-        id: The discussion's id and the member's place in it.
+        id: The discussion's id, its arm and the member's place in it.
         persona: The member.
         unit: The discussion's id. Members influence each other, so intervals treat a discussion as one cluster.
         setup: A digest of the scenario, the panel and the length. Releases are paired only where it is equal.
         discussion: The plan, or the transcript of a discussion that was held elsewhere.
+        arm: The discussion's experimental arm, if any. All arms of a discussion are in one cluster.
     """
 
     id: str
@@ -95,6 +98,7 @@ class Seat:
     unit: str
     setup: str
     discussion: Discussion | Transcript = field(compare=False, repr=False)
+    arm: str = field(default="", compare=False)
 
 
 def plan_discussions(
@@ -107,6 +111,7 @@ def plan_discussions(
     rules: Rules | None = None,
     seed: int = 0,
     save_to: str | Path | None = None,
+    arms: Mapping[str, Rules] | None = None,
 ) -> list[Discussion]:
     """Draw panels of personas for each scenario.
 
@@ -119,14 +124,19 @@ def plan_discussions(
         rules: How the discussions are run. The default is `Rules()`.
         seed: The seed of the draws.
         save_to: The folder for the transcripts, or None to save nothing.
+        arms: For an experiment, the rules of each arm by its name, in place of `rules`. Every panel meets once in
+            each arm.
 
     Returns:
-        One discussion for each scenario and panel.
+        One discussion for each scenario, panel and arm.
 
     Raises:
-        InputError: If there are too few personas for a panel, or a count is not a positive whole number.
+        InputError: If there are too few personas for a panel, a count is not a positive whole number, or `arms`
+            is invalid.
     """
     _check_counts(panels=panels, panel_size=panel_size)
+    if arms is not None:
+        _check_arms(arms, rules)
     seated = {member.id for member in always}
     pool = sorted((persona for persona in personas if persona.id not in seated), key=lambda persona: persona.id)
     if not len(always) <= panel_size <= len(always) + len(pool):
@@ -140,15 +150,17 @@ def plan_discussions(
             random = seeded(seed, "panel", scenario.id, number)
             panel = [*always, *random.sample(pool, panel_size - len(always))]
             random.shuffle(panel)
-            discussions.append(
+            discussions += [
                 Discussion(
                     id=f"{scenario.id}-{number}",
                     scenario=scenario,
                     panel=tuple(panel),
-                    rules=rules or Rules(),
+                    rules=arm_rules,
                     save_to=None if save_to is None else Path(save_to),
+                    arm=arm,
                 )
-            )
+                for arm, arm_rules in (arms or {"": rules or Rules()}).items()
+            ]
     return discussions
 
 
@@ -162,14 +174,15 @@ def seats_in(discussions: Iterable[Discussion | Transcript]) -> list[Seat]:
         Every discussion's first seat, then every second seat and so on, so that all discussions start at once.
 
     Raises:
-        InputError: If two discussions have the same id.
+        InputError: If two discussions have the same id and arm.
     """
     placed = []
-    units = set()
+    names = set()
     for discussion in discussions:
-        if discussion.id in units:
-            raise InputError(f"Two discussions have the id {discussion.id!r}. Rename one, or its scenario.")
-        units.add(discussion.id)
+        name = f"{discussion.id}.{discussion.arm}" if discussion.arm else discussion.id
+        if name in names:
+            raise InputError(f"Two discussions have the id {name!r}. Rename one, or its scenario.")
+        names.add(name)
         if isinstance(discussion, Transcript):
             members, setup = discussion.speakers, digest(discussion.id, discussion.title)
         else:
@@ -177,14 +190,26 @@ def seats_in(discussions: Iterable[Discussion | Transcript]) -> list[Seat]:
             setup = digest(repr(discussion.scenario), [member.id for member in members], rules.rounds, rules.max_tokens)
         for place, member in enumerate(members):
             seat = Seat(
-                id=f"{discussion.id}.{place + 1}",
+                id=f"{name}.{place + 1}",
                 persona=member,
                 unit=discussion.id,
                 setup=setup,
                 discussion=discussion,
+                arm=discussion.arm,
             )
             placed.append((place, seat))
     return [seat for _, seat in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _check_arms(arms: Mapping[str, Rules], rules: Rules | None) -> None:
+    if rules is not None:
+        raise InputError("Give either `rules` or `arms`. Each arm has rules of its own.")
+    pairs = arms.items() if isinstance(arms, Mapping) else ()
+    if len(pairs) < 2 or not all(name and isinstance(name, str) and isinstance(own, Rules) for name, own in pairs):
+        raise InputError(
+            "`arms` maps two or more names to Rules, such as "
+            '{"plain": Rules(), "moderated": Rules(moderator=summing_up)}.'
+        )
 
 
 def _check_counts(**counts: int) -> None:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from persona_test.agents import Cast
 from persona_test.core.errors import InputError, Skip
 from persona_test.core.recording import note, note_no_answer, note_turn, side_work, together
+from persona_test.core.seeding import digest
 from persona_test.deliberation._discussion import Seat
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.deliberation._opinion_model import ALPHA, EPSILON, check_parameters
 from persona_test.deliberation._scores import ScoredTranscript, TurnScores
 from persona_test.deliberation._simulation import Contribution, take_part
 from persona_test.deliberation._transcript import Transcript, Turn, display_names
-from persona_test.deliberation._turn_analyses import NotedTurn
+from persona_test.deliberation._transcript_files import load_transcripts
+from persona_test.deliberation._turn_analyses import OWN_PEOPLE, NotedTurn
 from persona_test.deliberation.rubrics import BELIEVABILITY, QUALITY, RUBRICS
 from persona_test.judges import Judge, Rating, Rubric
 from persona_test.replies.substance import is_copy, is_loop, is_word_salad
@@ -33,9 +36,13 @@ class QualityIndex:
         alpha: The fraction of the way that the model moves an opinion in one round.
         justification_weight: The weight of justification in a turn's quality. The common good has the rest.
         europolis: The path of the Europolis table. The judge then rates its turns too, for `LikePeople`.
+        people: Your own human discussions as the standard, in place of Europolis: a path that `load_transcripts`
+            reads, or its result. `LikePeople` then compares with their turns, and `OpinionChange` with their opinions
+            if they have any.
 
     Raises:
-        InputError: If a number is out of range, or the table cannot be read.
+        InputError: If a number is out of range, a file cannot be read, both standards are given, or a transcript in
+            `people` was simulated.
     """
 
     def __init__(
@@ -47,16 +54,21 @@ class QualityIndex:
         alpha: float = ALPHA,
         justification_weight: float = 0.5,
         europolis: str | Path | None = None,
+        people: str | Path | Iterable[Transcript] | None = None,
     ) -> None:
         check_parameters(epsilon, alpha)
         if not 0 <= justification_weight <= 1:
             raise InputError(f"justification_weight is {justification_weight!r}. Give a number from 0 to 1.")
+        if europolis is not None and people is not None:
+            raise InputError("Give either `europolis` or `people` as the human standard, not both.")
+        self._people = () if people is None else _human_transcripts(people)
         self._judge = judge
         self._rubrics = {rubric.name: rubric for rubric in (*RUBRICS, *rubrics)}
         self._model = {"epsilon": epsilon, "alpha": alpha, "justification_weight": justification_weight}
         self._europolis = None if europolis is None else load_europolis(europolis)
         self._fingerprints = tuple(map(judge.fingerprint, self._rubrics.values()))
         self._europolis_path = europolis
+        self._people_digest = digest([(one.speakers, one.turns) for one in self._people])
 
     def rate(self, transcript: Transcript) -> ScoredTranscript:
         """Rate every turn on every rubric. A speaker without a profile gets no rating for consistency.
@@ -108,8 +120,11 @@ class QualityIndex:
         note(rubric=name)
         self._note_seat(seat, scored, name)
         if self._europolis and any(name == quality.name for quality in QUALITY):
-            people = said.cast.once(("europolis", self._europolis_path, self._judging), self._rate_people)
+            people = said.cast.once(("europolis", self._europolis_path, self._judging), self._rate_europolis)
             note(people=people[name])
+        elif self._people:
+            people = said.cast.once(("people", self._people_digest, self._judging), self._rate_people)
+            note(people=people[name], people_source=OWN_PEOPLE)
         return scored.turn_scores(seat.persona.id, name)
 
     def score(self, rubric: str, seat: Seat, cast: Cast) -> float:
@@ -179,6 +194,8 @@ class QualityIndex:
             no_movement=scored.alignment(speaker, without_movement=True) or 0.0,
             hk={**self._model, "steps": len({(turn.item, turn.round) for turn in transcript.turns if turn.speaker})},
         )
+        if moves := _moves_by_speaker(self._people):
+            note(people_moves=moves)
         return _or_no_answer(scored.alignment(speaker))
 
     @property
@@ -196,6 +213,16 @@ class QualityIndex:
         return {rubric.name: given for rubric, given in zip(rubrics, ratings, strict=True)}
 
     def _rate_people(self) -> dict[str, dict[str, list[float]]]:
+        """By rubric and speaker, the scores of the user's human turns, which are rated exactly as the agents' are."""
+        scores: dict[str, dict[str, list[float]]] = {name: {} for name in self._rubrics}
+        for number, transcript in enumerate(self._people, 1):
+            for turn, ratings in zip(transcript.turns, self.rate(transcript).ratings, strict=True):
+                place = [speaker.id for speaker in transcript.speakers].index(turn.speaker) if turn.speaker else 0
+                for name, given in ratings.items():
+                    scores[name].setdefault(_anonymous(number, place), []).append(round(given.score, 4))
+        return scores
+
+    def _rate_europolis(self) -> dict[str, dict[str, list[float]]]:
         """By rubric and speaker, the scores of Europolis's turns."""
         assert self._europolis is not None
         rubrics = [self._rubrics[rubric.name] for rubric in QUALITY]
@@ -220,16 +247,48 @@ class QualityIndex:
             elif turn.speaker == seat.persona.id:
                 entry["scores"] = {name: round(given.score, 4) for name, given in ratings.items()}
                 turns.append(entry)
-                asked = [{"role": "user", "content": f"Turn {number} of {seat.unit}. {turn.item}"}]
+                asked = [{"role": "user", "content": f"Turn {number} of {transcript.label}. {turn.item}"}]
                 note_turn(asked, turn.text)
                 if rubric:
                     self._judge.note_rating(turn.text, self._rubrics[rubric], ratings[rubric], seat.persona.profile)
         name = display_names(transcript.speakers)[seat.persona.id]
         note(speaker=name, turns=turns, discussion_turns=len(transcript.turns))
+        if seat.arm:
+            note(arm=seat.arm)
         if moderator:
             note(moderator=moderator)
         if transcript.shortened_prompts:
             note(shortened_prompts=transcript.shortened_prompts)
+
+
+def _human_transcripts(people: str | Path | Iterable[Transcript]) -> Sequence[Transcript]:
+    transcripts = load_transcripts(people) if isinstance(people, str | os.PathLike) else list(people)
+    if not transcripts or not all(isinstance(transcript, Transcript) for transcript in transcripts):
+        raise InputError("`people` must be a path, or one or more transcripts from load_transcripts.")
+    if simulated := [transcript.label for transcript in transcripts if transcript.provenance]:
+        raise InputError(
+            f"The discussion {simulated[0]} in `people` was simulated, so it cannot be the human standard. "
+            "Keep the human transcripts in a folder of their own."
+        )
+    return transcripts
+
+
+def _anonymous(meeting: int, place: int) -> str:
+    """The record names no real speaker."""
+    return f"meeting {meeting}, speaker {place + 1}"
+
+
+def _moves_by_speaker(transcripts: Sequence[Transcript]) -> dict[str, list[float]]:
+    """How far each opinion moved that was given both before and after its discussion."""
+    moves: dict[str, list[float]] = {}
+    for number, transcript in enumerate(transcripts, 1):
+        last = transcript.last_probed()
+        for place, speaker in enumerate(transcript.speakers if last else ()):
+            for probe in transcript.probes:
+                path = transcript.trajectory(speaker.id, probe)
+                if (before := path[0]) is not None and (after := path[last]) is not None:
+                    moves.setdefault(_anonymous(number, place), []).append(round(abs(after - before), 4))
+    return moves
 
 
 def _why_empty(turn: Turn, transcript: Transcript) -> str:

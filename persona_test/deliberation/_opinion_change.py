@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
-from persona_test.deliberation._opinion_model import ALPHA, EPSILON, PEOPLE, STEPS
+from persona_test.deliberation._opinion_model import ALPHA, EPSILON, PEOPLE, STEPS, MoveCounts
 from persona_test.deliberation._turn_analyses import (
+    OWN_PEOPLE,
     TWO_SIDED_95,
     by_discussion,
     histogram,
@@ -24,6 +25,8 @@ _HUMAN_ANSWERS = 1000
 @dataclass(frozen=True, kw_only=True)
 class OpinionChange(Analysis):
     """Shows the alignment beside that of no movement and of real people, and how far opinions moved.
+
+    The people are those of America in One Room, unless the `QualityIndex` has `people` whose opinions were recorded.
 
     Args:
         gate: Pass the check only if the moves are shown to be distributed like people's.
@@ -50,27 +53,29 @@ class OpinionChange(Analysis):
         sizes, units = zip(*moves, strict=True)
         # People answered in whole points of ten.
         tenths = [round(10 * size) / 10 for size in sizes]
-        shares = [count / sum(PEOPLE.counts) for count in PEOPLE.counts]
-        theirs = [points / 10 for points, share in enumerate(shares) for _ in range(round(share * _HUMAN_ANSWERS))]
-        found = similarity(tenths, theirs, scale=(0, 1), agent_units=units, margin=self.margin, seed=seed)
+        source, people, theirs, speakers = _human_moves(cases[0].notes.get("people_moves"))
+        shares = [count / sum(people.counts) for count in people.counts]
+        found = similarity(
+            tenths, theirs, scale=(0, 1), agent_units=units, human_units=speakers, margin=self.margin, seed=seed
+        )
         figures += [
-            _mean("mean move of an opinion", sizes, units, human=PEOPLE.mean),
-            _mean("share of opinions unmoved", [float(size == 0) for size in tenths], units, human=PEOPLE.unmoved),
-            *similarity_figures(found, "America in One Room"),
+            _mean("mean move of an opinion", sizes, units, human=people.mean),
+            _mean("share of opinions unmoved", [float(size == 0) for size in tenths], units, human=people.unmoved),
+            *similarity_figures(found, source),
             *_respect_and_change(cases, seed),
         ]
-        series = {"agents": histogram(sizes), "America in One Room": [round(share, 4) for share in shares]}
+        series = {"agents": histogram(sizes), source: [round(share, 4) for share in shares]}
         data = {"labels": [str(points) for points in range(11)], "series": series, "y": "share of opinions"}
         return Findings(
             figures=figures,
             exhibits=[Exhibit(kind="bars", title="Points of ten that opinions moved", data=data), *self._paths(cases)],
             remarks=remarks,
             verdict=found.verdict if self.gate else None,
-            reason=f"Moves against America in One Room: {found.reason}.",
+            reason=f"Moves against {source}: {found.reason}.",
         )
 
     def _paths(self, cases: Sequence[CaseResult]) -> Iterator[Exhibit]:
-        for (unit, _), seats in list(by_discussion(cases).items())[: self.most]:
+        for (label, _), seats in list(by_discussion(cases).items())[: self.most]:
             for probe in seats[0].notes["trajectories"]:
                 paths = {seat.notes["speaker"]: seat.notes["trajectories"][probe] for seat in seats}
                 predicted = {f"{speaker}, predicted": path["predicted"] for speaker, path in paths.items()}
@@ -79,7 +84,18 @@ class OpinionChange(Analysis):
                 x = [at for at, column in enumerate(zip(*observed.values(), strict=True)) if set(column) != {None}]
                 series = {name: [path[at] for at in x] for name, path in (observed | predicted).items()}
                 data = {"x": x, "series": series, "dashed": list(predicted), "x_label": "turn", "y": "opinion, 0 to 1"}
-                yield Exhibit(kind="lines", title=f"{unit}: {probe}", data=data, remark="Predictions are dashed.")
+                yield Exhibit(kind="lines", title=f"{label}: {probe}", data=data, remark="Predictions are dashed.")
+
+
+def _human_moves(own: Mapping[str, Sequence[float]] | None) -> tuple[str, MoveCounts, list[float], list[str] | None]:
+    """The name of the human standard, its counts, a sample of its moves in tenths, and the speaker of each."""
+    if own:
+        points = [round(10 * move) for moves in own.values() for move in moves]
+        counts = MoveCounts(counts=[points.count(size) for size in range(11)])
+        speakers = [speaker for speaker, moves in own.items() for _ in moves]
+        return OWN_PEOPLE, counts, [size / 10 for size in points], speakers
+    sizes = [round(count / sum(PEOPLE.counts) * _HUMAN_ANSWERS) for count in PEOPLE.counts]
+    return "America in One Room", PEOPLE, [size / 10 for size, count in enumerate(sizes) for _ in range(count)], None
 
 
 def _alignment(cases: Sequence[CaseResult]) -> Iterator[Figure]:

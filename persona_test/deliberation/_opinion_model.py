@@ -61,13 +61,9 @@ _MISSING = ("", "77", "98", "-8")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Movement:
-    """How the opinions of real people moved in a deliberative poll."""
+class MoveCounts:
+    """How far a set of opinions moved."""
 
-    # With the model in which everyone's arguments are equally good.
-    alignment: float
-    # What they would have got if they had never moved.
-    frozen: float
     # How many answers moved by 0, 1, ... 10 points of 10.
     counts: Sequence[int]
 
@@ -78,6 +74,16 @@ class Movement:
     @property
     def unmoved(self) -> float:
         return self.counts[0] / sum(self.counts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Movement(MoveCounts):
+    """How the opinions of real people moved in a deliberative poll."""
+
+    # With the model in which everyone's arguments are equally good.
+    alignment: float
+    # What they would have got if they had never moved.
+    frozen: float
 
 
 # What `america_in_one_room` gives with its defaults.

@@ -10,22 +10,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from persona_test.agents import Cast
+from persona_test.core import VERSION
 from persona_test.core.errors import InputError
 from persona_test.core.recording import SideWork, side_work, together
 from persona_test.core.seeding import digest, seeded
 from persona_test.deliberation._discussion import Discussion, Seat
+from persona_test.deliberation._prompts import DeliberationPrompts
 from persona_test.deliberation._scenario import OPEN_DISCUSSION
 from persona_test.deliberation._transcript import Opinions, Transcript, Turn, display_names
 from persona_test.deliberation._transcript_files import save_transcript
 from persona_test.deliberation._turn_taking import Floor
+from persona_test.files.provenance import Provenance
 from persona_test.models import PromptTooLong
+from persona_test.replies.languages import SENTENCE_END
 from persona_test.replies.turns import own_words
 from persona_test.suites import Persona, Question
 
 # Low enough that a reply of that many words ends before its token limit.
 _WORDS_PER_TOKEN = 0.6
 _TURNS_SUMMED_UP = 8
-_UP_TO_LAST_SENTENCE = re.compile(r".*(?:[.!?][\"”’)]?(?=\s|$)|[。！？])")
 
 # Several casts can hold the same discussion on one model. The first to finish gets the plain file name.
 _saved: dict[Path, str] = {}
@@ -128,7 +131,18 @@ class _Meeting:
             turns=self._turns,
             opening=opening,
             shortened_prompts=len(self._shortened),
+            arm=self._discussion.arm,
+            provenance=self._provenance(),
         )
+
+    def _provenance(self) -> Provenance:
+        rules = vars(self._rules) | {"prompts": "default" if self._prompts == DeliberationPrompts() else "custom"}
+        settings = {"model": self._cast.model.name} | {
+            name: getattr(value, "__name__", type(value).__name__) if callable(value) else str(value)
+            for name, value in rules.items()
+            if value is not None
+        }
+        return Provenance(version=VERSION, seed=self._cast.seed, settings=settings)
 
     def _round(self, item: str, number: int) -> None:
         panel = self._discussion.panel
@@ -248,8 +262,8 @@ def _finished(reply: str, work: SideWork) -> str:
     """Drop the sentence that our own token limit truncated, for which a judge would penalize the speaker."""
     text = _one_line(reply)
     calls = [exchange for exchange in work.observed().transcript if exchange["by"] != "agent"]
-    whole = _UP_TO_LAST_SENTENCE.match(text) if calls and calls[-1].get("cut_off") else None
-    return whole[0] if whole else text
+    ends = [end.end() for end in SENTENCE_END.finditer(text)]
+    return text[: ends[-1]] if ends and calls and calls[-1].get("cut_off") else text
 
 
 def _one_line(text: str) -> str:
@@ -258,8 +272,8 @@ def _one_line(text: str) -> str:
 
 
 def _save(transcript: Transcript, folder: Path) -> None:
-    content = digest(transcript.opening, [vars(turn) for turn in transcript.turns])
-    path = folder.absolute() / f"{_file_name(transcript.id)}.json"
+    content = digest(transcript.label, transcript.opening, [vars(turn) for turn in transcript.turns])
+    path = folder.absolute() / f"{_file_name(f'{transcript.id}.{transcript.arm}')}.json"
     if _saved.setdefault(path, content) != content:
         path = path.with_stem(f"{path.stem}-{content[:8]}")
     save_transcript(path, transcript)

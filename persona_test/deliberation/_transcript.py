@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from persona_test.files.provenance import Provenance
 from persona_test.suites import Persona
 
 # By speaker's id and probe's id: from 0 to 1, or None where the speaker gave no answer.
@@ -41,6 +42,8 @@ class Transcript:
         title: The topic.
         opening: Everyone's opinions before the first turn, in the form of `Turn.opinions`.
         shortened_prompts: How many prompts lost their oldest turns to fit the model's context length.
+        arm: The experimental arm that it belongs to, if any.
+        provenance: For a simulated discussion, the `version`, `seed` and `settings` that made it.
     """
 
     id: str
@@ -49,6 +52,13 @@ class Transcript:
     title: str = ""
     opening: Opinions | None = field(default=None, repr=False)
     shortened_prompts: int = 0
+    arm: str = ""
+    provenance: Provenance | None = field(default=None, repr=False)
+
+    @property
+    def label(self) -> str:
+        """The id, followed by the arm if there is one."""
+        return discussion_label(self.id, self.arm)
 
     @property
     def names(self) -> dict[str, str]:
@@ -76,6 +86,10 @@ class Transcript:
     def last_probed(self) -> int:
         """The index of the final opinions in a trajectory, or 0 if no turn was followed by a probe."""
         return max((number for number, turn in enumerate(self.turns, 1) if turn.opinions), default=0)
+
+
+def discussion_label(discussion: str, arm: str) -> str:
+    return f"{discussion} ({arm})" if arm else discussion
 
 
 def display_names(speakers: Sequence[Persona], *, taken: Sequence[str] = ()) -> dict[str, str]:

@@ -9,11 +9,16 @@ from typing import NotRequired, TypedDict
 
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.deliberation._europolis import SHARES
+from persona_test.deliberation._transcript import discussion_label
 from persona_test.judges import is_present
 from persona_test.stats import Similarity, mean_interval, paired_difference, similarity
 
 TWO_SIDED_95 = 0.025
-_NO_PEOPLE = "Similarity needs Europolis's turns scored by the same judge: give QualityIndex their path as `europolis`."
+OWN_PEOPLE = "your human transcripts"
+_NO_PEOPLE = (
+    "Similarity needs human turns that the same judge rated on this rubric. Give QualityIndex your own as `people`, "
+    "or the path of the Europolis table as `europolis`."
+)
 
 
 class NotedTurn(TypedDict):
@@ -34,7 +39,7 @@ class Drift(Analysis):
         rubric = cases[0].notes["rubric"]
         by_turn: dict[int, list[float]] = {}
         slopes, units = [], []
-        for (unit, _), seats in by_discussion(cases).items():
+        for seats in by_discussion(cases).values():
             points = [(turn["number"], turn["scores"][rubric]) for seat in seats for turn in seat.notes["turns"]]
             for number, score in points:
                 by_turn.setdefault(number, []).append(score)
@@ -42,7 +47,7 @@ class Drift(Analysis):
                 numbers, scores = zip(*points, strict=True)
                 rise = linear_regression(numbers, scores).slope * (max(numbers) - min(numbers))
                 slopes.append(min(1.0, max(-1.0, rise)))
-                units.append(unit)
+                units.append(seats[0].unit)
         if not slopes:
             return Findings(remarks=shortened_prompt_notes(cases))
         drift = paired_difference(slopes, units, alpha=TWO_SIDED_95)
@@ -66,19 +71,21 @@ class ScoredTurns(Analysis):
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
         exhibits = []
-        for (unit, _), seats in list(by_discussion(cases).items())[: self.most]:
+        for (label, _), seats in list(by_discussion(cases).items())[: self.most]:
             said = [(seat.notes["speaker"], turn) for seat in seats for turn in seat.notes["turns"]]
             said += [("Moderator", turn) for turn in seats[0].notes.get("moderator", ())]
             turns = [_shown(speaker, turn) for speaker, turn in sorted(said, key=lambda pair: pair[1]["number"])]
-            exhibits.append(Exhibit(kind="transcript", title=unit, data={"turns": turns}, remark="Rated from 0 to 10."))
+            exhibits.append(
+                Exhibit(kind="transcript", title=label, data={"turns": turns}, remark="Rated from 0 to 10.")
+            )
         return Findings(exhibits=exhibits)
 
 
 def by_discussion(cases: Sequence[CaseResult]) -> dict[tuple[str, int], list[CaseResult]]:
-    """The cases by discussion and repeat."""
+    """The cases by the label of their discussion, which names its arm, and by repeat."""
     found: dict[tuple[str, int], list[CaseResult]] = {}
     for case in sorted(cases, key=lambda case: (case.unit, case.repeat, case.id)):
-        found.setdefault((case.unit, case.repeat), []).append(case)
+        found.setdefault((discussion_label(case.unit, case.notes.get("arm", "")), case.repeat), []).append(case)
     return found
 
 
@@ -123,18 +130,19 @@ class LikePeople(Analysis):
             figure = _share(share, SHARES.get(rubric), remark if rubric in SHARES else "")
             return Findings(figures=[figure], verdict="inconclusive" if self.gate else None, reason=_NO_PEOPLE)
         theirs = [score for own in people.values() for score in own]
-        speakers = [f"Europolis {name}" for name, own in people.items() for _ in own]
+        source = cases[0].notes.get("people_source", "Europolis")
+        speakers = [f"{source} {name}" for name, own in people.items() for _ in own]
         found = similarity(
             scores, theirs, scale=(0, 1), agent_units=units, human_units=speakers, margin=self.margin, seed=seed
         )
         figure = _share(share, sum(map(is_present, theirs)) / len(theirs), "The same judge rated both.")
-        series = {"agents": histogram(scores), "Europolis": histogram(theirs)}
+        series = {"agents": histogram(scores), source: histogram(theirs)}
         data = {"labels": [str(points) for points in range(11)], "series": series, "y": "share of turns"}
         return Findings(
-            figures=[figure, *similarity_figures(found, "Europolis")],
+            figures=[figure, *similarity_figures(found, source)],
             exhibits=[Exhibit(kind="bars", title="Ratings of agents and of people, by the same judge", data=data)],
             verdict=found.verdict if self.gate else None,
-            reason=f"Against Europolis: {found.reason}.",
+            reason=f"Against {source}: {found.reason}.",
         )
 
 

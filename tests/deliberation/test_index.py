@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from persona_test.core.context import CaseContext
-from persona_test.core.errors import Skip
+from persona_test.core.errors import InputError, Skip
 from persona_test.core.results import CaseResult
 from persona_test.core.seeding import seeded
 from persona_test.deliberation import (
@@ -15,6 +15,7 @@ from persona_test.deliberation import (
     QualityIndex,
     Transcript,
     Turn,
+    load_transcripts,
     seats_in,
     simulate,
 )
@@ -179,6 +180,44 @@ def test_similarity_to_people_needs_their_turns_and_the_same_judge(tmp_path, sco
     assert without.verdict == "inconclusive"
     assert without.figures[0].value == pytest.approx(np.mean(np.array(scores) > 5))
     assert without.figures[0].human == 0.336
+
+
+def meeting(values_by_speaker):
+    return [[f"Person {at}", value] for at, values in enumerate(values_by_speaker) for value in values]
+
+
+@pytest.mark.parametrize(("scores", "verdict"), [(range(11), "pass"), ([10], "fail"), ([5], "fail")])
+def test_a_users_own_transcripts_can_be_the_human_standard(tmp_path, scores, verdict):
+    for number in range(40):
+        write_csv(tmp_path / f"{number}.csv", ["speaker", "text"], [["Chair", 0], *meeting([range(11)])])
+    index = QualityIndex(literal_judge(), people=tmp_path)
+    found = results(lambda *case: index.score("plausibility", *case), [recorded(scores)])
+    findings = LikePeople(gate=True)(copies(found, 40), seed=0)
+    assert (findings.verdict, findings.figures[0].human) == (verdict, pytest.approx(5 / 11))
+    assert "your human transcripts" in findings.reason
+    assert "Person" not in str(found[0].notes["people"])
+
+
+def test_too_few_people_or_no_ratings_of_theirs_certify_nothing(tmp_path):
+    write_csv(tmp_path / "one.csv", ["speaker", "text"], meeting([range(11)]))
+    index = QualityIndex(literal_judge(), people=load_transcripts(tmp_path / "one.csv"))
+    for rubric in ("storytelling", "consistency"):
+        found = results(lambda *case, rubric=rubric: index.score(rubric, *case), [recorded(range(11))])
+        assert LikePeople(gate=True)(copies(found, 40), seed=0).verdict == "inconclusive"
+
+
+def test_a_simulated_discussion_is_no_human_standard(tmp_path):
+    simulate(panels.discussion(save_to=tmp_path), panels.cast(panels.stubborn))
+    with pytest.raises(InputError, match="park-1 in `people` was simulated"):
+        QualityIndex(literal_judge(), people=tmp_path)
+
+
+@pytest.mark.parametrize(("agents", "verdict"), [([0.6, 0.8] * 20, "pass"), ([0.0, 0.2] * 20, "fail")])
+def test_recorded_opinions_of_a_users_people_replace_those_of_america_in_one_room(agents, verdict):
+    index = QualityIndex(literal_judge(), people=[moving([0.6, 0.8] * 20)] * 300)
+    findings = OpinionChange(gate=True)(copies(results(index.alignment, [moving(agents)]), 300), seed=0)
+    assert findings.verdict == verdict
+    assert {figure.name: figure.human for figure in findings.figures}["mean move of an opinion"] == 0.7
 
 
 def test_the_published_shares_come_from_europolis(shared_data):

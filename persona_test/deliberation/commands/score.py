@@ -1,101 +1,204 @@
 """Score transcripts of discussions, simulated or human, on the deliberation index.
 
-It reads a saved transcript, a table with `speaker` and `text`, or a text file of lines such as `Ana: I think so.`
+It reads a saved transcript, WebVTT captions as Zoom or Teams saves them, a table with `speaker` and `text`, or a text
+file of lines such as `Ana: I think so.` It only reports: no score changes the exit status.
 """
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 from persona_test.core import commands
-from persona_test.core.columns import print_columns
+from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.recording import side_work
+from persona_test.core.secrets import redact
 from persona_test.deliberation import PEOPLE, RUBRICS, QualityIndex, ScoredTranscript, load_transcripts
+from persona_test.deliberation._arms import ArmScore, check_control, contrast_arms
+from persona_test.deliberation.rubrics import QUALITY
 from persona_test.files.documents import read_json
+from persona_test.files.provenance import describe_provenance, provenance_of
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.judges import DEFAULT_DIR, open_judge
 from persona_test.models import open_pool
 from persona_test.models.options import DEFAULT_JUDGE, add_model_options
+from persona_test.stats import Interval, mean_interval
+from persona_test.stats.contrast import CONTRAST_METHOD, Contrast
 
 TASK = commands.STUDY
 FORMAT = 1
 
+_MEASURES = (*(rubric.name for rubric in RUBRICS), "total", "hk_alignment", "no_movement")
+_METHOD = (
+    "Scores run from 0 to 1. A speaker's score is the mean rating for consistency and plausibility, and the 75th "
+    "percentile within an agenda item for the six quality rubrics. The total is the mean of those six. A meeting's "
+    "score is the mean over its speakers, with a 95% Korn–Graubard interval that treats them as a sample."
+)
+_METHOD_OVERALL = "The mean over meetings has the same interval, with each meeting as one cluster."
+_METHOD_ARMS = f"Arms are paired by discussion and speaker, and a difference has {CONTRAST_METHOD}."
+
+
+@dataclass(frozen=True)
+class _ScoredMeeting:
+    scored: ScoredTranscript
+    # By the speaker's id and the measure. None where the speaker has no such score.
+    speakers: dict[str, dict[str, float | None]]
+
+    def scores(self, measure: str) -> dict[str, float]:
+        return {speaker: score for speaker, own in self.speakers.items() if (score := own[measure]) is not None}
+
+    def mean(self, measure: str) -> Interval | None:
+        scores = self.scores(measure)
+        return mean_interval(list(scores.values()), list(scores)) if scores else None
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("transcripts", nargs="+", type=Path, metavar="FILE", help="a transcript, or a folder of saved ones")
-    add("--judge", default=DEFAULT_JUDGE, help="a model's string or fitted:FILE (default: %(default)s)")
-    add("--calibration", type=Path, default=DEFAULT_DIR, metavar="DIR", help="(default: %(default)s)")
-    add("--out", type=Path, metavar="FILE", help="also write every rating and its reason as JSON")
+    add("transcripts", nargs="+", type=Path, metavar="FILE", help="a transcript, or a folder of them")
+    add("--judge", default=DEFAULT_JUDGE, help="a model's name or fitted:FILE (default: %(default)s)")
+    add("--calibration", type=Path, default=DEFAULT_DIR, metavar="DIR", help="of judges (default: %(default)s)")
+    add("--moderator", action="append", default=[], metavar="NAME", help="a speaker who is not scored (repeatable)")
+    add("--control", metavar="ARM", help="the arm that the others are compared with (default: the first one read)")
+    add("--out", type=Path, metavar="FILE", help="also write every score, rating and reason as JSON")
     add_model_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     if options.out:
         refuse_to_replace(options.out, "file of scores", _holds_scores)
-    transcripts = [transcript for path in options.transcripts for transcript in load_transcripts(path)]
-    results = []
+    transcripts = load_transcripts(options.transcripts, moderators=options.moderator)
+    arms = list(dict.fromkeys(transcript.arm for transcript in transcripts if transcript.arm))
+    if options.control:
+        check_control(options.control, arms)
+        arms.sort(key=lambda arm: arm != options.control)
+    meetings = []
     with open_pool(options) as pool, side_work(seed=options.seed) as work:
         judge = open_judge(
             options.judge, lambda name: pool.model(name, role="judge"), calibration_dir=options.calibration
         )
         for rubric in RUBRICS:
             judge.note_credentials(rubric)
-        if failed := [trust.evidence for rubric in RUBRICS if (trust := judge.trust(rubric)).level == "failed"]:
-            raise PersonaTestError("\n".join(["The judge failed its controls, so it gives no scores.", *failed]))
+        judgements = work.observed().judgements
+        if failed := [judgement.evidence for judgement in judgements if judgement.status == "failed"]:
+            raise PersonaTestError("\n".join(["The judge failed its validation, so it gives no scores.", *failed]))
         for transcript in transcripts:
-            scored = QualityIndex(judge).rate(transcript)
-            speakers = _by_speaker(scored)
-            _print(transcript.id, speakers)
-            results.append({"id": transcript.id, "speakers": speakers, "turns": _turns(scored)})
-    judges = {
-        each.subject: {"name": each.judge, "calibration": each.calibration} for each in work.observed().judgements
-    }
+            meetings.append(_score(QualityIndex(judge).rate(transcript)))
+            _print_meeting(meetings[-1])
+    overall = _overall(meetings) if len(meetings) > 1 else {}
+    contrasts = {f"{arm} − {arms[0]}": _contrasts(meetings, arm, arms[0]) for arm in arms[1:]}
+    _print_comparison(overall, contrasts)
     print_columns(
-        [
-            ["rubric", "judge", "agreement with people"],
-            *([name, said["name"], said["calibration"]] for name, said in judges.items()),
-        ]
+        [["rubric", "judge", "agreement with people"], *([j.subject, j.judge, j.calibration] for j in judgements)]
     )
+    method = " ".join([_METHOD, *[_METHOD_OVERALL] * bool(overall), *[_METHOD_ARMS] * bool(contrasts)])
+    provenance = provenance_of(options)
+    print(f"\n{method}\n{describe_provenance(provenance)}")
     if options.out:
-        write_text(
-            options.out, json.dumps({"format": FORMAT, "judges": judges, "discussions": results}, indent=1) + "\n"
-        )
+        document = {
+            "format": FORMAT,
+            **provenance,
+            "method": method,
+            "judges": {
+                one.subject: {"name": one.judge, "calibration": one.calibration, "evidence": one.evidence}
+                for one in judgements
+            },
+            "discussions": list(map(_as_json, meetings)),
+            "overall": {name: {key: mean._asdict() for key, mean in own.items()} for name, own in overall.items()},
+            "contrasts": contrasts,
+        }
+        write_text(options.out, redact(json.dumps(document, indent=1, default=dataclasses.asdict)) + "\n")
     return 0
 
 
 def _holds_scores(path: Path) -> bool:
     document = read_json(path)
-    return isinstance(document, dict) and set(document) == {"format", "judges", "discussions"}
+    return isinstance(document, dict) and {"format", "judges", "discussions"} <= set(document)
 
 
-def _by_speaker(scored: ScoredTranscript) -> dict[str, dict[str, float | None]]:
+def _score(scored: ScoredTranscript) -> _ScoredMeeting:
+    speakers = {}
+    for speaker in scored.transcript.names:
+        scores = {rubric.name: scored.score(speaker, rubric.name) for rubric in RUBRICS}
+        quality = [score for rubric in QUALITY if (score := scores[rubric.name]) is not None]
+        speakers[speaker] = scores | {
+            "total": fmean(quality) if quality else None,
+            "hk_alignment": scored.alignment(speaker),
+            "no_movement": scored.alignment(speaker, without_movement=True),
+        }
+    return _ScoredMeeting(scored, speakers)
+
+
+def _overall(meetings: Sequence[_ScoredMeeting]) -> dict[str, dict[str, Interval]]:
+    """By arm and measure, the mean over meetings."""
+    found: dict[str, dict[str, Interval]] = {}
+    for arm in dict.fromkeys(meeting.scored.transcript.arm for meeting in meetings):
+        own = [meeting for meeting in meetings if meeting.scored.transcript.arm == arm]
+        for measure in _MEASURES:
+            if rows := [(score, at) for at, meeting in enumerate(own) for score in meeting.scores(measure).values()]:
+                scores, clusters = zip(*rows, strict=True)
+                found.setdefault(arm or "all meetings", {})[measure] = mean_interval(scores, clusters)
+    return found
+
+
+def _contrasts(meetings: Sequence[_ScoredMeeting], arm: str, control: str) -> dict[str, Contrast]:
+    found = {}
+    for measure in _MEASURES:
+        scores = [
+            ArmScore(meeting.scored.transcript.arm, meeting.scored.transcript.id, speaker, score)
+            for meeting in meetings
+            for speaker, score in meeting.scores(measure).items()
+        ]
+        if contrast := contrast_arms(scores, arm, control)[0]:
+            found[measure] = contrast
+    return found
+
+
+def _as_json(meeting: _ScoredMeeting) -> object:
+    transcript = meeting.scored.transcript
     return {
-        name: {rubric.name: scored.score(speaker, rubric.name) for rubric in RUBRICS}
-        | {"hk_alignment": scored.alignment(speaker), "no_movement": scored.alignment(speaker, without_movement=True)}
-        for speaker, name in scored.transcript.names.items()
+        "id": transcript.id,
+        "arm": transcript.arm,
+        "meeting": {measure: mean._asdict() for measure in _MEASURES if (mean := meeting.mean(measure))},
+        "speakers": {name: meeting.speakers[speaker] for speaker, name in transcript.names.items()},
+        "turns": [
+            {"speaker": turn.speaker, "item": turn.item, "text": turn.text, "ratings": ratings}
+            for turn, ratings in zip(transcript.turns, meeting.scored.ratings, strict=True)
+        ],
     }
 
 
-def _turns(scored: ScoredTranscript) -> list[object]:
-    return [
-        {"speaker": turn.speaker, "item": turn.item, "text": turn.text}
-        | {"ratings": {name: vars(rating) for name, rating in ratings.items()}}
-        for turn, ratings in zip(scored.transcript.turns, scored.ratings, strict=True)
-    ]
-
-
-def _print(title: str, speakers: Mapping[str, Mapping[str, float | None]]) -> None:
-    rows = [[title, *speakers]]
-    for name in next(iter(speakers.values())):
-        scores = [own[name] for own in speakers.values()]
-        if any(score is not None for score in scores):
-            rows.append([name, *("-" if score is None else f"{score:.2f}" for score in scores)])
+def _print_meeting(meeting: _ScoredMeeting) -> None:
+    transcript = meeting.scored.transcript
+    turns = [sum(turn.speaker == speaker for turn in transcript.turns) for speaker in meeting.speakers]
+    rows = [[transcript.label, "meeting", *transcript.names.values()], ["turns", *map(str, [sum(turns), *turns])]]
+    for measure in _MEASURES:
+        if mean := meeting.mean(measure):
+            scores = [own[measure] for own in meeting.speakers.values()]
+            rows.append([measure, with_interval(mean), *("-" if one is None else f"{one:.2f}" for one in scores)])
     print_columns(rows)
-    if rows[-1][0] == "no_movement":
+    if meeting.mean("no_movement"):
         print(f"People in America in One Room get {PEOPLE.alignment:.3f}, and {1 - PEOPLE.mean:.3f} with no movement.")
+    print()
+
+
+def _print_comparison(overall: dict[str, dict[str, Interval]], contrasts: dict[str, dict[str, Contrast]]) -> None:
+    if not overall:
+        return
+    rows = [["", *overall, *contrasts]]
+    for measure in _MEASURES:
+        if any(measure in own for own in overall.values()):
+            means = [with_interval(own.get(measure)) for own in overall.values()]
+            rows.append([measure, *means, *(str(own.get(measure, "-")) for own in contrasts.values())])
+    print_columns(rows)
+    for name, own in contrasts.items():
+        if "total" in own:
+            print(f"{name}: the total is {own['total'].finding}. Panels: {own['total'].clusters}.")
+        else:
+            print(f"{name}: no speaker is in both arms of one discussion, so there is no paired difference.")
     print()
