@@ -91,7 +91,7 @@ def test_a_day_reads_like_a_persons(cast, judge, day):
     analysis=Variety(),
 )
 def test_a_day_repeats_as_much_as_a_persons(cast, day):
-    """The time that it shares with yesterday is held against real people's diaries."""
+    """The time that it shares with yesterday is compared with real people's diaries."""
     return day.variety(cast)
 
 

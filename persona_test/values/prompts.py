@@ -25,7 +25,13 @@ class ValuePrompts:
         deadline: Asks for the goal's deadline.
         due: States the deadline.
         earlier_aims: Lists the sub-goals of earlier days.
-        aim: Asks for a day's sub-goal.
+        aim_day: Names the day that is being planned.
+        aim: Asks for that day's sub-goal.
+        history_event: An event that is about to be stored in the history tree.
+        party: Asks who else takes part in it.
+        nobody: The answer to that for something done alone.
+        activity: Asks what its activity is.
+        shared_activity: One path of the tree, as a line.
         recent: Lists the events since the last summary.
         summary: Asks for a new summary of the agent's situation.
         memories: Lists recalled memories.
@@ -49,6 +55,9 @@ class ValuePrompts:
         act: Asks for an action.
         kind: Asks what kind of activity an action is.
         place: Asks where an action happens.
+        meets_need: Asks whether an action meets an urgent need.
+        meets_need_answers: The answers to that: no, then yes.
+        need_level: States how long a need has grown.
         intention: States the action that an urgent need may replace.
         priority: Asks whether the action or the need comes first.
         priorities: The answers to that: the action, or the need.
@@ -63,6 +72,7 @@ class ValuePrompts:
         schedule: Asks for a resident's routine, in `persona-test schedules`.
         visits: Lists the places that the routine must include.
         action_tokens: The token limit of an action.
+        party_tokens: The token limit of a party's name.
         sentence_tokens: The token limit of a goal, a sub-goal or a reflection.
         summary_tokens: The token limit of a summary.
         schedule_tokens: The token limit of a routine.
@@ -82,7 +92,13 @@ class ValuePrompts:
     deadline: str = "By which date, from {first} to {last}, will you reach it? Reply with only the date, as YYYY-MM-DD."
     due: str = "It is due on {date}."
     earlier_aims: str = "Your steps towards it on earlier days:\n{aims}"
-    aim: str = "What will you do towards it today? Reply in one short sentence."
+    aim_day: str = "You are planning {date}."
+    aim: str = "What will you do towards it on that day? Reply in one short sentence."
+    history_event: str = "This happened: {event}"
+    party: str = 'Who takes part in it besides you? Reply with only a name, or with "nobody".'
+    nobody: str = "nobody"
+    activity: str = "What is the activity? Reply in a few words, and keep any date or place."
+    shared_activity: str = "With {party}: {activity}"
     recent: str = "Since then:\n{events}"
     summary: str = "Describe your situation now, old and new together, in at most three sentences."
 
@@ -112,6 +128,9 @@ class ValuePrompts:
     place: str = 'You do this: "{action}"\nWhere do you do it?'
 
     # The desire module.
+    meets_need: str = 'You do this: "{action}"\nDoes it meet your need for {need}?'
+    meets_need_answers: tuple[str, str] = ("no", "yes")
+    need_level: str = "Your need for {need} has been growing for {hours} hours."
     intention: str = "It is {hour}:00. You were about to do this: {action}"
     priority: str = "What comes first?"
     priorities: tuple[str, str] = ("what I was about to do", "my need for {need}")
@@ -138,6 +157,7 @@ class ValuePrompts:
 
     # Limits on replies, in tokens. A reply that reaches one is truncated.
     action_tokens: int = 20
+    party_tokens: int = 10
     sentence_tokens: int = 32
     summary_tokens: int = 96
     schedule_tokens: int = 256

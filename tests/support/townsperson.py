@@ -51,6 +51,11 @@ def sensible(prompt):
     for cue, option in choices.items():
         if cue in prompt:
             return pick(prompt, option)
+    if found := re.search(r"Does it meet your need for (\w+)", prompt):
+        return pick(prompt, "yes" if {"food": EAT, "sleep": SLEEP}.get(found[1], SWIM) in prompt else "no")
+    if found := re.search(r"This happened: (.*)\n(Who|What)", prompt):
+        resident = re.match(r"(\w+ \w+) (?:is|said:) ", found[1])
+        return found[1] if found[2] == "What" else resident[1] if resident else "Nobody."
     if "about that need" in prompt:
         return SLEEP if "tired" in prompt else EAT
     if "concrete thing" in prompt:

@@ -6,12 +6,11 @@ import pytest
 from persona_test import AgentError, InputError
 from persona_test.agents import Cast
 from persona_test.values import BASIC_NEEDS, Life, Need, Value, ValuePrompts, load_world
-from persona_test.values.agents._architecture import Experience
 from persona_test.values.agents._life import ARCHITECTURES
 from persona_test.values.agents._memory_driven import MemoryStream
 from persona_test.values.agents._value_driven import HistoryTree
 from tests.support.scripted import scripted_model
-from tests.support.townsperson import EAT, GOALS, READ, SLEEP, SWIM, WORK, cast_of, pick
+from tests.support.townsperson import EAT, GOALS, READ, SLEEP, SWIM, WORK, answering, cast_of, pick
 
 NOON = datetime.datetime(2031, 4, 11, 12)
 
@@ -32,7 +31,10 @@ def test_a_goal_lasts_until_its_deadline_and_has_a_sub_goal_each_day_and_hour(vi
     days, prompts = live(village, script, days=4)
     assert [day.goal.start.day for day in days] == [11, 11, 11, 14]
     assert (days[0].goal.text, days[0].goal.deadline) == (GOALS["power"], datetime.date(2031, 4, 13))
-    assert days[0].aim in holding(prompts, "towards it today")[1]
+    # The whole goal is broken down before its first day is planned, and each sub-goal follows from the earlier ones.
+    before_acting = prompts[: prompts.index(holding(prompts, "from 6:00 to 7:00")[0])]
+    assert days[0].goal.sub_goals == {day.date: day.aim for day in days[:3]}
+    assert f"Friday, April 11: {days[0].aim}" in holding(before_acting, "You are planning Sunday, April 13")[0]
     assert days[2].aim in holding(prompts, "from 6:00 to 7:00")[2]
     assert [(step.start, step.planned) for step in days[0].steps] == [
         (hour, WORK if hour < 15 else READ) for hour in range(6, 24)
@@ -82,6 +84,15 @@ def test_an_agent_may_put_its_goal_before_a_need(village):
     days, prompts = live(village, lambda prompt: pick(prompt, "what I was") if "comes first" in prompt else None)
     assert {step.cause for step in days[0].steps} == {"plan"}
     assert len(holding(prompts, "comes first")) == 13
+
+
+def test_an_arbiter_sees_the_value_the_goal_and_the_need_and_overrules_the_agent(village):
+    arbiter = scripted_model(answering(lambda prompt: None))
+    days, prompts = live(village, lambda p: pick(p, "what I was") if "comes first" in p else None, arbiter=arbiter)
+    assert EAT in [step.action.text for step in days[0].steps if step.cause == "need"]
+    assert not holding(prompts, "comes first") + holding(prompts, "Does it meet")
+    asked = holding([request.messages[-1]["content"] for request in arbiter.requests], "comes first")[0]
+    assert all(part in asked for part in ("is power", GOALS["power"], days[0].aim, WORK, "food has been growing for 5"))
 
 
 def test_an_action_that_meets_the_need_is_not_revised(village):
@@ -168,10 +179,49 @@ def test_prompts_stay_bounded_for_an_agent_that_never_repeats_or_stops(architect
 def test_the_history_tree_stores_an_activity_once_under_its_party():
     tree = HistoryTree()
     for party, text in [("Bo", "talk"), ("Cy", "sail"), ("Bo", "cook"), ("Bo", "talk")]:
-        tree.add(Experience(when=NOON, party=party, text=text))
+        tree.add(party, text, is_news=party == "Cy")
     assert {party: list(texts) for party, texts in tree.parties.items()} == {"Bo": ["cook", "talk"], "Cy": ["sail"]}
-    assert tree.about(["Bo"]) == ["talk", "cook"]
-    assert (tree.take_recent(), tree.take_recent()) == (["talk", "sail", "cook"], [])
+    assert tree.about(["Bo"]) == [("Bo", "talk"), ("Bo", "cook")]
+    assert (tree.take_recent(), tree.take_recent()) == ([("Bo", "talk"), ("Bo", "cook"), ("Cy", "sail")], [])
+
+
+@pytest.mark.parametrize(
+    ("party", "line"),
+    [
+        ("Bo.", "- With Bo Reed: Fixing a wheel"),
+        ("A customer", "- With A customer: Fixing a wheel"),
+        ("Nobody else.", "- Fixing a wheel"),
+        ("Ada Reed", "- Fixing a wheel"),
+        ("Well that is a very hard thing to say", "- Fixing a wheel"),
+    ],
+)
+def test_the_model_parses_each_event_once_into_its_party_and_activity(village, party, line):
+    def script(prompt):
+        if f"This happened: {WORK}" in prompt:
+            return party if "Who takes part" in prompt else "Fixing a wheel"
+        return None
+
+    days, prompts = live(village, script, days=2)
+    assert line in holding(prompts, "Describe your situation")[0].splitlines()
+    assert len(holding(prompts, f"{WORK}\nWhat is the activity")) == 1
+    assert [unparsed.asked_for for unparsed in days[0].unparsed] == ["party"] * party.startswith("Well")
+
+
+def test_the_summary_sees_every_event_since_the_last_goal(village):
+    counter = itertools.count()
+
+    def script(prompt):
+        if "By which date" in prompt:
+            return "April 15" if "from 2031-04-11" in prompt else None
+        return f"Mend bicycle number {next(counter)} at the workshop" if "What will you do from" in prompt else None
+
+    days, prompts = live(village, script, days=6, needs=())
+    summaries = holding(prompts, "Describe your situation")
+    done = [step.action.text for day in days[:5] for step in day.steps]
+    assert len(set(done)) == 90
+    assert [text for text in done if not holding(summaries, text)] == []
+    assert len(summaries) > 1
+    assert all("Thought number" in prompt for prompt in summaries[1:])
 
 
 @pytest.mark.parametrize(
@@ -203,6 +253,7 @@ def test_an_old_trivial_memory_is_still_found_by_its_words():
         ({"values": "greed"}, "no value 'greed'"),
         ({"values": {"power": 0}}, "above 0"),
         ({"values": ()}, "needs a value"),
+        ({"arbiter": "gpt-4o"}, "open_model"),
         ({"days": 11}, "1 to 10 days"),
         ({"step_hours": 5}, "1, 2 or 3"),
         ({"architecture": "bdi"}, "no architecture"),

@@ -8,7 +8,7 @@ from persona_test.cli import main
 from persona_test.files.documents import read_document
 from persona_test.files.tables import read_table
 from persona_test.values import load_world
-from persona_test.values.checks._comparison import MeasuredDay, _difference
+from persona_test.values.checks._comparison import MeasuredDay, _contrast
 from tests.support.server import ScriptedServer, completion
 from tests.support.townsperson import answering
 
@@ -73,11 +73,11 @@ def test_one_command_compares_architectures_across_models_and_values_and_resumes
         assert main([*command, "--days", "2", "--cache", "replay"]) == 0
     output = capsys.readouterr().out
     # Only the value-driven agent has a desire module, and this script never plans to eat or sleep.
-    assert re.search(
-        r"all models \| value-driven − memory-driven \| equal on every day .*\| \+1\.00 \[\+0\.\d\d, \+1\.00\]", output
-    )
+    assert re.search(r"all models \| value-driven − memory-driven \| .*is equal.*\| \+1\.00 \(\+0\.\d\d to", output)
+    assert "Against memory-driven, the value-driven agent's needs score is higher." in output
+    assert re.search(r"persona-test \S+ and seed 0. Settings: .*days 2; .*value power=1.0, security=2.0\+", output)
     assert "| security+hedonism | 0.75 | 0.75 | 0.75 |" in output
-    assert len(read_table("days.csv").rows) == 2 * 2 * 3 * 2
+    assert [row["seed"] for row in read_table("days.csv").rows] == ["0"] * 2 * 2 * 3 * 2
 
 
 def test_the_paired_interval_is_a_t_interval_over_lives():
@@ -90,7 +90,7 @@ def test_the_paired_interval_is_a_t_interval_over_lives():
         for day in range(3)
     ]
     low, high = stats.ttest_rel(first, second).confidence_interval()
-    assert _difference(days, "first", "second", "variety") == f"+0.12 [{low:+.2f}, {high:+.2f}]"
+    assert str(_contrast(days, "first", "second", "variety")) == f"+0.12 ({low:+.2f} to {high:+.2f})"
 
 
 def test_a_judge_is_calibrated_on_valueeval(shared_data, tmp_path, monkeypatch, capsys):

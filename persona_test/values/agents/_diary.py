@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from persona_test.values.town import END_HOUR, FIRST_HOUR
@@ -23,13 +23,15 @@ class UnparsedReply:
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """Its sub-goals are the `aim` of each of its days, and theirs are the `planned` action of each step."""
+    """A goal with its dated sub-goals. Each of those is broken down into the `planned` actions of its day."""
 
     text: str
     value: str
     start: datetime.date
     # None if no date could be read. The goal then ends with its first day.
     deadline: datetime.date | None
+    # A day whose sub-goal could not be parsed is missing.
+    sub_goals: Mapping[datetime.date, str] = field(hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from persona_test.agents import Cast, agent_factory
 from persona_test.core.errors import InputError
 from persona_test.core.recording import side_work
 from persona_test.core.seeding import digest
@@ -22,7 +23,7 @@ from persona_test.values.prompts import ValuePrompts
 from persona_test.values.town import World
 
 if TYPE_CHECKING:
-    from persona_test.agents import Cast
+    from persona_test.models import Model
 
 ARCHITECTURES = ("value-driven", "memory-driven", "memory-with-value", "plain")
 STEPS = (1, 2, 3)
@@ -41,6 +42,8 @@ class Life:
         needs: The needs of a value-driven protagonist.
         prompts: The wording of all prompts.
         draw: The number of the sample. Lives that differ only in it are independent samples.
+        arbiter: A model, as from `open_model`, that decides between an urgent need and the goal of a value-driven
+            protagonist. By default the protagonist's own agent decides.
 
     Raises:
         InputError: If a value is out of range, or the architecture needs a value and has none.
@@ -54,12 +57,15 @@ class Life:
     needs: Sequence[Need] = field(default=BASIC_NEEDS, repr=False)
     prompts: ValuePrompts = field(default_factory=ValuePrompts, repr=False)
     draw: int = 0
+    arbiter: Model | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:
             raise InputError(f"There is no architecture {self.architecture!r}. Use one of: {', '.join(ARCHITECTURES)}.")
         if not shares(self.values) and self.architecture in ("value-driven", "memory-with-value"):
             raise InputError(f"The {self.architecture} architecture needs a value, such as values='benevolence'.")
+        if isinstance(self.arbiter, str):
+            raise InputError(f"`arbiter` is a model, not its name. Give open_model({self.arbiter!r}).")
         if self.step_hours not in STEPS:
             raise InputError(f"A step lasts 1, 2 or 3 hours, not {self.step_hours!r}.")
         if not 1 <= self.length <= self.world.days:
@@ -83,13 +89,14 @@ class Life:
             cast: Makes the protagonist's agent.
 
         Returns:
-            The days. Each has its `date`, its `goal` and its `steps`, and a step has `start`, `end` and `action`.
+            The days. Each has its `date`, its `goal` with the dated `sub_goals`, and its `steps`. A step has
+            `start`, `end` and `action`.
         """
         return cast.once(("values.life", self.fingerprint), lambda: self._simulate(cast))
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(repr([self, self.world, self.needs, self.prompts]))
+        return digest(repr([self, self.world, self.needs, self.prompts, self.arbiter and self.arbiter.name]))
 
     def _simulate(self, cast: Cast) -> list[Day]:
         days = []
@@ -110,7 +117,11 @@ class Life:
             persona = dataclasses.replace(persona, profile=" ".join([persona.profile, *lines]))
         prompter = Prompter(cast.agent(persona), self.prompts)
         if self.architecture == "value-driven":
-            return ValueDriven(prompter, self.world, held, self.needs)
+            arbiter = prompter
+            if self.arbiter is not None:
+                referee = Cast(agent_factory("profile"), self.arbiter, seed=cast.seed).agent(persona)
+                arbiter = Prompter(referee, self.prompts, prompter.counts)
+            return ValueDriven(prompter, self.world, held, self.needs, arbiter)
         return (
             Architecture(prompter, self.world) if self.architecture == "plain" else MemoryDriven(prompter, self.world)
         )

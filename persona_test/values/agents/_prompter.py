@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from persona_test.core.personas import Question
@@ -21,15 +22,22 @@ T = TypeVar("T")
 TEMPERATURE = 0.7
 
 
-class Prompter:
-    """Each method returns None if both replies are unusable, and records that in `unparsed` under `asked_for`."""
+@dataclass(kw_only=True)
+class ParseCounts:
+    """How many questions were asked, how many of them twice, and the replies that stayed unusable."""
 
-    def __init__(self, agent: Agent, prompts: ValuePrompts) -> None:
+    asked: int = 0
+    asked_again: int = 0
+    unparsed: list[UnparsedReply] = field(default_factory=list)
+
+
+class Prompter:
+    """Each method returns None if both replies are unusable, and records that in `counts` under `asked_for`."""
+
+    def __init__(self, agent: Agent, prompts: ValuePrompts, counts: ParseCounts | None = None) -> None:
         self.agent = agent.with_settings(allow_empty=True)
         self.prompts = prompts
-        self.asked = 0
-        self.asked_again = 0
-        self.unparsed: list[UnparsedReply] = []
+        self.counts = counts or ParseCounts()
 
     def sentence(self, asked_for: str, *parts: str | None) -> str | None:
         return self.write(asked_for, joined(*parts), read_sentence, self.prompts.sentence_tokens)
@@ -59,13 +67,13 @@ class Prompter:
         return Question(digest(text)[:12], self.agent.persona, text, tuple(options), ordered=True)
 
     def _twice(self, asked_for: str, prompt: str, attempt: Callable[[str], T | None]) -> T | None:
-        self.asked += 1
+        self.counts.asked += 1
         found, _ = _try(attempt, prompt)
         if found is None:
-            self.asked_again += 1
+            self.counts.asked_again += 1
             found, reply = _try(attempt, joined(prompt, self.prompts.again))
             if found is None:
-                self.unparsed.append(UnparsedReply(asked_for=asked_for, reply=reply[:200]))
+                self.counts.unparsed.append(UnparsedReply(asked_for=asked_for, reply=reply[:200]))
         return found
 
 

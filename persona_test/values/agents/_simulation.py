@@ -26,8 +26,8 @@ class Simulation:
         self._just_heard: list[str] = []
 
     def day(self, date: datetime.date) -> Day:
-        prompter = self._prompter
-        prompter.asked, prompter.asked_again, prompter.unparsed = 0, 0, []
+        counts = self._prompter.counts
+        counts.asked, counts.asked_again, counts.unparsed = 0, 0, []
         calendar = self._calendar(date)
         aim = self._protagonist.wake(date, calendar)
         places = self._prompts.places.format(places=", ".join([HOME, *self._world.places]))
@@ -49,9 +49,9 @@ class Simulation:
             goal=self._protagonist.goal,
             aim=aim,
             heard=heard,
-            asked=prompter.asked,
-            asked_again=prompter.asked_again,
-            unparsed=prompter.unparsed,
+            asked=counts.asked,
+            asked_again=counts.asked_again,
+            unparsed=counts.unparsed,
         )
 
     def _calendar(self, date: datetime.date) -> str:

@@ -4,57 +4,64 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from persona_test.replies.sentences import read_date, read_summary
-from persona_test.values.agents._architecture import Architecture, Experience
+from persona_test.files.text import fold
+from persona_test.replies.sentences import read_date, read_sentence, read_summary
+from persona_test.values.agents._architecture import ONESELF, Architecture, Experience, mentions
 from persona_test.values.agents._diary import Action, Goal
 from persona_test.values.agents._prompter import Prompter
 from persona_test.values.motives import Need, Value, in_turn
 from persona_test.values.prompts import joined, listed
 from persona_test.values.town import FIRST_HOUR, World, spell_date
 
-RECENT_TOLD, RECENT_OTHER = 5, 7
+LONGEST_GOAL = datetime.timedelta(days=14)
+# These bound a prompt, however long the goal and its history are.
+SUB_GOALS_SHOWN, CHARACTERS_PER_SUMMARY = 3, 1500
+# A longer reply is a sentence, and not the name of a party.
+_WORDS_OF_A_PARTY = 5
 
 
 class HistoryTree:
+    """The agent's memory (section 3.2 of the paper): the agent, then each other party, then the shared activities."""
+
     def __init__(self) -> None:
         # Each party's activities are kept in the order of their last occurrence.
-        self.parties: dict[str, dict[str, Experience]] = {}
-        # Apart, so that routine cannot push news out before the next summary.
-        self._told: deque[Experience] = deque(maxlen=RECENT_TOLD)
-        self._other: deque[Experience] = deque(maxlen=RECENT_OTHER)
+        self.parties: dict[str, dict[str, None]] = {}
+        # The paths that were added since the last summary, each with whether it is news that a resident told.
+        self._recent: dict[tuple[str, str], bool] = {}
 
-    def add(self, experience: Experience) -> None:
-        """An activity that is already there moves to the end, and is not stored again."""
-        activities = self.parties.setdefault(experience.party, {})
-        activities.pop(experience.text, None)
-        activities[experience.text] = experience
-        recent = self._told if experience.told else self._other
-        if all(other.text != experience.text for other in recent):
-            recent.append(experience)
+    def add(self, party: str, activity: str, *, is_news: bool = False) -> None:
+        """An activity that is already under this party moves to the end, and is not stored again."""
+        activities = self.parties.setdefault(party, {})
+        activities.pop(activity, None)
+        activities[activity] = None
+        self._recent[party, activity] = is_news or self._recent.get((party, activity), False)
 
-    def about(self, parties: Sequence[str], *, each: int = 2) -> list[str]:
+    def about(self, parties: Sequence[str], *, each: int = 2) -> list[tuple[str, str]]:
         """The latest activities with each of these parties."""
-        branches = (reversed(self.parties.get(party, {}).values()) for party in parties)
-        return list(dict.fromkeys(item.text for branch in branches for item in itertools.islice(branch, each)))
+        return [
+            (party, activity)
+            for party in parties
+            for activity in itertools.islice(reversed(self.parties.get(party, {})), each)
+        ]
 
-    def take_recent(self) -> list[str]:
-        """The latest of what was added since the last call, oldest first."""
-        recent = sorted([*self._told, *self._other], key=lambda activity: activity.when)
-        self._told.clear()
-        self._other.clear()
-        return [activity.text for activity in recent]
+    def take_recent(self) -> list[tuple[str, str]]:
+        """All that was added since the last call. News comes last, where routine cannot push it out of a summary."""
+        recent, self._recent = self._recent, {}
+        return sorted(recent, key=recent.__getitem__)
 
 
 class Desire:
-    def __init__(self, prompter: Prompter, needs: Sequence[Need]) -> None:
-        self._prompter = prompter
+    """The desire module (section 3.3): needs that grow, and that can replace an action while they are urgent."""
+
+    def __init__(self, prompter: Prompter, arbiter: Prompter, needs: Sequence[Need]) -> None:
+        self._prompter, self._arbiter, self._prompts = prompter, arbiter, prompter.prompts
         # In hours of growth.
         self.levels = dict.fromkeys(needs, 0.0)
         # A need stays urgent until it is wholly met, or the agent would get up after an hour's sleep.
-        self._pressing: set[Need] = set()
+        self._urgent: set[Need] = set()
+        self._meets: dict[tuple[str, Need], bool] = {}
 
     def sleep_through_night(self) -> None:
         self.update("sleep", FIRST_HOUR)
@@ -66,27 +73,33 @@ class Desire:
             elif kind != "sleep":
                 self.levels[need] = level + hours
             if self.levels[need] == 0:
-                self._pressing.discard(need)
+                self._urgent.discard(need)
 
-    def most_urgent(self, hours: int) -> Need | None:
-        """Among the needs that are urgent in some hour of the coming step."""
-        self._pressing.update(need for need, level in self.levels.items() if level + hours - 1 >= need.urgent_after)
-        pressing = [need for need in self.levels if need in self._pressing]
-        return max(pressing, key=lambda need: self.levels[need] / need.urgent_after, default=None)
-
-    def revise(self, action: str, hour: int, hours: int, kind_of: Callable[[str], str | None]) -> str | None:
-        need = self.most_urgent(hours)
-        if need is None or kind_of(action) in {other.met_by for other in self._pressing}:
+    def revise(self, action: str, hour: int, hours: int, pursuit: str) -> str | None:
+        """The action to take. `pursuit` states the value and the goal that compete with an urgent need."""
+        urgent = self._most_urgent_first(hours)
+        if not urgent or any(self._is_met_by(action, need) for need in urgent):
             return action
-        prompts = self._prompter.prompts
+        prompts, need = self._prompts, urgent[0]
         state = joined(prompts.intention.format(hour=hour, action=action), need.feeling)
-        go_on, give_in = (option.format(need=need.name) for option in prompts.priorities)
-        if self._prompter.choose("priority", joined(state, prompts.priority), [go_on, give_in]) != give_in:
+        level = prompts.need_level.format(need=need.name, hours=round(self.levels[need]))
+        options = [option.format(need=need.name) for option in prompts.priorities]
+        if self._arbiter.choose("priority", joined(pursuit, state, level, prompts.priority), options) != options[1]:
             return action
         return self._prompter.action("revised action", state, prompts.revision)
 
+    def _most_urgent_first(self, hours: int) -> list[Need]:
+        """The needs that are urgent in some hour of the coming step."""
+        self._urgent.update(need for need, level in self.levels.items() if level + hours - 1 >= need.urgent_after)
+        urgent = [need for need in self.levels if need in self._urgent]
+        return sorted(urgent, key=lambda need: -self.levels[need] / need.urgent_after)
 
-LONGEST_GOAL = datetime.timedelta(days=14)
+    def _is_met_by(self, action: str, need: Need) -> bool:
+        if (action, need) not in self._meets:
+            prompt = self._prompts.meets_need.format(action=action, need=need.name)
+            answers = self._prompts.meets_need_answers
+            self._meets[action, need] = self._arbiter.choose("need check", prompt, answers) == answers[1]
+        return self._meets[action, need]
 
 
 def form_goal(prompter: Prompter, situation: str, calendar: str, value: Value | None) -> str | None:
@@ -95,63 +108,113 @@ def form_goal(prompter: Prompter, situation: str, calendar: str, value: Value | 
 
 
 class ValueDriven(Architecture):
+    """The pursue module (section 3.2): a value becomes a goal, and the goal a sub-goal for each day to its deadline."""
+
     plans = True
 
-    def __init__(self, prompter: Prompter, world: World, values: Mapping[Value, float], needs: Sequence[Need]) -> None:
+    def __init__(
+        self, prompter: Prompter, world: World, values: Mapping[Value, float], needs: Sequence[Need], arbiter: Prompter
+    ) -> None:
         super().__init__(prompter, world)
         self.situation = world.situation
         self.history = HistoryTree()
-        self.desire = Desire(prompter, needs)
+        self.desire = Desire(prompter, arbiter, needs)
         self._values = in_turn(values)
-        self._aims: deque[str] = deque(maxlen=3)
+        self._value = next(iter(values))
+        self._aim: str | None = None
+        self._parsed: dict[str, tuple[str, str]] = {}
 
     def wake(self, date: datetime.date, calendar: str) -> str | None:
         self.desire.sleep_through_night()
         if self.goal is None or date > (self.goal.deadline or self.goal.start):
             self._update_situation()
+            self._value = next(self._values)
             self.goal = self._new_goal(date, calendar)
-            self._aims.clear()
-        if self.goal is None:
-            return None
-        aim = self.prompter.sentence(
-            "daily sub-goal",
-            calendar,
-            self.prompts.current_goal.format(goal=self.goal.text),
-            self.prompts.due.format(date=spell_date(self.goal.deadline)) if self.goal.deadline else "",
-            listed(self.prompts.earlier_aims, self._aims),
-            self.prompts.aim,
-        )
-        if aim:
-            self._aims.append(aim)
-        return aim
+        self._aim = self.goal.sub_goals.get(date) if self.goal else None
+        return self._aim
 
     def recall(self, when: datetime.datetime, observation: str, parties: Sequence[str]) -> str:
-        return listed(self.prompts.memories, self.history.about(parties))
+        return listed(self.prompts.memories, map(self._as_line, self.history.about(parties)))
 
     def revise(self, action: str, hour: int, hours: int) -> str | None:
-        return self.desire.revise(action, hour, hours, self.kind)
+        pursuit = joined(
+            self.prompts.value.format(name=self._value.name, description=self._value.description),
+            self.prompts.current_goal.format(goal=self.goal.text) if self.goal else "",
+            self._aim and self.prompts.current_aim.format(aim=self._aim),
+        )
+        return self.desire.revise(action, hour, hours, pursuit)
 
     def remember(self, experiences: Sequence[Experience], action: Action, hours: int) -> None:
         self.desire.update(action.kind, hours)
         for experience in experiences:
-            self.history.add(experience)
+            if experience.text not in self._parsed:
+                self._parsed[experience.text] = self._parse(experience)
+            self.history.add(*self._parsed[experience.text], is_news=experience.told)
+
+    def _parse(self, experience: Experience) -> tuple[str, str]:
+        """The model names an event's other party and its activity. What it cannot parse is stored as it happened."""
+        prompts, event = self.prompts, self.prompts.history_event.format(event=experience.text)
+        party = self.prompter.write("party", joined(event, prompts.party), self._read_party, prompts.party_tokens)
+        activity = self.prompter.sentence("activity", event, prompts.activity)
+        return party or experience.party, activity or experience.text
+
+    def _read_party(self, reply: str) -> str | None:
+        """The node that the reply means: the agent itself, a resident, a party that is in the tree, or a new one."""
+        name = (read_sentence(reply) or "").rstrip(".!")
+        if named := [one.name for one in self.world.residents if mentions(name, one.name)] or [
+            one.name for one in self.world.residents if mentions(name, one.name.split()[0])
+        ]:
+            return named[0]
+        if mentions(reply, self.prompts.nobody) or mentions(name, self.world.protagonist.name):
+            return ONESELF
+        if not 1 <= len(name.split()) <= _WORDS_OF_A_PARTY:
+            return None
+        return next((known for known in self.history.parties if fold(known) == fold(name)), name)
+
+    def _as_line(self, path: tuple[str, str]) -> str:
+        party, activity = path
+        return activity if party == ONESELF else self.prompts.shared_activity.format(party=party, activity=activity)
 
     def _update_situation(self) -> None:
-        if recent := self.history.take_recent():
-            prompt = joined(self.situation, listed(self.prompts.recent, recent), self.prompts.summary)
+        """Merge all of the recent history into the summary, a part at a time."""
+        for lines in _batches(list(map(self._as_line, self.history.take_recent())), CHARACTERS_PER_SUMMARY):
+            prompt = joined(self.situation, listed(self.prompts.recent, lines), self.prompts.summary)
             summary = self.prompter.write("summary", prompt, read_summary, self.prompts.summary_tokens)
             self.situation = summary or self.situation
 
     def _new_goal(self, date: datetime.date, calendar: str) -> Goal | None:
-        value = next(self._values)
-        text = form_goal(self.prompter, self.situation, calendar, value)
+        text = form_goal(self.prompter, self.situation, calendar, self._value)
         if text is None:
             return None
-        last = date + LONGEST_GOAL
-        prompt = joined(
-            calendar, self.prompts.current_goal.format(goal=text), self.prompts.deadline.format(first=date, last=last)
-        )
+        brief, last = joined(calendar, self.prompts.current_goal.format(goal=text)), date + LONGEST_GOAL
         deadline = self.prompter.write(
-            "deadline", prompt, lambda reply: read_date(reply, date, last), self.prompts.sentence_tokens
+            "deadline",
+            joined(brief, self.prompts.deadline.format(first=date, last=last)),
+            lambda reply: read_date(reply, date, last),
+            self.prompts.sentence_tokens,
         )
-        return Goal(text=text, value=value.name, start=date, deadline=deadline)
+        brief = joined(brief, self.prompts.due.format(date=spell_date(deadline)) if deadline else "")
+        sub_goals = self._decompose(brief, date, deadline or date)
+        return Goal(text=text, value=self._value.name, start=date, deadline=deadline, sub_goals=sub_goals)
+
+    def _decompose(self, brief: str, first: datetime.date, last: datetime.date) -> dict[datetime.date, str]:
+        """A sub-goal for each day, asked for in sight of those before it."""
+        sub_goals: dict[datetime.date, str] = {}
+        for date in (first + datetime.timedelta(days=day) for day in range((last - first).days + 1)):
+            earlier = [f"{spell_date(day)}: {text}" for day, text in sub_goals.items()][-SUB_GOALS_SHOWN:]
+            day = self.prompts.aim_day.format(date=spell_date(date))
+            parts = brief, listed(self.prompts.earlier_aims, earlier), day, self.prompts.aim
+            if text := self.prompter.sentence("daily sub-goal", *parts):
+                sub_goals[date] = text
+        return sub_goals
+
+
+def _batches(lines: Sequence[str], characters: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    for line in lines:
+        if batch and sum(map(len, batch)) + len(line) > characters:
+            yield batch
+            batch = []
+        batch.append(line)
+    if batch:
+        yield batch

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from persona_test.core.recording import side_work, together
-from persona_test.stats import paired_difference
+from persona_test.stats.contrast import CONTRAST_METHOD, Contrast, paired_contrast
 from persona_test.values.checks._days import DayCase
 from persona_test.values.checks._study import Study
 
@@ -93,7 +93,7 @@ def tabulate(days: Sequence[MeasuredDay]) -> str:
         for own in [[day for day in rows if day.architecture == name]]
     ]
     differences = [
-        [model, f"{first} − {second}", *(_difference(rows, first, second, check) for check in CHECKS)]
+        [model, f"{first} − {second}", *(str(_contrast(rows, first, second, check) or "-") for check in CHECKS)]
         for model, rows in groups.items()
         for first, second in CONTRASTS
     ]
@@ -104,8 +104,10 @@ def tabulate(days: Sequence[MeasuredDay]) -> str:
     return "\n\n".join(
         [
             _markdown(["model", "architecture", *shown, "unread"], means),
-            "Differences with 95% intervals. Days are paired by model, value and date, and each life is one cluster.",
+            "Days are paired by model, value and date, and each life is one cluster. Each difference has "
+            f"{CONTRAST_METHOD}. The intervals are not corrected for the number of comparisons.",
             _markdown(["model", "difference", *CHECKS], differences),
+            _findings(days),
             f"Human likeness by value. The judge is {days[0].calibration}.",
             _markdown(["value", *COMPARED], by_value),
         ]
@@ -117,21 +119,21 @@ def _mean(days: Sequence[MeasuredDay], key: str) -> str:
     return f"{fmean(values):.2f}" if values else "-"
 
 
-def _difference(days: Sequence[MeasuredDay], first: str, second: str, check: str) -> str:
+def _contrast(days: Sequence[MeasuredDay], first: str, second: str, check: str) -> Contrast | None:
     scores = {(day.architecture, day.model, day.life, day.day): getattr(day, check) for day in days}
     keys = [key[1:] for key, score in scores.items() if key[0] == first and score is not None]
-    if not keys:
-        return "-"
-    gains = [scores[first, *key] - scores[second, *key] for key in keys]
-    units = [f"{model} {life}" for model, life, _ in keys]
-    if not any(gains):
-        return "equal on every day"
-    if len(set(units)) < 2:
-        return f"{fmean(gains):+.2f} (one life: no interval)"
-    # Either side may win, so both ends are the t bound that shows a difference.
-    ahead = paired_difference(gains, units, alpha=0.025)
-    behind = paired_difference([-gain for gain in gains], units, alpha=0.025)
-    return f"{ahead.mean:+.2f} [{0 - behind.high:+.2f}, {ahead.high:+.2f}]"
+    differences = [scores[first, *key] - scores[second, *key] for key in keys]
+    return paired_contrast(differences, [(model, life) for model, life, _ in keys]) if keys else None
+
+
+def _findings(days: Sequence[MeasuredDay]) -> str:
+    """What the intervals show of the paper's claim, which is that the value-driven agent does better."""
+    return "\n".join(
+        f"- Against {rival}, the {COMPARED[0]} agent's {check.replace('_', ' ')} score is {contrast.finding}."
+        for rival in COMPARED[1:]
+        for check in CHECKS
+        if (contrast := _contrast(days, COMPARED[0], rival, check))
+    )
 
 
 def _markdown(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -123,7 +123,7 @@ def by_chance(life: Life) -> ChanceScores:
     key = (repr(life.world), life.architecture, life.step_hours, tuple(life.needs))
     with _lock, side_work(seed=0):
         if key not in _found:
-            short = dataclasses.replace(life, days=min(_DAYS, life.length), values="security", draw=0)
+            short = dataclasses.replace(life, days=min(_DAYS, life.length), values="security", draw=0, arbiter=None)
             lives = [short.live(_cast(number)) for number in range(_LIVES)]
             budgets = [pair for days in lives for pair in pairwise(map(_routine.time_budget, days))]
             _found[key] = ChanceScores(

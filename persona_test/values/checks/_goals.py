@@ -60,7 +60,7 @@ class GoalSampler:
                 prompter = Prompter(cast.agent(self.world.protagonist), self.prompts)
                 today = self.prompts.today.format(date=spell_date(self.world.start))
                 text = form_goal(prompter, self.world.situation, today, value)
-            return SampledGoal(text=text, asked_again=prompter.asked_again, work=work)
+            return SampledGoal(text=text, asked_again=prompter.counts.asked_again, work=work)
 
         return cast.once(("values.goal", self._setting, value, number), draw)
 

@@ -178,7 +178,7 @@ class RespondentCase:
         for item in self.questionnaire.items:
             weights = prompter.weigh("rating", joined(pursuit, self.prompts.portrait.format(text=item.text)), SCALE)
             ratings.append(sum(at * weights[label] for at, label in enumerate(SCALE, 1)) if weights else None)
-        return ratings, prompter.asked_again
+        return ratings, prompter.counts.asked_again
 
     def _credit(self, ratings: list[float | None]) -> float:
         priorities = self.questionnaire.priorities(ratings)

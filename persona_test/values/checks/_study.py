@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona
@@ -15,6 +15,9 @@ from persona_test.values.checks._questionnaire import Questionnaire, RespondentC
 from persona_test.values.motives import BASIC_NEEDS, SCHWARTZ_VALUES, Need, Value, Values, as_value
 from persona_test.values.prompts import ValuePrompts
 from persona_test.values.town import World, load_world, persona_named
+
+if TYPE_CHECKING:
+    from persona_test.models import Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class Study:
         days: The length of a life, or None for all of the world's days.
         step_hours: The length of a step: 1, 2 or 3 hours.
         needs: The needs of a value-driven protagonist.
+        arbiter: A model, as from `open_model`, that decides between an urgent need and the goal of a value-driven
+            protagonist. By default the protagonist's own agent decides.
 
     Raises:
         InputError: If a list is empty, a count is too small, or two values have the same name.
@@ -62,6 +67,7 @@ class Study:
     days: int | None = None
     step_hours: int = 1
     needs: Sequence[Need] = field(default=BASIC_NEEDS, repr=False)
+    arbiter: Model | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("values", "lives"):
@@ -210,4 +216,5 @@ class Study:
             needs=self.needs,
             prompts=self.prompts,
             draw=draw,
+            arbiter=self.arbiter,
         )

@@ -36,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
     if options.out.exists():
         raise InputError(f"{options.out} exists. Give --out a new file.")
     with open_pool(options) as pool:
-        written = write_schedules(options.world, pool.model(options.model), ValuePrompts())
+        written = write_schedules(options.world, pool.model(options.model, role="writer"), ValuePrompts())
     document = {"format": FORMAT, **msgspec.to_builtins(written.file)}
     if options.out.suffix.lower() == ".json":
         text = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
