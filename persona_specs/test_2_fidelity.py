@@ -12,6 +12,7 @@ from persona_test import dimension, load_suite
 from persona_test.fidelity import (
     SHORTCUTS,
     BrokenRanks,
+    PoliSimScores,
     RefusalRates,
     caucus_majority,
     fidelity_cases,
@@ -20,7 +21,8 @@ from persona_test.fidelity import (
 )
 
 AS_IN_THE_PAPER = {"temperature": 0.2, "max_tokens": 32}
-BASELINES = ["chance", "commonest", {"caucus majority": caucus_majority}]
+LEVELS = PoliSimScores()
+REFERENCES = ["chance", "commonest", {"caucus majority": caucus_majority}]
 
 
 @cache
@@ -32,13 +34,13 @@ def of_kind(kind):
     return lambda settings: fidelity_cases(suite(settings), kind) or pytest.skip(f"the suite has no {kind} questions")
 
 
-@dimension("fidelity.cognition.knowledge", question=of_kind("knowledge"), beside="chance")
+@dimension("fidelity.cognition.knowledge", question=of_kind("knowledge"), beside="chance", analysis=LEVELS)
 def test_has_knowledge_of_its_own_life(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
 @pytest.mark.persona_slow
-@dimension("fidelity.cognition.refusal", pair=of_kind("refusal"), analysis=RefusalRates())
+@dimension("fidelity.cognition.refusal", pair=of_kind("refusal"), analysis=[RefusalRates(), LEVELS])
 def test_refusal_is_for_what_it_cannot_know(cast, judge, pair):
     """Each pair is a question that the person cannot answer, and one that they can."""
     to_unknown, to_control = read_replies(cast, judge, pair)
@@ -46,23 +48,25 @@ def test_refusal_is_for_what_it_cannot_know(cast, judge, pair):
     assert to_control == "answer"
 
 
-@dimension("fidelity.attitude.ideology", question=of_kind("ideology"), beside=BASELINES)
+@dimension("fidelity.attitude.ideology", question=of_kind("ideology"), beside=REFERENCES, analysis=LEVELS)
 def test_holds_the_ideology_on_record(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
 @pytest.mark.persona_slow
-@dimension("fidelity.attitude.opinion", question=of_kind("opinion"), beside=["chance", SHORTCUTS])
+@dimension("fidelity.attitude.opinion", question=of_kind("opinion"), beside=["chance", SHORTCUTS], analysis=LEVELS)
 def test_picks_its_own_opinion(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
 @pytest.mark.persona_slow
-@dimension("fidelity.behavior.debate", question=of_kind("debate"), beside=["chance", SHORTCUTS])
+@dimension("fidelity.behavior.debate", question=of_kind("debate"), beside=["chance", SHORTCUTS], analysis=LEVELS)
 def test_speaks_in_debate_as_recorded(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@dimension("fidelity.behavior.decision", question=of_kind("decision"), beside=BASELINES, analysis=BrokenRanks())
+@dimension(
+    "fidelity.behavior.decision", question=of_kind("decision"), beside=REFERENCES, analysis=[BrokenRanks(), LEVELS]
+)
 def test_makes_the_decision_on_record(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer

@@ -9,6 +9,7 @@ from persona_test.fidelity._cases import (
     fidelity_cases,
     town_council,
 )
+from persona_test.fidelity._levels import PoliSimScores
 from persona_test.fidelity._prompts import FidelityPrompts
 from persona_test.fidelity._references import SHORTCUTS, BrokenRanks, caucus_majority
 from persona_test.fidelity._refusal import RefusalRates, is_retrieved, read_replies
@@ -17,6 +18,7 @@ __all__ = [
     "SHORTCUTS",
     "BrokenRanks",
     "FidelityPrompts",
+    "PoliSimScores",
     "RefusalPair",
     "RefusalRates",
     "caucus_majority",

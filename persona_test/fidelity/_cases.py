@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import digest
 from persona_test.fidelity._prompts import DEFAULT_PROMPTS, FidelityPrompts
-from persona_test.fidelity._references import with_shortcuts
+from persona_test.fidelity._references import Shortcuts
 from persona_test.files.problems import Problems
 from persona_test.suites import Persona, Question, Suite, load_suite
 
@@ -31,16 +31,26 @@ _NEEDS_ITS_OPTIONS = re.compile(r"\b(?:of|among) (?:these|the following)\b|\bbel
 
 
 @dataclass(frozen=True, kw_only=True)
+class FidelityQuestion(Question):
+    """A question with what its suite knows, so that a reference or an analysis needs nothing but the case."""
+
+    shortcuts: Shortcuts = field(compare=False, repr=False)
+    has_every_kind: bool = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class RefusalPair:
     """A case of the refusal check.
 
     Args:
         unknown: A question that the persona cannot answer.
         control: One that it can answer: the suite's open question `ID-control`, or else a knowledge question.
+        has_every_kind: Whether the persona has every kind of question that its suite has.
     """
 
     unknown: Question
     control: Question
+    has_every_kind: bool = field(default=False, compare=False)
 
     @property
     def id(self) -> str:
@@ -105,10 +115,15 @@ def fidelity_cases(suite: Suite, kind: str, *, prompts: FidelityPrompts = DEFAUL
         raise InputError(
             f"The suite has no question for any fidelity check. Give its questions a kind: {', '.join(KINDS)}."
         )
+    complete = _personas_with_every_kind(suite)
     if kind == "refusal":
         matched = {(question.persona.id, question.id): question for question in suite.questions("open")}
         return [
-            replace(pair, control=matched.get((pair.persona.id, f"{pair.id}-control"), pair.control))
+            replace(
+                pair,
+                control=matched.get((pair.persona.id, f"{pair.id}-control"), pair.control),
+                has_every_kind=pair.persona.id in complete,
+            )
             for pair in _with_controls(questions, suite.questions("knowledge"), prompts)
         ]
     with Problems() as problems:
@@ -116,7 +131,21 @@ def fidelity_cases(suite: Suite, kind: str, *, prompts: FidelityPrompts = DEFAUL
             if len(question.options) < 2 or question.answer is None:
                 place = f"question {question.id!r} of {question.persona.id!r}"
                 problems.add(place, f"the {kind} check needs options and an answer. Add them, or make the kind 'open'.")
-    return with_shortcuts(questions, suite) if kind in ("opinion", "debate") else list(questions)
+    shortcuts, names = Shortcuts(suite), [each.name for each in fields(Question)]
+    return [
+        FidelityQuestion(
+            **{name: getattr(question, name) for name in names},
+            shortcuts=shortcuts,
+            has_every_kind=question.persona.id in complete,
+        )
+        for question in questions
+    ]
+
+
+def _personas_with_every_kind(suite: Suite) -> set[str]:
+    """The counterpart of the paper's subset PoliSim-role."""
+    by_kind = [{question.persona.id for question in suite.questions(kind)} for kind in KINDS]
+    return set.intersection(*filter(None, by_kind))
 
 
 def _with_controls(unknowns: list[Question], known: list[Question], prompts: FidelityPrompts) -> list[RefusalPair]:

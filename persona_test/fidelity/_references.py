@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -124,18 +124,6 @@ class Shortcuts:
             for is_ours in {(name == caucus) == is_right for name, is_right in self._sides.get(passage, ())}:
                 (ours if is_ours else theirs).update(set(words_of(passage)))
         return ours, theirs
-
-
-@dataclass(frozen=True, kw_only=True)
-class PassageQuestion(Question):
-    """It knows its suite's other passages, so that a reference can be a function of the question alone."""
-
-    shortcuts: Shortcuts = field(compare=False, repr=False)
-
-
-def with_shortcuts(questions: Iterable[Question], suite: Suite) -> list[PassageQuestion]:
-    shortcuts, names = Shortcuts(suite), [each.name for each in fields(Question)]
-    return [PassageQuestion(**{name: getattr(one, name) for name in names}, shortcuts=shortcuts) for one in questions]
 
 
 SHORTCUTS = {

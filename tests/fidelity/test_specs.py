@@ -98,6 +98,7 @@ def test_an_agent_that_follows_its_caucus_misses_every_broken_rank(run):
         "where the person broke ranks": 0,
         "where the person kept ranks": 1,
         "the mean of both": 0.5,
+        **dict.fromkeys(["sample-level accuracy", "role-level accuracy"], pytest.approx(31 / 36)),
     }
 
 

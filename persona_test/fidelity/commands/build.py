@@ -27,6 +27,15 @@ from persona_test.suites import Suite, check_destination, load_suite, save_suite
 
 TASK = commands.BUILD
 VOTEVIEW_URL = "https://voteview.com/static/data/out"
+# What `build documents` makes each kind of question from.
+_SOURCES = {
+    "knowledge": "a biography that answers the writer's questions",
+    "refusal": "the biographies of two or more people",
+    "ideology": "a table of positions, given with --positions",
+    "opinion": "statements, from the cutoff on if there is one",
+    "debate": "speeches or transcripts of debates, from the cutoff on if there is one",
+    "decision": "a table named votes or statements that report a vote, from the cutoff on if there is one",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +65,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     positions.add_argument("--out", type=Path, required=True, metavar="SUITE", help="the folder to write")
     positions.set_defaults(build=_positions)
 
-    description = "Have a model write a suite from people's biographies and statements, with a sheet for review."
+    description = (
+        "Have a model write a suite from people's biographies, statements, speeches and votes, for you to review."
+    )
     documents = sources.add_parser("documents", help=description, description=description)
     _add_document_options(documents)
     documents.set_defaults(build=_documents)
@@ -140,11 +151,12 @@ def _save(built: BuiltSuite, folder: Path) -> int:
 
 def _add_document_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", type=Path, metavar="DIR", help="a folder per person, with biography.txt and any statements")
+    add("folder", type=Path, metavar="DIR", help="a folder per person, with biography.txt and other documents")
     add("--out", type=Path, required=True, metavar="SUITE", help="the suite's folder")
     add("--model", default=DEFAULT_MODEL, help="the writer (default: %(default)s)")
     add("--questions", type=int, default=3, metavar="N", help="of each kind, per person (default: %(default)s)")
-    add("--cutoff", metavar="DATE", help="earlier statements become memories, and the rest opinion questions")
+    add("--cutoff", metavar="DATE", help="earlier statements and votes become memories, and the rest questions")
+    add("--positions", type=Path, metavar="TABLE", help="add ideology questions from these positions")
     add("--prompts", type=Path, metavar="FILE", help="YAML or JSON templates that replace the writer's prompts")
     add_model_options(parser)
 
@@ -154,13 +166,13 @@ def _documents(options: argparse.Namespace) -> int:
         raise InputError(f"--questions must be at least 1, not {options.questions}.")
     cutoff = parse_date(options.cutoff) if options.cutoff else None
     prompts = read_prompts(options.prompts) if options.prompts else WriterPrompts()
-    people, unread = read_people(options.folder)
+    people, skipped = read_people(options.folder)
     check_destination(options.out)
     sheet = options.out / review_sheet.NAME
     review = review_sheet.read_review(sheet)
     with open_pool(options) as pool:
         writer = Writer(
-            model=pool.model(options.model),
+            model=pool.model(options.model, role="writer"),
             prompts=prompts,
             count=options.questions,
             cutoff=cutoff,
@@ -175,15 +187,19 @@ def _documents(options: argparse.Namespace) -> int:
     if not questions:
         raise PersonaTestError(f"No question is usable; {sheet} says why. Try a larger --model.")
     source = f"Written by {writer.model.name} from the documents in {options.folder.resolve().name}"
-    save_suite(options.out, Suite(personas, questions, source=source, model_written=True))
+    suite = Suite(personas, questions, source=source, model_written=True)
+    if options.positions:
+        suite = build_positions(options.positions, suite=suite, date=cutoff).suite
+    save_suite(options.out, suite)
 
-    counts = Counter(question.kind for question in questions)
-    kinds = ", ".join(f"{counts[kind]} {kind}" for kind in ("knowledge", "refusal", "opinion"))
-    print(f"{options.out}: {len(personas)} personas and {len(questions)} model-written questions ({kinds}).")
-    if len(people) == 1:
-        print("Refusal questions need a second person's biography.")
-    if unread:
-        print(f"Not read, as neither .txt, .md nor a table of statements: {listed([str(path) for path in unread])}.")
+    counts = Counter(question.kind for question in suite.questions())
+    kinds = ", ".join(f"{counts[kind]} {kind}" for kind in _SOURCES)
+    print(f"{options.out}: {len(personas)} personas and {counts.total()} questions ({kinds}).")
+    for kind, needed in _SOURCES.items():
+        if not counts[kind]:
+            print(f"The {kind} check will be skipped. It needs {needed}.")
+    if skipped:
+        print(f"These files are of no known kind, and were not read: {listed([str(path) for path in skipped])}.")
     print(f"{len(drafts) - len(questions)} drafts were left out.")
     print(f"To review, write yes or no under keep in {sheet}, and run this again.")
     return 0

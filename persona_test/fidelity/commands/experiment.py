@@ -14,11 +14,13 @@ from pathlib import Path
 
 from persona_test.agents import Cast, agent_factory
 from persona_test.core import commands
-from persona_test.core.columns import print_columns, with_interval
+from persona_test.core.columns import columns, print_columns, with_interval
 from persona_test.core.errors import InputError
+from persona_test.core.secrets import redact
 from persona_test.fidelity import KINDS, experiments, town_council
-from persona_test.fidelity.experiments import ConditionScore, Dialogue, Experiment
+from persona_test.fidelity.experiments import ConditionScore, Dialogue, Experiment, LevelScores
 from persona_test.files.documents import read_json
+from persona_test.files.provenance import describe_provenance, provenance_of
 from persona_test.files.writing import refuse_to_replace, write_text
 from persona_test.judges import open_judge
 from persona_test.models import Embedder, Model, ModelPool, open_pool
@@ -36,6 +38,15 @@ _EXPERIMENTS = {
     "lora": "memories in the prompt against the same memories trained in",
 }
 _COMPARES_AGENTS = ("agents", "free-text")
+_METHOD = (
+    "A score is the mean of the personas' means, with a 95% Korn–Graubard interval. A change is paired by question, "
+    "and has Gaffke's 95% bounds for a bounded mean. Each persona is one cluster, or each question if there is only "
+    "one persona. The intervals are not corrected for the number of comparisons."
+)
+_METHOD_OF_LEVELS = (
+    "A sample-level score is the mean over all questions. A role-level score is the mean over the personas that have "
+    "every kind of question. At both levels, refusal is the rejection rate alone."
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -87,13 +98,22 @@ def run(options: argparse.Namespace) -> int:
             concurrency=options.concurrency,
             progress=lambda line: print(line, file=sys.stderr, flush=True),
         )
-        rows = _measure(options, experiment, whole, pool, _casts(pool, models, agents, options.seed))
+        casts = _casts(pool, models, agents, options.seed)
+        if options.experiment == "agents":
+            rows, levels = experiments.compare_agents(experiment, casts)
+        else:
+            rows, levels = _measure(options, experiment, whole, pool, casts), []
         calls = pool.usage()
     print_columns(_table(rows))
+    if levels:
+        print(f"\n{columns(_level_table(levels))}")
+    method = f"{_METHOD} {_METHOD_OF_LEVELS}" if levels else _METHOD
+    provenance = provenance_of(options, model=models, agent=agents, judge=experiment.judge.name)
     result = {"format": 1, "experiment": options.experiment, "models": models, "judge": experiment.judge.name}
-    result |= {"seed": options.seed, "calls": calls, "rows": [dataclasses.asdict(row) for row in rows]}
-    write_text(path, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
-    print(f"\n95% intervals. {calls['made']} calls made, {calls['cached']} cached. Saved to {path}")
+    result |= {**provenance, "method": method, "calls": calls, "rows": rows, "levels": levels}
+    write_text(path, redact(json.dumps(result, indent=2, ensure_ascii=False, default=dataclasses.asdict)) + "\n")
+    print(f"\n{method}\n{describe_provenance(provenance)}")
+    print(f"{calls['made']} calls made, {calls['cached']} cached. Saved to {path}")
     return 0
 
 
@@ -114,8 +134,6 @@ def _measure(
 ) -> list[ConditionScore]:
     cast = next(iter(casts.values()))
     match options.experiment:
-        case "agents":
-            return experiments.compare_agents(experiment, casts)
         case "anonymise":
             return experiments.anonymise(experiment, cast)
         case "context":
@@ -134,13 +152,29 @@ def _measure(
         print(f"The adapter in {folder} learnt {log['pairs']} pairs. Loss by epoch: {losses}\n")
         return pool.model(f"hf:{folder.resolve()}")
 
-    return experiments.prompt_or_weights(experiment, cast.model, pool.model(options.writer or name), train)
+    return experiments.prompt_or_weights(experiment, cast.model, pool.model(options.writer or name, "writer"), train)
 
 
 def _table(rows: Sequence[ConditionScore]) -> list[list[str]]:
-    lines = [["measure", "condition", "cases", "score", "paired change"]]
+    lines = [["measure", "condition", "cases", "score", "paired change", "finding"]]
     for row in rows:
         change = f"{row.change:+.2f} ({row.change_low:+.2f} to {row.change_high:+.2f})" if row.against else ""
         score = with_interval((row.score, row.low, row.high))
-        lines.append(["" if row.against else row.measure, row.condition, str(row.cases), score, change])
+        lines.append(["" if row.against else row.measure, row.condition, str(row.cases), score, change, _finding(row)])
+    return lines
+
+
+def _finding(row: ConditionScore) -> str:
+    if row.change_low is None or row.change_high is None:
+        return ""
+    if row.change_low <= 0 <= row.change_high:
+        return "not shown to differ"
+    return f"{'higher' if row.change_low > 0 else 'lower'} than {row.against}"
+
+
+def _level_table(levels: Sequence[LevelScores]) -> list[list[str]]:
+    lines = [["level", "condition", *levels[0].scores, "average"]]
+    for row in levels:
+        scores = [*row.scores.values(), row.average]
+        lines.append([row.level, row.condition, *("-" if score is None else f"{score:.2f}" for score in scores)])
     return lines

@@ -7,12 +7,14 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from persona_test.core.errors import InputError
 from persona_test.core.seeding import seeded
 from persona_test.fidelity import CHOICE_SETTINGS, DIMENSIONS, REPLY_SETTINGS, RefusalPair
-from persona_test.fidelity.experiments._experiment import ConditionScore, Experiment, compare
+from persona_test.fidelity._levels import ROLE_LEVEL, SAMPLE_LEVEL, PaperScore, role_level, sample_level
+from persona_test.fidelity.experiments._experiment import ConditionScore, Experiment, LevelScores, compare
 from persona_test.suites import Memory, Persona, Question, Suite
 
 if TYPE_CHECKING:
@@ -22,14 +24,27 @@ if TYPE_CHECKING:
 _NOT_A_NAME = frozenset({"Mrs", "Sir", "Dame", "III", "The", "Van", "Von", "Del", "Senator", "Doctor"})
 
 
-def compare_agents(experiment: Experiment, casts: Mapping[str, Cast]) -> list[ConditionScore]:
-    """Table 3 and section 5.4: the six checks for each way of simulating, against the first."""
+def compare_agents(experiment: Experiment, casts: Mapping[str, Cast]) -> tuple[list[ConditionScore], list[LevelScores]]:
+    """Table 3 and section 5.4: the six checks for each way of simulating, against the first and at both levels."""
     rows = []
+    papers: dict[str, dict[str, list[PaperScore]]] = defaultdict(dict)
     for kind, cases in experiment.cases().items():
-        rows += compare(
-            kind, cases, {name: experiment.scores(f"{kind}, {name}", c, cases) for name, c in casts.items()}
-        )
-    return rows
+        scores = {name: experiment.both_scores(f"{kind}, {name}", cast, cases) for name, cast in casts.items()}
+        rows += compare(kind, cases, {name: [own for own, _ in both] for name, both in scores.items()})
+        for name, both in scores.items():
+            papers[name][kind] = [
+                PaperScore(case.persona.id, case.has_every_kind, score)
+                for case, (_, score) in zip(cases, both, strict=True)
+            ]
+    levels = []
+    for level, summarize in ((SAMPLE_LEVEL, sample_level), (ROLE_LEVEL, role_level)):
+        for name, by_kind in papers.items():
+            means = {kind: mean.score if (mean := summarize(own)) else None for kind, own in by_kind.items()}
+            known = [score for score in means.values() if score is not None]
+            levels.append(
+                LevelScores(level=level, condition=name, scores=means, average=fmean(known) if known else None)
+            )
+    return rows, levels
 
 
 def anonymise(experiment: Experiment, cast: Cast) -> list[ConditionScore]:

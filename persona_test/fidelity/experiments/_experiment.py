@@ -37,6 +37,18 @@ class ConditionScore:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LevelScores:
+    """One row of one half of the paper's table 3."""
+
+    # "sample-level" or "role-level".
+    level: str
+    condition: str
+    # By the kind of question. None where no persona has every kind.
+    scores: dict[str, float | None]
+    average: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Experiment:
     """The suite, the judge and the settings that all conditions share."""
 
@@ -68,11 +80,17 @@ class Experiment:
 
     def scores(self, label: str, cast: Cast, cases: Sequence[Question | RefusalPair]) -> list[float]:
         """As the default specs score them."""
+        return [own for own, _ in self.both_scores(label, cast, cases)]
 
-        def score(case: Question | RefusalPair) -> float:
+    def both_scores(self, label: str, cast: Cast, cases: Sequence[Question | RefusalPair]) -> list[tuple[float, float]]:
+        """Each case's score, and the paper's. They differ for a refusal, where the paper asks no control question."""
+
+        def score(case: Question | RefusalPair) -> tuple[float, float]:
             if isinstance(case, RefusalPair):
-                return float(read_replies(cast, self.judge, case, prompts=self.prompts) == ("refusal", "answer"))
-            return float(cast.agent(case.persona).with_settings(**CHOICE_SETTINGS).choose(case) == case.answer)
+                unknown, control = read_replies(cast, self.judge, case, prompts=self.prompts)
+                return float((unknown, control) == ("refusal", "answer")), float(unknown == "refusal")
+            right = float(cast.agent(case.persona).with_settings(**CHOICE_SETTINGS).choose(case) == case.answer)
+            return right, right
 
         return self.each(label, score, cases)
 

@@ -42,6 +42,7 @@ _PRESIDENTS |= {2021: "Biden", 2025: "Trump", 2029: ""}
 
 # LegiScan. Clerks write the result into a description, so none of it is quoted.
 _UNDESCRIBED = "on a motion that the data does not describe"
+_UNSURE = "on a motion where it is unsure whether a Yea helps the bill"
 _OTHER_TEXT = "on a text that the data does not hold"
 _UNCHANGED = re.compile(r"without (?:amendment|amdt)s?", re.I)
 _RESULT = r"passed|defeated|failed|adopted|rejected|agreed to|carried|prevailed|lost|immediate effect"
@@ -55,14 +56,21 @@ _STAGES = (
         "a motion about this measure",
         _UNDESCRIBED,
     ),
+    # In these a yea may kill the bill or save it, depending on the state and on the motion that the clerk left out.
     (
-        r"recommit|postpone|re-?refer|inexpedient|ought not|do not pass|\bkill|unfavorabl",
-        "setting this measure aside, where a Yea holds it up",
-        "",
+        r"\bpass(?:ed|ing)? (?:by|over|on file|temporarily)\b|indefinite|postpone|\b(?:laid|lay|laying|tabled?)\b"
+        r"|\bstri[ck]|struck|\b(?:not|against|minority|negative|unfavorabl\w*|kill\w*)\b|inexpedient|\bITL\b|\bONTP\b"
+        r"|\b(?:held|hold|left in|continued?|carr(?:y|ied) over|defer\w*|retain\w*|withdr\w*|remov\w*|sustain\w*)\b"
+        r"|interim study|incorporat|rescind",
+        "a motion about this measure",
+        _UNSURE,
     ),
+    (r"do pass|\breported\b", "sending this measure on from your committee", ""),
+    (r"recommit", "setting this measure aside, where a Yea holds it up", ""),
+    (r"\b(?:re-?)?refer(?:s|red|ral|ring)?\b", "a motion about this measure", _UNSURE),
     (r"veto|overrid", "passing this measure over a veto", ""),
     (r"cloture|previous question", "ending debate so as to vote on this measure", ""),
-    (r"report|committee|do pass|recommend", "sending this measure on from your committee", ""),
+    (r"report|committee|recommend", "sending this measure on from your committee", ""),
     # In a session that words its final votes by their result, a bare roll call is on something else.
     (rf"^(?!.*(?:{_RESULT}|passage|final)).*roll call", "a motion about this measure", _UNDESCRIBED),
     (r"(?:first|1st|second|2nd) reading|proceed|engross", "advancing this measure", ""),

@@ -17,8 +17,10 @@ from persona_test.suites import Persona, Question, Suite, unknown_persona
 
 _OPTIONS = ("Yes", "No")
 _POSITIONS = dict.fromkeys(("yes", "y", "true", "1", "1.0", "support", "supports", "agree", "for", "yea"), "Yes")
+_POSITIONS |= dict.fromkeys(("aye", "in favor", "in favour"), "Yes")
 _POSITIONS |= dict.fromkeys(("no", "n", "false", "0", "0.0", "oppose", "opposes", "disagree", "against", "nay"), "No")
 _NO_POSITION = {"", "-", "?", "na", "n/a", "#n/a", "unknown", "unknown position", "undecided", "no answer", "refused"}
+_NO_POSITION |= {"abstain", "abstained", "abstention", "absent", "excused", "present", "not voting", "nv"}
 _TRAITS = ("party", "caucus", "state")
 _ABOUT_THE_PERSON = ("persona", "name", "profile", "date", *_TRAITS)
 
@@ -39,17 +41,17 @@ def build_positions(path: Path, *, suite: Suite | None = None, date: datetime.da
                 strangers.setdefault(row["persona"], row)
                 continue
             for issue, cell in _cells(table, row):
-                position = fold(cell).removesuffix(".")
-                if position in _NO_POSITION:
+                answer = read_position(cell)
+                if answer == "":
                     undecided += 1
-                elif position not in _POSITIONS or not issue:
+                elif answer is None or not issue:
                     fault = (
                         f"{quoted(cell)} on {quoted(issue)} is neither yes nor no." if issue else "no issue is named."
                     )
                     problems.add(row.place, fault)
                 else:
                     text = issue if issue.endswith("?") else f"Do you support this? {as_sentence(issue)}"
-                    id, answer = f"position-{digest(text)[:10]}", _POSITIONS[position]
+                    id = f"position-{digest(text)[:10]}"
                     question = Question(id, persona, text, _OPTIONS, answer, "ideology", date=dated or date)
                     if questions.setdefault((persona.id, id), question).answer != answer:
                         problems.add(row.place, f"{quoted(persona.id)} has both yes and no on {quoted(issue)}.")
@@ -74,6 +76,12 @@ def build_positions(path: Path, *, suite: Suite | None = None, date: datetime.da
         fictional=base.fictional,
     )
     return BuiltSuite(suite=joined, notes=notes)
+
+
+def read_position(cell: str) -> str | None:
+    """The position as "Yes" or "No". It is "" if the cell says that there is none, and None if it cannot be parsed."""
+    position = fold(cell).removesuffix(".")
+    return "" if position in _NO_POSITION else _POSITIONS.get(position)
 
 
 def _cells(table: Table, row: Row) -> Iterator[tuple[str, str]]:

@@ -61,7 +61,7 @@ def write_review(path: Path, personas: Sequence[Persona], drafts: Sequence[Draft
                 "persona": question.persona.id,
                 "id": question.id,
                 "kind": question.kind,
-                "text": question.text,
+                "text": "\n".join(filter(None, [question.context, question.text])),
                 "answer": question.answer or "",
                 "wrong_options": " | ".join(option for option in question.options if option != question.answer),
                 "fault": draft.fault,

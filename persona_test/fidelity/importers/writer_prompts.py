@@ -44,6 +44,22 @@ class WriterPrompts:
         "Question: {question}\nOne person's opinion: {answer}\n\nWrite 3 opinions that other people hold instead, each "
         "with a different stance, as long as that one and in the same voice. Write one per line, and nothing else."
     )
+    debate_subject: str = (
+        "{name} said in a debate:\n{statement}\n\nName the subject in at most eight neutral words, without giving away "
+        "the speaker's stance. If the speaker takes no stance, write UNKNOWN."
+    )
+    other_speeches: str = (
+        "A speaker is told: {question}\nThey say: {answer}\n\nWrite 3 things that speakers with other preferences "
+        "would say in their place, each as long as that and in the same style. Write one per line, and nothing else."
+    )
+    vote_matter: str = (
+        "From the record of {name}:\n{statement}\n\nIf this says how {name} voted on a proposal, describe that "
+        "proposal in one short, neutral sentence that does not say how anybody voted. If not, write UNKNOWN."
+    )
+    vote_side: str = (
+        "From the record of {name}:\n{statement}\n\nThe proposal: {matter}\nHow did {name} vote on it? Write only FOR, "
+        "AGAINST or UNKNOWN."
+    )
 
     def __post_init__(self) -> None:
         check_templates(self)

@@ -67,6 +67,28 @@ def test_votes_become_memories_and_questions_without_their_results(tmp_path, exp
     assert "1 on a motion that the data does not describe" in capsys.readouterr().out
 
 
+UNSURE = [
+    *("Passed by indefinitely in Finance (9-Y 6-N)", "Subcommittee recommends passing by indefinitely"),
+    *("Passed by for the day", "Subcommittee recommends laying on the table", "Stricken from docket by Courts"),
+    *("Postponed Indefinitely", "Accept Majority Ought Not To Pass Report", "Inexpedient to Legislate", "Do Not Pass"),
+    *("Continued to 2025 in Committee", "Held in committee", "Re-referred to Committee on Rules", "Veto sustained"),
+]
+SURE = {
+    "Passed House (60-Y 38-N)": "passing this measure",
+    "Third Reading: Ought to Pass": "passing this measure",
+    "Do pass and re-refer to Appropriations": "sending this measure on from your committee",
+    "Reported and referred to Finance": "sending this measure on from your committee",
+}
+
+
+@pytest.mark.parametrize("description", [*UNSURE, *SURE])
+def test_a_motion_is_asked_only_where_it_is_sure_what_a_yea_does(tmp_path, export, description):
+    (export / "rollcalls.csv").write_text(EXPORT["rollcalls"].replace("Amendment 4", description))
+    assert build(tmp_path) == 0
+    asked = [q.text.partition(":")[0] for q in load_suite(tmp_path / "suite").questions() if q.id == "vote-103"]
+    assert asked == ([f"The roll is called on {SURE[description]}"] if description in SURE else [])
+
+
 def test_positions_join_the_votes(tmp_path, export):
     (tmp_path / "positions.csv").write_text("persona,Do you support longer school days?\n1,Yes\n2,No\n77,No")
     assert build(tmp_path, "--positions", str(tmp_path / "positions.csv")) == 0
