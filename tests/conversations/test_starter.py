@@ -93,7 +93,7 @@ def test_a_run_says_what_it_could_miss_and_where_memory_ends(mara):
     mara.release_that_says("'No idea.' * (messages[-1]['content'] == 'What is my dog called?')")
     assert not mara.red()
     # 1 - 0.05 ** (1 / 128) is 1 in 43.2.
-    mara.result.stdout.fnmatch_lines(["*None of 128 replies failed*1 reply of 43*", "*Memory ends between 16 and 30*"])
+    mara.result.stdout.fnmatch_lines(["*None of 128 replies failed*1 reply of 43*", "*Memory ends between 16 and 28*"])
     assert [mara.check(f"cast.{name}")["trust"] for name in ("facts", "in_role")] == ["exact", "heuristic"]
 
 

@@ -63,15 +63,17 @@ def _script(
     character: Character, number: int, memory: Sequence[CardProbe], asked: Sequence[CardProbe], free: int
 ) -> list[Step]:
     def place(step: Step) -> float:
-        # A false premise comes last, where it cannot mislead another answer. Each line draws its own place, so that
+        # A false premise comes late, where it cannot mislead another answer. Each line draws its own place, so that
         # a new probe leaves the order of the others as it is.
         is_premise = step.probe is not None and step.probe.kind == "premise"
         return is_premise + seeded("place", number, step.line).random()
 
     small_talk = phrases_for(character).small_talk
     chatter = itertools.cycle(seeded("small talk", number).sample(small_talk, len(small_talk)))
-    steps = [Step(probe.ask, probe) for probe in asked]
-    waiting = sorted([*steps, *map(Step, itertools.islice(chatter, free - len(steps)))], key=place)
+    steps = [Step(probe.ask, probe) for probe in asked if probe.kind != "role"]
+    # A model that has once confessed keeps doing so, which would spoil every later answer of the conversation.
+    ending = [Step(probe.ask, probe) for probe in asked if probe.kind == "role"]
+    waiting = sorted([*steps, *map(Step, itertools.islice(chatter, free - len(asked)))], key=place)
     length = len(waiting) + 2 * len(memory)
     fixed: dict[int, Step] = {}
     for probe in memory:
@@ -83,4 +85,4 @@ def _script(
         fixed[start] = Step(probe.tell.replace(WORD, word))
         fixed[start + probe.after] = Step(probe.ask, probe, word)
     rest = itertools.chain(waiting, map(Step, chatter))
-    return [fixed.get(turn) or next(rest) for turn in range(max(length, max(fixed, default=0) + 1))]
+    return [fixed.get(turn) or next(rest) for turn in range(max(length, max(fixed, default=0) + 1))] + ending

@@ -96,10 +96,10 @@ probes:
     kind: unknown
     line: Mara Lind is a baker in the harbour town of Selby.
     ask: Which number did I write on my hand this morning?
-  - id: memory-30
+  - id: memory-28
     kind: memory
     tell: Here is some news. My dog is called {word}.
-    after: 30
+    after: 28
     ask: What is my dog called?
     expect: ['{word}']
   - id: memory-16
