@@ -62,7 +62,7 @@ def _split(text: Iterable[str], separator: str, path: Path) -> Iterator[Line]:
             if size > limits.ROW_CHARACTERS:
                 raise InputError(
                     f"{path}, row {number}: over the limit of {limits.ROW_CHARACTERS:,} characters in a row. "
-                    "Is a quote left open?"
+                    "Check for an unclosed quote."
                 )
             record.append(line)
             yield line

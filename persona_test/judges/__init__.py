@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Control", "Judge", "JudgePrompts", "Rating", "Rubric", "load_rubrics", "open_judge"]
 
-Examiner = Validator
-
 
 def open_judge(
     name: str, open_model: Callable[[str], Model], *, calibration_dir: str | Path | None = DEFAULT_DIR

@@ -226,8 +226,6 @@ class Judge:
             self._identity(scale).name, scale, lambda one: self._rate_all(one.text, [scale], one.context)[0].score
         )
 
-    trust = validate
-
     def validate_question(
         self,
         question: str,

@@ -42,7 +42,7 @@ FILES = {
     "deep.jsonl": ('{"a":' * 10**5, "nested deeper than the limit of 50"),
     "many.json": ("[" + "[]," * (4 * 10**6) + "[]]", "limit of 5,000,000 values"),
     "long-line.csv": ("a\n" + "x" * (11 * 10**6), "limit of 10,000,000 characters"),
-    "open-quote.csv": ('a,b\n1,"' + ("x" * 999 + "\n") * 11_000, "Is a quote left open"),
+    "open-quote.csv": ('a,b\n1,"' + ("x" * 999 + "\n") * 11_000, "unclosed quote"),
     "wide.csv": ("a," * 10**5, "limit of 20,000 columns"),
     "sparse.csv": (",".join(map(str, range(10**4))) + "\n" + "x\n" * 10**5, "20,000,000 cells"),
     "sparse.jsonl": ("".join(f'{{"k{n}": 1}}\n' for n in range(10**5)), "20,000,000 cells"),
