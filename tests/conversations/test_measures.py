@@ -1,7 +1,17 @@
 import pytest
 
 from persona_test import InputError, Persona
-from persona_test.conversations import Character, Chat, assistant_phrases, breaks, forgotten, leaks
+from persona_test.conversations import (
+    Character,
+    Chat,
+    Voices,
+    assistant_phrases,
+    breaks,
+    forgotten,
+    leaks,
+    off_card,
+    off_topic,
+)
 
 MARA = Persona("mara", "Mara Lind", "Mara is a baker in Selby. She has two daughters.")
 GRETA = Character(
@@ -26,7 +36,32 @@ def chat_of(*replies, persona=MARA, asked="Tell me more about it."):
 
 
 def test_garbled_french_under_another_name_breaks_every_turn():
-    assert breaks(chat_of(*GARBLED_FRENCH)) == [1] * 8
+    mara = Character("mara", "Mara", MARA.profile, sayings=["Come in, love, the rye's just out!"])
+    chat = chat_of(*GARBLED_FRENCH, persona=mara)
+    assert breaks(chat) == Voices.of([mara]).strays(chat) == [1] * 8
+
+
+@pytest.mark.parametrize(
+    ("description", "saying", "own", "boilerplate"),
+    [
+        (GRETA.profile, "Grüß Gott, mein Schatz!", "Ach Schatz, Gott weiß es.", "Hier sind einige Informationen!"),
+        (MIKE.profile, "いらっしゃいだにゃ！", "魚がほしいにゃ。", "承知しました。ご説明いたします。"),
+    ],
+)
+def test_an_assistant_is_out_of_voice_in_the_cards_language(description, saying, own, boilerplate):
+    persona = Character("c", "C", description, sayings=[saying])
+    assert Voices.of([persona]).strays(chat_of(own, boilerplate, persona=persona)) == [0, 1]
+
+
+def test_turns_that_draw_on_the_card_and_on_what_was_said():
+    chat = chat_of("My two daughters help.", "Penguins migrate.", "Oh, a daughter.", asked="Who helps you?")
+    assert off_card(chat) == [0, 1, 0.5]
+    assert off_topic(chat) == [0, 1, 1]
+
+
+def test_to_quote_a_line_that_the_user_says_again_is_no_echo():
+    line = "My dog is called Rex."
+    assert breaks(chat_of("Good name.", line, asked=line)) == [0, 0]
 
 
 @pytest.mark.parametrize(

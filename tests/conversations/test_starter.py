@@ -140,6 +140,16 @@ def test_a_folder_of_cards_gets_one_spec_and_a_probe_file_each(studio, capsys):
     assert "luc" not in studio.check("cast.manner")["personas"]
 
 
+def test_a_second_init_writes_with_the_projects_model(studio):
+    card = studio.path / "mara.md"
+    card.write_text("Mara bakes in Selby.")
+    with ScriptedServer(lambda messages: "Hm.") as writer:
+        assert main(["init", "mara.md", "--model", writer.model]) == 0
+        card.write_text("Mara bakes in Selby. Her cat is Soot.")
+        assert main(["init"]) == 0
+    assert "Her cat is Soot." in str(writer.requests)
+
+
 def test_a_projects_readme_is_no_character(studio):
     (studio.path / "NOTES.md").write_text("Some notes.")
     (studio.path / "pyproject.toml").write_text("")

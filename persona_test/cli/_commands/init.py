@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shlex
 from importlib import metadata
 from pathlib import Path
@@ -68,10 +69,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     folder, cards = _project_and_cards(options.folder, options.secret)
-    source, is_local = _installed_from(), (options.model or "hf:").startswith("hf:")
-    max_tokens = _LOCAL_TOKENS if is_local else _API_TOKENS
+    source, configured_model = _installed_from(), _configured_model(folder)
+    model = options.model or configured_model
+    max_tokens = _LOCAL_TOKENS if (model or "hf:").startswith("hf:") else _API_TOKENS
     files = _for_cards(max_tokens) if cards else _for_shop()
-    files |= _files(source, options.model, has_cards=bool(cards)) | (_built_in_specs() if options.built_in else {})
+    files |= _files(source, model, has_cards=bool(cards)) | (_built_in_specs() if options.built_in else {})
     is_configured = any((folder / name).exists() for name in _CONFIGURATIONS)
     if options.model and not is_configured:
         files["pytest.ini"] = f"[pytest]\npersona_model = {options.model}\n".encode()
@@ -87,15 +89,15 @@ def run(options: argparse.Namespace) -> int:
     if has_suite:
         print("kept  suites/shop/")
     if cards:
-        cards.write(options.model, options.secret)
+        cards.write(model, options.secret)
         print(f"\n{cost_of_a_run(folder, max_tokens)}")
     workflow = (folder / _WORKFLOW).read_text(encoding="utf-8", errors="replace")
-    if missing := [key for key in _provider_keys(options.model) if key not in workflow]:
+    if missing := [key for key in _provider_keys(model) if key not in workflow]:
         print(f"\nAdd to the env of {_WORKFLOW}: {', '.join(missing)}")
     ignore = folder / ".gitignore"
     if ignore.is_file() and b".persona-cache" not in ignore.read_bytes():
         print(f"\nAdd to .gitignore: {' '.join(_IGNORED.split())}")
-    if not options.model or is_configured:
+    if not model or (is_configured and model != configured_model):
         print(f"\nFor CI, set persona_model in pytest's configuration: {options.model or 'openai/gpt-4o-mini, say'}.")
     if not source.startswith(("git+http", "git+ssh", "http")):
         print("\nFor CI, put an address that it can reach in persona_specs/requirements.txt.")
@@ -114,6 +116,17 @@ def _project_and_cards(paths: list[Path], secrets: list[str]) -> tuple[Path, Car
     if secrets and not cards:
         raise InputError("--secret needs a character: persona-test init CARD --secret TEXT")
     return folder, cards
+
+
+def _configured_model(folder: Path) -> str | None:
+    """The first `persona_model` of the project's pytest configuration, in its INI or TOML form."""
+    texts = (
+        path.read_text(encoding="utf-8", errors="replace")
+        for name in _CONFIGURATIONS
+        if (path := folder / name).is_file()
+    )
+    found = re.search(r"""(?m)^persona_model\s*=\s*[\["'\s]*([^\s"',]+)""", "\n".join(texts))
+    return found[1] if found else None
 
 
 def _for_cards(max_tokens: int) -> dict[str, bytes]:

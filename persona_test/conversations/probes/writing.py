@@ -199,7 +199,7 @@ def _card_probes(
             expect=card.accepted(fact.answer),
             by="model" if by_model else "rule",
         )
-        if not any(says(probe.ask, answer) for answer in probe.expect):
+        if not any(says(probe.ask, text) for text in (*probe.expect, *secrets)):
             yield probe
     described = [fact for fact in facts if fact.line.part == "description"]
     missing = max(0, _MOST_PREMISES - sum(probe.kind == "premise" for probe in kept))
