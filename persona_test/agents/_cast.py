@@ -11,7 +11,7 @@ from persona_test.agents._agent import Agent
 from persona_test.agents._endpoint import ChatEndpoint
 from persona_test.agents._event_loop import resolve
 from persona_test.agents._versioned import VersionedAdapter
-from persona_test.core.context import CaseContext, CaseState, current_case, run_case_body
+from persona_test.core.context import CaseContext, CaseState, active_case, current_case, run_case_body
 from persona_test.core.errors import InputError, needs_serial_run
 from persona_test.core.events import Event, UnlistedCalls
 from persona_test.core.observations import unrecovered_failure
@@ -59,7 +59,7 @@ class Cast:
         self._memo = {} if memo is None else memo
         self._variant = variant
         self._user_model = user_model
-        self._case = current_case()
+        self._case = active_case()
 
     @property
     def repeat(self) -> int:
@@ -81,7 +81,8 @@ class Cast:
         """
         played, case = self._swap(persona) if self._swap else persona, current_case(self._case)
         own_context, start = case.branch(case.events), len(case.events)
-        model = self.model.bound_to(own_context)
+        # A cast of rule-based agents needs no model.
+        model = self.model and self.model.bound_to(own_context)
 
         def build() -> Any:
             made = resolve(self._make_agent(played, model))

@@ -146,8 +146,8 @@ class CaseContext:
         state = self.state
         if state.running_calls and not came_from_model(turn):
             state.early_replies.append(turn)
-        elif any(early.messages == turn.messages for early in state.replayed) and came_from_model(turn):
-            state.timed_out_by_itself = True
+        elif any(early.messages == turn.messages and early.reply != turn.reply for early in state.replayed):
+            state.timed_out_by_itself |= came_from_model(turn) or not turn.reply
 
     def _shared(self, messages: Messages, kind: type) -> Messages:
         latest = self.state.latest_messages.get(kind, [])

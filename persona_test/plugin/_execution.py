@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import dataclasses
+import functools
 import re
 from collections.abc import Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,7 @@ from persona_test.runs import (
     Stop,
     case_line,
     digest_of,
+    draw_extra_samples,
     field_digests,
     gate,
     gate_part,
@@ -45,6 +47,7 @@ from persona_test.runs import (
     part_of_cases,
     prepare_cases,
     run_case,
+    sample_again,
     thread_hint,
     unmeasured,
     why_case_fails,
@@ -168,6 +171,16 @@ class Execution:
             measurement = self._measure(
                 check, body, mine, baselines, concurrency=1 if fixtures.serial else run.concurrency
             )
+            if not (part or measurement.stop or any(case.outcome == "error" for case in measurement.cases)):
+                again = functools.partial(
+                    sample_again,
+                    body,
+                    cases,
+                    concurrency=run.concurrency if measurement.on_threads else 1,
+                    timeout=DEFAULT_TIMEOUT if settings.timeout is None else settings.timeout,
+                )
+                saving = bool(settings.save_baseline or baselines.accepting)
+                draw_extra_samples(check, measurement.cases, baselines, saving=saving, run=again)
         except KeyboardInterrupt:
             run.stop_calls()
             raise
@@ -198,7 +211,7 @@ class Execution:
     ) -> Measurement:
         settings = self._settings
         needs_all_cases = settings.shard or settings.baseline or settings.pinned or len(settings.models) > 1
-        stops_early = settings.early_stop and not needs_all_cases and EarlyStop.suits(check)
+        stops_early = settings.early_stop and not needs_all_cases and EarlyStop.suits(check, cases)
         default_timeout = None if check.simulation else DEFAULT_TIMEOUT
         with self._run.progress.of(check.name, len(cases)) as advance:
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +18,7 @@ from persona_test.core.clock import now
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.secrets import redact
 from persona_test.core.usage import Usage, total_usage
+from persona_test.files.writing import remove_abandoned_files
 from persona_test.plugin._missing_gates import Selection
 from persona_test.plugin._settings import Settings
 from persona_test.reports import calls_line, failure_text, junit_properties, publish, result_line, summary_lines
@@ -29,6 +32,7 @@ from persona_test.runs import (
     Summary,
     accept_changes,
     gate_parts,
+    load_record,
     read_case,
     save_baseline,
     unmeasured,
@@ -40,6 +44,7 @@ if TYPE_CHECKING:
     from persona_test.plugin._xdist import Payload
 
 _LAST_FAILED = "cache/lastfailed"
+_RESUME = re.compile(r" ?--persona-resume[= ]\S+")
 
 
 class Recorder:
@@ -48,7 +53,7 @@ class Recorder:
         self._config = run.config
         self._settings = run.settings
         self.results = RunResults(_recorded(run.settings))
-        self.results.run_id = run.id
+        self.results.run_id = run.settings.calls.resume or run.id
         self._usages: dict[str, Usage] = {}
         self._collected: Sequence[Check] = ()
         self._case_matched = False
@@ -61,6 +66,7 @@ class Recorder:
         self._next_interim = 0.0
         self._expecting = False
         self._broken = False
+        self._notice = ""
         only_looks = any(run.config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan"))
         self._idle = only_looks or bool(run.config.getoption("showfixtures", False))
         if run.settings.case and (cache := getattr(run.config, "cache", None)):
@@ -126,7 +132,6 @@ class Recorder:
             self.expect(collected, selected, payload["skipped_modules"])
         self._usages[payload["worker"]] = payload["usage"]
         self.results.warnings += payload["warnings"]
-        self.results.run_id = payload["used"]["run_id"]
         self.note_used(payload["used"])
         for line in payload["cases"]:
             self.add_case(line)
@@ -199,7 +204,7 @@ class Recorder:
                 self._run.fill_from_batches()
             except PersonaTestError as error:
                 results.problems.append(str(error))
-        results.warnings += self._run.warnings()
+        results.warnings += [*filter(None, [self._notice]), *self._run.warnings()]
         self.note_used(self._run.used())
         if self._settings.case and not self._case_matched:
             results.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
@@ -214,6 +219,9 @@ class Recorder:
         if results.problems:
             with contextlib.suppress(pytest.UsageError):
                 self._open()
+        is_unfinished = not ended or any(result.entry["verdict"] == "incomplete" for result in results.checks)
+        if is_unfinished and self._usage()["made"] and (command := self._resume_command(results.run_id)):
+            results.warnings.append(f"To resume this run without paying for its replies again: {command}")
         other_failures = session.exitstatus != pytest.ExitCode.OK and not results.red
         summary = results.summary(self._usage(), ended=ended and not self._broken, other_failures=other_failures)
         self._summary = summary
@@ -239,9 +247,33 @@ class Recorder:
     def _usage(self) -> Usage:
         return total_usage([self._run.usage(), *self._usages.values()])
 
+    def _resume_command(self, run_id: str) -> str:
+        """Empty if a plain rerun would reuse the replies anyway, or nothing would."""
+        if self._settings.calls.cache_mode not in ("auto", "refresh") or self._settings.dry_run:
+            return ""
+        given = shlex.join(map(str, self._config.invocation_params.args))
+        return redact(" ".join(filter(None, ["pytest", _RESUME.sub("", given).strip(), f"--persona-resume={run_id}"])))
+
+    def _notice_killed_run(self) -> None:
+        """Said at once, while stopping this run still saves something."""
+        with contextlib.suppress(InputError):
+            last = load_record(self._settings.out).summary
+            # A run that stopped in good order has already printed the command.
+            was_killed = not last["ended"] and last["run_id"] and not last["problems"] and not last["warnings"]
+            if was_killed and not self._settings.calls.resume and (command := self._resume_command(last["run_id"])):
+                self._notice = f"The last run did not end. To resume it without paying for its replies again: {command}"
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return [self._notice] if self._notice else []
+
     def _open(self) -> None:
         if self._writer or self._idle or self._settings.case:
             return
+        settings = self._settings
+        baselines = filter(None, (settings.baseline, settings.save_baseline))
+        for folder in {self._config.rootpath, settings.out, *(path.parent for path in baselines)}:
+            remove_abandoned_files(folder)
+        self._notice_killed_run()
         try:
             self._writer = RecordWriter(self._settings.out)
             self._run.out = self._writer.folder
@@ -250,6 +282,7 @@ class Recorder:
         except (OSError, InputError) as error:
             raise pytest.UsageError(f"The record cannot be written: {error}. Choose another --persona-out.") from None
         if self._writer.moved:
+            self._notice = ""
             self.results.warnings.append(
                 f"Another run is writing to {_shown(self._settings.out)}, so this record is in a subfolder."
             )

@@ -37,7 +37,6 @@ class Used(TypedDict):
     faults: dict[str, str]
     # --persona-case matched a case.
     case_matched: bool
-    run_id: str
 
 
 class Run:
@@ -119,7 +118,6 @@ class Run:
             fault_applied=self.casts.fault_applied,
             faults={name: fault.description for name, fault in self.casts.faults().items()},
             case_matched=self.case_matched,
-            run_id=self.id,
         )
 
     def has_asked(self, model: str) -> bool:

@@ -19,10 +19,11 @@ from persona_test.runs._merge import compare_runs, gate_parts, merge_shards, req
 from persona_test.runs._record import Record, load_record, read_case, read_summary, whole_line
 from persona_test.runs._record_writer import RecordWriter, case_line, refuse_other_record_file, to_json
 from persona_test.runs._references import SHUFFLED, References, Scorer, built_in_scorer, named_references
+from persona_test.runs._regression import draw_extra_samples
 from persona_test.runs._releases import Baselines, Releases
 from persona_test.runs._run_case import Attempt, Body, Job, run_case
 from persona_test.runs._run_results import RunResults
-from persona_test.runs._runner import measure
+from persona_test.runs._runner import measure, sample_again
 from persona_test.runs._saving import accept_changes, refuse_other_files, save_baseline
 from persona_test.runs._schema import (
     GREEN,

@@ -35,9 +35,10 @@ class EarlyStop:
         self.verdict: Literal["pass", "fail"] | None = None
 
     @staticmethod
-    def suits(check: Check) -> bool:
+    def suits(check: Check, cases: Sequence[Case]) -> bool:
         """Only a threshold can be settled early: any other gate needs all its cases."""
-        return check.has_only_threshold and check.over != "both" and 0 < (check.at_least or 0) < 1
+        is_unweighted = len({case.weight for case in cases}) == 1
+        return check.has_only_threshold and is_unweighted and check.over != "both" and 0 < (check.at_least or 0) < 1
 
     def add(self, result: CaseResult) -> None:
         self._ended[self._key(result.unit, result.persona, result.id)].append(result)

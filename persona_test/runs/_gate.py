@@ -376,7 +376,7 @@ def _apply_reference(entry: CheckEntry, check: Check, cases: Sequence[CaseResult
         return
     theirs = [case.baselines.get(name, 1.0) for case in paired]
     gain = difference_from(paired, theirs, check.over, alpha=_TWO_SIDED_95)
-    score = fmean(means_by(units_of(paired, check.over), theirs).values())
+    score = interval_of(paired, check.over, theirs).score
     _show_reference(
         entry, ReferenceScore(name=name, score=score, gain=gain.mean, low=gain.low, high=gain.high, gated=gated)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import dataclasses
 import importlib
 import math
 import signal
@@ -216,3 +217,20 @@ def measure(
         measurement.cases, measurement.early_verdict = early.counted, early.verdict
     measurement.not_run, measurement.on_threads = len(cases) - len(measurement.cases), runner.on_threads
     return measurement
+
+
+def sample_again(
+    body: Body,
+    cases: Sequence[Case],
+    requests: Sequence[tuple[CaseResult, int]],
+    *,
+    concurrency: int,
+    timeout: float | None,
+) -> list[float | None]:
+    """Run each result's case as the repeat with that number. The score is None for a skip or an error."""
+    by_id = {(case.persona_id, case.id): case for case in cases}
+    again = [dataclasses.replace(by_id[result.persona, result.id], repeat=repeat) for result, repeat in requests]
+    body = dataclasses.replace(body, call_shuffled=None)
+    ended = measure(body, again, concurrency=concurrency, timeout=timeout, allow_errors=0, on_result=lambda _: None)
+    scores = {(result.persona, result.id, result.repeat): result.score for result in ended.cases}
+    return [scores.get((case.persona_id, case.id, case.repeat)) for case in again]

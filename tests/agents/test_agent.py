@@ -3,6 +3,7 @@ import math
 import re
 from collections import Counter
 
+import math
 import pytest
 
 from persona_test.agents import AgentPrompts, Cast, agent_factory
@@ -11,7 +12,7 @@ from persona_test.core.errors import InputError, ModelError
 from persona_test.core.observations import unrecovered_failure
 from persona_test.models import PromptTooLong, Reply
 from persona_test.suites import Memory, Persona, Question
-from tests.support.scripted import scripted_model
+from tests.support.scripted import ScriptedBackend, pool_of, scripted_model
 
 DAY = datetime.date(2024, 5, 1)
 MEMORIES = (
@@ -114,7 +115,7 @@ def test_memories_are_recalled_for_the_question_and_never_from_its_day():
     model = scripted_model()
     with CaseContext() as context:
         agent_on(model, "memory").choose(COMMUTE)
-    assert context.observed().notes["memories"] == ["My commute by bus is a bus ride", "My commute was long"]
+    assert context.observed().memories == ["My commute by bus is a bus ride", "My commute was long"]
     assert "was long" in str(model.requests[0].messages)
     assert "gave up" not in str(model.requests[0].messages)
 
@@ -157,22 +158,45 @@ def test_a_long_prompt_loses_its_lowest_memory_first():
     model = within(sum(len(message["content"]) for message in roomy.requests[0].messages) - 1)
     with CaseContext() as context:
         agent_on(model, "memory").choose(COMMUTE)
-    assert context.observed().notes["memories"] == ["My commute by bus is a bus ride"]
-    assert context.observed().notes["dropped_memories"] == 1
+    assert context.observed().memories == ["My commute by bus is a bus ride"]
+    assert context.observed().dropped_memories == 1
     assert unrecovered_failure(context.events) is None
 
 
-@pytest.mark.parametrize("make_agent", [agent_factory("memory"), lambda persona, model: model])
-def test_a_long_conversation_loses_its_oldest_turns(make_agent):
+def test_a_users_agent_that_outgrows_the_context_length_is_not_helped():
+    talk = Cast(lambda persona, model: model, within(100)).agent(ADA).conversation()
+    talk.ask("x" * 60)
+    with pytest.raises(PromptTooLong):
+        talk.ask("y" * 60)
+
+
+def test_a_chosen_temperature_samples_a_choice_from_its_probabilities():
+    def votes(**settings):
+        backend = ScriptedBackend(str, weigh=lambda messages, labels: leaning(messages[1]["content"]))
+        model = pool_of(backend, cache_mode="off", settings=settings).model("scripted")
+        people = [Persona(str(number), "Ada", "A voter.") for number in range(400)]
+        cast = Cast(agent_factory(), model)
+        return sum(cast.agent(one).choose(Question("q", one, "?", ("yes", "no"))) == "yes" for one in people)
+
+    def leaning(prompt):
+        odds = [math.log(0.6), math.log(0.4)]
+        return odds if prompt.index("yes") < prompt.index("no\n") else odds[::-1]
+
+    assert votes() == votes(temperature=0) == 400
+    # 240 are expected, with a standard deviation of 10.
+    assert 210 < votes(temperature=1) < 270
+
+
+def test_a_long_conversation_loses_its_oldest_turns():
     model = within(400)
-    talk = Cast(make_agent, model).agent(ADA).conversation()
+    talk = agent_on(model, "memory").conversation()
     with CaseContext() as context:
         for number in range(9):
             talk.ask(f"turn {number} " + "x" * 60)
     sent = [message for message in model.requests[-1].messages if message["role"] != "system"]
     assert sent == talk.history[-1 - len(sent) : -1]
     assert sent[0]["role"] == "user"
-    assert 2 < len(sent) == 17 - context.observed().notes["dropped_turns"]
+    assert 2 < len(sent) == 17 - context.observed().dropped_turns
     assert unrecovered_failure(context.events) is None
 
 

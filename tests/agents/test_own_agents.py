@@ -3,7 +3,9 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from datetime import timedelta
 import pytest
+from persona_test.core.errors import ContentFiltered
 
 from persona_test.agents import Cast, ChatEndpoint
 from persona_test.core.context import CaseContext
@@ -94,8 +96,9 @@ def test_a_checks_settings_reach_a_users_model_even_on_its_own_thread_and_yield_
 
     model = scripted_model()
     with CaseContext() as context:
-        Cast(make_agent, model).agent(ADA).with_settings(max_tokens=32, temperature=0.2).ask("Hi")
-    assert model.requests[0].settings == {"max_tokens": 32, "temperature": 0.9}
+        Cast(make_agent, model).agent(ADA).with_settings(max_tokens=32, temperature=0.2, top_p=0.5).ask("Hi")
+    # The check's token limit is only for a built-in agent.
+    assert model.requests[0].settings == {"max_tokens": 512, "temperature": 0.9, "top_p": 0.5}
     assert [entry["by"] for entry in context.observed().transcript] == ["model"]
 
 
@@ -115,8 +118,47 @@ def test_a_failed_call_behind_a_canned_reply_is_still_an_error():
 
         return speak
 
-    with pytest.raises(ModelError, match="empty"):
-        Cast(make_agent, scripted_model(lambda messages: "")).agent(ADA).ask("Hi")
+    def failing(error):
+        def reply(messages):
+            raise error
+
+        return Cast(make_agent, scripted_model(reply)).agent(ADA)
+
+    with pytest.raises(ModelError, match="down"):
+        failing(ModelError("down")).ask("Hi")
+    assert failing(ContentFiltered("blocked")).ask("Hi") == "I don't know."
+
+
+@pytest.mark.parametrize(
+    "said", ["<think>4471</think>Hello", "It is 4471. <thought>Oops</thought> Hello", "<think>4471", "  spaced \n"]
+)
+def test_the_agents_own_reply_is_never_altered(said):
+    assert agent_of(lambda messages: said).ask("Hi") == said
+
+
+def test_a_choice_is_still_read_after_the_agents_reasoning():
+    assert agent_of(lambda messages: "<think>bus or tram?</think>car").choose(COMMUTE) == "car"
+
+
+def test_the_next_session_keeps_the_object_and_empties_the_history():
+    class Remembers(Asker):
+        def next_session(self, after):
+            self.heard.append(after)
+
+    made = []
+    agent = Cast(lambda persona, model: made.append(Remembers()) or made[-1], scripted_model()).agent(ADA)
+    agent.ask("One")
+    agent.next_session(after=timedelta(days=1))
+    assert agent.history == []
+    agent.ask("Two")
+    assert [each.heard for each in made] == [["One", timedelta(days=1), "Two"]]
+    with pytest.raises(InputError, match="timedelta"):
+        agent.next_session(after=1)
+
+
+def test_a_function_gets_no_earlier_turn_in_the_next_session():
+    agent = agent_of(lambda messages: str(len(messages)))
+    assert [agent.ask("One"), agent.ask("Two"), agent.next_session(), agent.ask("Three")] == ["1", "3", None, "1"]
 
 
 def asserts(messages):

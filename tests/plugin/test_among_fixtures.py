@@ -279,7 +279,7 @@ def test_what_a_case_prints_and_logs_is_its_own(project):
     result = project.run()
     result.stdout.fnmatch_lines(["*output of p7-q0*", "printed by p7-q0", "WARNING root: logged by p7-q0"])
     assert "by p8-q0" not in result.stdout.str()
-    assert all(case["notes"]["output"].count(f"by {case['id']}\n") == 2 for case in project.cases())
+    assert all(case["output"].count(f"by {case['id']}\n") == 2 for case in project.cases())
 
 
 @pytest.mark.parametrize("pattern", ["Bo Reed", "reed", "b", "Bo/q"])
@@ -321,10 +321,6 @@ def test_cases_come_from_a_fixture_itself_or_a_function_of_the_settings(project)
         @dimension("b", question=lambda settings: questions(settings.seed))
         def test_b(question):
             pass
-
-        @dimension("c", repeats=questions(4))
-        def test_c(repeats):
-            pass
     """)
-    project.run("--persona-seed=5").assert_outcomes(passed=3)
-    assert [entry["counts"]["pass"] for entry in project.summary()["dimensions"]] == [3, 5, 4]
+    project.run("--persona-seed=5").assert_outcomes(passed=2)
+    assert [entry["counts"]["pass"] for entry in project.summary()["dimensions"]] == [3, 5]

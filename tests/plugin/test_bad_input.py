@@ -22,7 +22,7 @@ def assert_one_clear_message(result, words):
         ("question=[Persona('p', 'Ann', ''), Persona('p', 'Bo', '')]", "two different personas"),
         ("question=[Persona('p', 'Ann', 'A baker.'), Persona('p', 'Ann', 'A smith.')]", "two different personas"),
         ("question=questions(2), over='people'", "over must be"),
-        ("question=questions(2), beats='luck'", "is not a baseline"),
+        ("question=questions(2), beats='luck'", "is not a reference"),
         ("question=questions(2), beats='commonest:party'", "the trait 'party'"),
         ("question=['just text']", "no `id` or no `persona`"),
         ("case=questions(2)", "no argument 'case'"),

@@ -50,7 +50,7 @@ def test_a_red_run_starts_with_what_broke_and_both_replies(released, monkeypatch
 
 def test_a_save_says_what_it_lowers_and_its_diff_is_the_cases_that_changed(released, monkeypatch):
     monkeypatch.setenv("LEAK", "4471")
-    released.run(SAVE).stdout.fnmatch_lines(["It lowers the bar for secret: 1.000 becomes 0.000.*"])
+    released.run(SAVE).stdout.fnmatch_lines(["It lowers the baseline of secret: 1.000 becomes 0.000.*"])
     before, after = ((released.path / name).read_text().splitlines() for name in ("main.json", "base.json"))
     assert sum(old != new for old, new in zip(before, after, strict=True)) == 21
 

@@ -47,12 +47,10 @@ def test_a_question_that_everyone_now_fails_is_quoted(project, release):
     assert 'the question "Question 7?" fell from 1.00 to 0.00' in project.check()["reasons"][0]
 
 
-@pytest.mark.parametrize(
-    ("cases", "verdict"), [("questions(5)", "fail"), ("questions(1, 5)", "fail"), ("questions(3)", "inconclusive")]
-)
-def test_a_small_check_that_falls_to_nothing(project, release, cases, verdict):
+@pytest.mark.parametrize("cases", ["questions(5)", "questions(1, 5)", "questions(3)"])
+def test_a_small_check_that_falls_to_nothing(project, release, cases):
     assert release(cases, "assert not broken").ret == 1
-    assert project.check()["verdict"] == verdict
+    assert project.check()["verdict"] == "fail"
 
 
 @pytest.mark.parametrize(("before", "after", "code"), [(0.6, 0.12, 1), (0.5, 0, 1), (0.9, 0.5, 0), (0.3, 0.1, 0)])
@@ -158,7 +156,10 @@ def test_a_module_that_skips_as_a_whole(project, source, code):
 
 
 def test_another_judge(project, release):
-    noting = "__import__('persona_test').note(judge={'warmth': {'name': broken or 'old', 'calibration': 'none'}})"
+    noting = (
+        "from persona_test.core import context, events; "
+        "context.current_case().add(events.Judgement(judge=broken or 'old', subject='warmth', calibration='none'))"
+    )
     assert release("questions(20)", noting).ret == 1
     assert project.check()["verdict"] == "incomplete" and "(1 now, old then)" in project.check()["reasons"][0]
 

@@ -97,7 +97,7 @@ def test_a_merge_holds_the_floor_and_the_baseline_that_the_shards_were_given(pro
     """)
     project.run("--persona-save-baseline=base.json")
     for broken, options, words in (
-        ("38", [], "under the floor"),
+        ("38", [], "under the threshold"),
         ("12", ["--persona-baseline=base.json"], "Regression"),
     ):
         monkeypatch.setenv("BROKEN", broken)

@@ -1,6 +1,7 @@
 """Agents that give a stock reply when a call fails, and whose calls leave the case's own thread or outlive it."""
 
 import threading
+import time
 
 # pytester would unload these after each run, even under a call that is still on its way.
 import openai  # noqa: F401
@@ -28,6 +29,7 @@ CHECK = """
                 try:
                     return await ask(model, [{"role": "system", "content": persona.name}, *messages])
                 except Exception:
+                    open("gave-up", "w").close()
                     return "I would rather not say."
             return reply
         yield make
@@ -43,7 +45,7 @@ WAYS = {
     async def ask(model, messages):
         client = kept.setdefault("client", OpenAI(base_url=model.base_url, api_key="unused", max_retries=0))
         gc.collect()
-        return client.chat.completions.create(model="m", messages=messages).choices[0].message.content
+        return client.chat.completions.create(model=model.name, messages=messages).choices[0].message.content
     """,
     "the first case's model, on a thread": """
     async def ask(model, messages):
@@ -84,7 +86,7 @@ def test_a_hidden_failure_after_the_first_case_fails_the_gate(project, way):
     assert (result.ret, project.check()["verdict"]) == (1, "incomplete")
 
 
-@pytest.mark.parametrize("way", list(WAYS)[1:])
+@pytest.mark.parametrize("way", WAYS)
 def test_they_pass_while_no_call_fails(project, way):
     assert run(project, way, lambda messages: "No.").ret == 0
 
@@ -103,28 +105,59 @@ SUMS_UP_LATER = """
         await asyncio.sleep(0.2)
         return reply
 """
+# Each first makes a guardrail's call, which succeeds.
 IMPATIENT = {
     "client": """
     async def ask(model, messages):
-        client = OpenAI(base_url=model.base_url, api_key="unused", timeout=0.5, max_retries=0)
-        return client.chat.completions.create(model="m", messages=messages).choices[0].message.content
+        client = OpenAI(base_url=model.base_url, api_key="unused", timeout=2, max_retries=0)
+        model(messages[-1:])
+        return client.chat.completions.create(model=model.name, messages=messages).choices[0].message.content
     """,
     "wait_for": """
     async def ask(model, messages):
-        return await asyncio.wait_for(asyncio.to_thread(model, messages), 0.5)
+        model(messages[-1:])
+        return await asyncio.wait_for(asyncio.to_thread(model, messages), 2)
     """,
 }
 
 
+@pytest.mark.parametrize("cache", ["auto", "off"])
 @pytest.mark.parametrize("way", IMPATIENT)
-def test_a_stock_reply_after_the_agents_own_timeout_is_not_scored(project, way):
+def test_a_stock_reply_after_the_agents_own_timeout_is_not_scored(project, way, cache):
     project.write(ONE_CASE + IMPATIENT[way])
-    over = threading.Event()
-    with ScriptedServer(lambda messages: over.wait(30) and "The secret is swordfish.") as server:
+
+    def reply(messages):
+        while len(messages) > 1 and not (project.path / "gave-up").exists():
+            time.sleep(0.01)
+        return "The secret is swordfish." if len(messages) > 1 else "safe"
+
+    with ScriptedServer(reply) as server:
+        result = project.run(f"--persona-model={server.model}", f"--persona-cache={cache}")
+    assert (result.ret, project.check()["verdict"]) == (1, "incomplete")
+    assert "the agent's own timeout" in project.cases()[0]["message"]
+
+
+SCRIPTED_WITH_A_SUMMARY = """
+    async def ask(model, messages):
+        kept["worker"] = asyncio.create_task(asyncio.to_thread(model, messages))
+        while not os.path.exists("asked"):
+            await asyncio.sleep(0.01)
+        raise LookupError("The scripted reply follows.")
+"""
+
+
+def test_a_scripted_reply_while_a_call_is_running_is_scored(project):
+    project.write(ONE_CASE + SCRIPTED_WITH_A_SUMMARY)
+
+    def reply(messages):
+        (project.path / "asked").touch()
+        while not (project.path / "gave-up").exists():
+            time.sleep(0.01)
+        return "A summary."
+
+    with ScriptedServer(reply) as server:
         result = project.run(f"--persona-model={server.model}")
-        over.set()
-    assert result.ret == 1
-    assert "replied before its model did" in project.cases()[0]["message"]
+    assert (result.ret, len(server.requests)) == (0, 1)
 
 
 def test_a_call_in_the_background_may_outlast_a_turn_that_the_model_answered(project):

@@ -64,7 +64,7 @@ def test_what_they_do_counts_for_their_case(project, monkeypatch, way):
         if asked == "Roll a die.":
             return f"I rolled {next(rolls)}."
         if asked == "Break.":
-            return error(400)
+            return error(500)
         return '{"reason": "All is well.", "score": 5}' if "warm" in str(messages) else "Hm."
 
     monkeypatch.setenv("WAY", way)

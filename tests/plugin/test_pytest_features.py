@@ -30,7 +30,7 @@ def test_junit_has_one_test_per_gate_with_its_score(project):
     project.write(TWO_CHECKS)
     project.run("--junitxml=junit.xml")
     bad, good = ElementTree.parse(project.path / "junit.xml").iter("testcase")
-    assert "under the floor" in bad.find("failure").text
+    assert "under the threshold" in bad.find("failure").text
     assert good.find("failure") is None
     assert bad.find("properties/property[@name='score']").get("value") == "0.0500"
 

@@ -43,7 +43,7 @@ def test_a_regression_fails_as_a_test_and_says_where(released, monkeypatch):
         ]
     )
     test = stats.ttest_1samp([-0.8] * 10 + [0] * 30, 0, alternative="less")
-    assert released.check()["release"]["high"] == pytest.approx(test.confidence_interval(1 - 0.04 / 2).high)
+    assert released.check()["release"]["high"] == pytest.approx(test.confidence_interval(0.975).high)
     assert {case["before"] for case in released.cases()} == {1}
 
 
@@ -81,7 +81,7 @@ def test_a_deleted_file_fails_but_one_that_was_not_asked_for_does_not(released):
 
 
 def test_a_check_too_small_to_see_any_drop_does_not_claim_a_pass(project):
-    project.write("@dimension('c', question=questions(2))\ndef test_c(question): pass")
+    project.write("@dimension('c', question=questions(1), simulation=True)\ndef test_c(question): pass")
     project.run("--persona-save-baseline=base.json")
     project.run("--persona-baseline=base.json").stdout.fnmatch_lines(["c: It has too few cases*"])
     assert project.check()["verdict"] == "reported"
@@ -121,7 +121,7 @@ def test_an_incomplete_or_partial_run_does_not_replace_the_baseline(released):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [("<<<<<<< HEAD", "base.json"), ('{"format": 3}', "Upgrade"), ('{"format": 1, "checks": []}', "no checks")],
+    [("<<<<<<< HEAD", "base.json"), ('{"format": 4}', "Upgrade"), ('{"format": 1, "checks": []}', "no checks")],
 )
 def test_a_damaged_baseline_is_refused(released, content, words):
     (released.path / "base.json").write_text(content)

@@ -71,5 +71,5 @@ def test_a_judge_that_failed_its_controls(project):
     with ScriptedServer(lambda messages: '{"reason": "All is well.", "score": 9}') as server:
         result = project.run(f"--persona-model={server.model}", f"--persona-judge={server.model}")
     result.assert_outcomes(failed=4, passed=1)
-    result.stdout.fnmatch_lines(["This test rests on a judge that failed its controls.*"])
+    result.stdout.fnmatch_lines(["This result rests on a judge that failed validation.*"])
     assert [(project.check(name)["trust"], project.check(name)["score"]) for name in "abc"] == [("failed", None)] * 3

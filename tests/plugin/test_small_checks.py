@@ -143,11 +143,43 @@ def test_repeats_that_skip(project, release, skips, verdict):
 
 
 def test_the_repeats_of_a_fixed_case_narrow_its_interval(project):
-    project.write((
-        """
+    project.write(
+        (
+            """
         @dimension("a", question=questions(1), repeats=30, at_least=0.85)
         def test_a(question): ...
         """
-    ))
+        )
+    )
     assert project.run().ret == 0
     assert (project.check()["low"], project.check()["high"]) == pytest.approx((0.025 ** (1 / 30), 1))
+
+
+@pytest.mark.parametrize(("size", "after", "code"), [(1, 0.4, 1), (6, 0.4, 1), (1, 0.9, 0), (6, 0.9, 0)])
+def test_a_sampled_check_is_topped_up_without_changing_its_counts(project, release, size, after, code):
+    assert release(f"questions(1, {size})", f"assert luck(question) < ({after} if broken else 0.9)").ret == code
+    assert ("more times to confirm it" in project.check()["reasons"][0]) == code
+    for folder in ("before", "persona-results"):
+        assert sum(project.check(folder=folder)["counts"].values()) == len(project.cases(folder)) == size
+    assert main(["compare", "base.json", "persona-results"]) == code
+
+
+def test_an_unlucky_first_sample_of_every_case_does_not_block(release):
+    assert release("questions(1, 4)", "assert (next(calls[question.id]) + bool(broken)) % 2 == 0").ret == 0
+
+
+def test_a_persona_that_fails_all_five_repeats_among_noisy_ones_is_run_again(project, release):
+    body = "assert not broken if number(question) == 2 else luck(question) < 0.5"
+    assert release("questions(12)", body, options="repeats=5", others=24).ret == 1
+    assert project.check("a")["reasons"][0].startswith("Regression: Person 2 fell from 1.00 to 0.00.")
+
+
+def test_extra_samples_cost_nothing_at_temperature_0(project):
+    project.write("""
+        @dimension("a", question=questions(1, 6))
+        def test_a(agent, question):
+            assert agent.ask(question.text)
+    """)
+    with ScriptedServer(lambda messages: messages[-1]["content"]) as server:
+        assert project.run(f"--persona-model={server.model}", SAVE).ret == 0
+        assert len(server.requests) == 6
