@@ -238,7 +238,8 @@ class Execution:
         measurement.outside.add(events)
         measurement.outside_failure = str(unrecovered_failure(events) or "")
         cases = [case for case in measurement.cases if case.score is not None]
-        measurement.on_threads &= fixtures.has_own_agent or not any(case.model_calls for case in cases)
+        runs_own_code = fixtures.has_own_agent or not any(case.model_calls for case in cases)
+        measurement.on_threads &= runs_own_code and not check.simulation
         if check.model and len(self._settings.models) > 1:
             bypassed = all(case.bypassed_model for case in cases) and not measurement.outside.model_calls
             measurement.model_unused = bypassed or not self._run.has_asked(check.model)

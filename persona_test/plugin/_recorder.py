@@ -16,7 +16,7 @@ import pytest
 
 from persona_test.core.clock import now
 from persona_test.core.errors import InputError, PersonaTestError
-from persona_test.core.secrets import redact
+from persona_test.core.secrets import HIDDEN, names_a_secret, redact
 from persona_test.core.usage import Usage, total_usage
 from persona_test.files.writing import remove_abandoned_files
 from persona_test.plugin._missing_gates import Selection
@@ -316,11 +316,12 @@ class Recorder:
 
 
 def _recorded(settings: Settings) -> RunSettings:
-    policy = settings.policy
+    policy, chosen = settings.policy, settings.calls.settings
     return RunSettings(
         models=[redact(model) for model in settings.models],
         judge=None,
         agent=settings.agent,
+        settings=[f"{name}={HIDDEN if names_a_secret(name) else value}" for name, value in chosen.items()],
         seed=settings.seed,
         size=settings.size,
         fault=settings.fault,
