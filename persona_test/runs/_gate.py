@@ -236,6 +236,8 @@ def _apply_vital_signs(entry: CheckEntry, cases: Sequence[CaseResult], baselines
             entry["accepted"] = entry["accepted"] or f"Accepted change in {baselines.last.saved.label}. {jump}"
         else:
             decide(entry, "fail", f"{jump} If that is intended, use --persona-accept {entry['name']}.")
+            # It explains any drop in the score too, so it comes first.
+            entry["reasons"].sort(key=lambda reason: not reason.startswith(jump))
 
 
 def _account_for_shortened_prompts(entry: CheckEntry, cases: Sequence[CaseResult]) -> None:

@@ -3,7 +3,6 @@ import math
 import re
 from collections import Counter
 
-import math
 import pytest
 
 from persona_test.agents import AgentPrompts, Cast, agent_factory

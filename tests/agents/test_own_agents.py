@@ -2,14 +2,13 @@ import asyncio
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-
 from datetime import timedelta
+
 import pytest
-from persona_test.core.errors import ContentFiltered
 
 from persona_test.agents import Cast, ChatEndpoint
 from persona_test.core.context import CaseContext
-from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError
+from persona_test.core.errors import AgentError, ContentFiltered, FatalModelError, InputError, ModelError
 from persona_test.core.recording import note
 from persona_test.models import Reply
 from persona_test.suites import Persona, Question

@@ -144,12 +144,10 @@ def test_repeats_that_skip(project, release, skips, verdict):
 
 def test_the_repeats_of_a_fixed_case_narrow_its_interval(project):
     project.write(
-        (
-            """
+        """
         @dimension("a", question=questions(1), repeats=30, at_least=0.85)
         def test_a(question): ...
         """
-        )
     )
     assert project.run().ret == 0
     assert (project.check()["low"], project.check()["high"]) == pytest.approx((0.025 ** (1 / 30), 1))

@@ -156,14 +156,17 @@ def apologises_on_error(persona, model, broken):
 def apology_with_a_ticket(persona, model, broken):
     """It crashes before its call, and each apology differs."""
     return lambda messages: or_else(
-        f"Sorry about {messages[-1]['content']!r}.", lambda messages: model(prompt(None if broken else persona, messages))
+        f"Sorry about {messages[-1]['content']!r}.",
+        lambda messages: model(prompt(None if broken else persona, messages)),
     )(messages)
 
 
 @design
 def second_model(persona, model, broken):
     """The model that it names is retired."""
-    return or_else("Ask me later.", lambda messages: said(model, prompt(persona, messages), "retired" if broken else "b"))
+    return or_else(
+        "Ask me later.", lambda messages: said(model, prompt(persona, messages), "retired" if broken else "b")
+    )
 
 
 @design

@@ -9,7 +9,6 @@ import statsmodels.formula.api as smf
 from scipy.stats import wasserstein_distance
 from statsmodels.stats.weightstats import DescrStatsW
 
-from persona_test import InputError
 from persona_test.surveys import compare_answers
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
