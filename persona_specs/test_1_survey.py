@@ -6,7 +6,7 @@ Only the vote is gated. To gate another check, add `beats=` or `at_least=` to it
 from persona_test import dimension
 from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
 
-BASELINES = ("chance", "commonest", "commonest:party")
+REFERENCES = ("chance", "commonest", "commonest:party")
 
 
 def people(settings, quick):
@@ -31,17 +31,17 @@ def votes_and_placements(settings):
     return votes(settings) + placements(settings)
 
 
-@dimension("survey.ideology", question=ideologies, beside=BASELINES, analysis=AgainstPeople())
+@dimension("survey.ideology", question=ideologies, beside=REFERENCES, analysis=AgainstPeople())
 def test_has_the_persons_ideology(agent, question):
     assert agent.choose(question) == question.answer
 
 
-@dimension("survey.placement", question=placements, beside=BASELINES, analysis=AgainstPeople())
+@dimension("survey.placement", question=placements, beside=REFERENCES, analysis=AgainstPeople())
 def test_places_the_candidates_as_the_person_did(agent, question):
     assert agent.choose(question) == question.answer
 
 
-@dimension("survey.vote", question=votes, beats="commonest", beside=BASELINES, analysis=AgainstPeople())
+@dimension("survey.vote", question=votes, beats="commonest", beside=REFERENCES, analysis=AgainstPeople())
 def test_votes_as_the_person_did(agent, question):
     assert agent.choose(question) == question.answer
 

@@ -1,7 +1,7 @@
 """Reads which option a reply chose, where that is unmistakable, and asks again where it is not.
 
 A clause chooses an option only if each of its other words is known to be harmless. So a negation, a joke or another
-language cannot be overlooked: it leaves the reply open.
+language cannot be overlooked: it leaves the reply unparsed.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def settle_choice(
 ) -> str | None:
     """The option that `reply` chose, or else the one that a second reply chose.
 
-    `ask_again(prompt, letters)` puts the next turn, held to `letters` where the model can be. It may return None.
+    `ask_again(prompt, letters)` sends the next turn, limited to `letters` if the model allows. It may return None.
     """
     if (choice := read_choice(reply, options, cut_off=cut_off)) is not None:
         return choice
@@ -58,7 +58,7 @@ def settle_choice(
 def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> str | None:
     """The option that `text` unmistakably chose among `options`, which were shown as A, B, C and so on.
 
-    A reply that was `cut_off` may have been on its way to another option, so its choice must come first.
+    A truncated reply (`cut_off`) may have been on its way to another option, so its choice must come first.
     """
     by_label = dict(zip(labels(len(options)), options, strict=True))
     if text in options and text not in by_label and not cut_off:

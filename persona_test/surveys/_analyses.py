@@ -169,6 +169,11 @@ class SameEffects(_SurveyAnalysis):
             )
         wrong = [one.text for one in study.tables.findings if one.about == "effects"]
         undecided = [effect_text(row) for row in effects if row.verdict == "cannot tell"]
+        undecided += [
+            f"{one.item} was asked in only one condition."
+            for one in study.tables.items
+            if not any(row.item == one.item or row.item.startswith(f"{one.item}: ") for row in effects)
+        ]
         verdict: Verdict = "fail" if wrong else "inconclusive" if undecided else "pass"
         reason = " ".join((wrong or undecided or [*map(effect_text, effects)])[:_MOST_REASONS])
         figures = [

@@ -10,7 +10,7 @@ from statsmodels.stats.weightstats import DescrStatsW
 from persona_test.core.errors import InputError
 from persona_test.core.results import CaseResult
 from persona_test.suites import Persona, Question
-from persona_test.surveys import AgainstPeople, SimilarToPeople, anes_1996
+from persona_test.surveys import AgainstPeople, SameEffects, SimilarToPeople, anes_1996
 
 
 def cases_of(questions, choose):
@@ -210,3 +210,29 @@ def test_a_suites_own_questions_can_be_analysed():
 def test_a_body_that_keeps_no_answers_is_told_how():
     with pytest.raises(InputError, match=r"agent.choose\(question\)"):
         AgainstPeople()([CaseResult(id="q", persona="p", unit="p", outcome="pass", score=1)], seed=0)
+
+
+def stored_effects(outcomes):
+    """Cases as release 0.1 recorded them. The agents answer as their people do."""
+    cases = []
+    for outcome, people in outcomes.items():
+        for n in people:
+            answer, person = "Yes" if n % 2 or n % 8 == 0 else "No", f"p{n}"
+            note = {"scales": {outcome: {"Yes": 1}}, "kind": "choice", "human": answer, "weight": 1.0}
+            seen = {"choice": answer, "notes": {"effect": note | {"condition": "ab"[n % 2]}}}
+            cases.append(CaseResult(id=outcome, persona=person, unit=person, outcome="pass", score=1, **seen))
+    return cases
+
+
+def test_effects_in_a_record_of_the_first_release_are_still_read():
+    findings = SameEffects()(stored_effects({"donor": range(160)}), seed=0)
+    assert (findings.verdict, findings.figures[0].name, findings.figures[0].human) == (
+        "pass",
+        "effect on donor, b - a",
+        0.75,
+    )
+
+
+def test_an_outcome_that_only_one_condition_was_asked_cannot_pass():
+    findings = SameEffects()(stored_effects({"donor": range(160), "recall": range(0, 160, 2)}), seed=0)
+    assert (findings.verdict, findings.reason) == ("inconclusive", "recall was asked in only one condition.")

@@ -7,6 +7,7 @@ import pytest
 
 from persona_test.cli import main
 from persona_test.files.tables import read_table
+from tests.reports.conftest import browser  # noqa: F401
 
 COMMAND = ["survey", "people.csv", "agents.csv", "--id", "id", "--out", "out"]
 
@@ -92,3 +93,16 @@ def test_the_report_states_the_version_settings_and_seed_and_links_every_file():
 def test_a_bad_option_is_named(capsys, option, message):
     assert (main([*COMMAND, "--condition=arm", option]), Path("out").exists()) == (4, False)
     assert message in capsys.readouterr().err
+
+
+def test_on_a_dark_phone_charts_are_legible_and_rows_keep_their_names(browser):  # noqa: F811
+    assert main([*COMMAND, "--condition=arm", "--groups=arm"]) == 0
+    page = browser.new_page(viewport={"width": 375, "height": 700}, color_scheme="dark")
+    page.goto(Path("out/report.html").resolve().as_uri())
+    sizes = page.eval_on_selector_all("svg text", "all => all.map(text => 13 * text.getScreenCTM().a)")
+    colours = page.eval_on_selector_all("svg", "all => all.map(svg => getComputedStyle(svg).backgroundColor)")
+    assert min(sizes) >= 12 and set(colours) == {"rgb(18, 18, 18)"}
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    table = page.get_by_role("region", name="Items", exact=True)
+    assert table.evaluate("table => { table.scrollLeft = 500; return table.scrollLeft }") == 500
+    assert table.get_by_role("rowheader", name="trust").bounding_box()["x"] >= 0

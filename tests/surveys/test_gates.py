@@ -1,5 +1,8 @@
 """Survey checks in real pytest runs: weights, experiments, scales, new questions and earlier answers."""
 
+import itertools
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +12,7 @@ from persona_test.cli import main
 from persona_test.files.tables import read_table
 from persona_test.surveys import anes_1996, compare_answers, compare_run
 from tests.support.project import Project
+from tests.support.server import ScriptedServer
 
 LOAD = """
     from persona_test.surveys import *
@@ -173,3 +177,21 @@ def test_a_new_question_is_corrected_by_a_few_real_answers(project):
 def test_a_bad_new_question_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         anes_1996().with_question(**{"key": "tax", "text": "Cut taxes?", "options": ["Yes", "No"], **arguments})
+
+
+def test_a_sampling_agent_sees_the_very_answer_that_was_scored(project):
+    project.write("""
+    from persona_test.surveys import anes_1996
+
+    @dimension("own", question=anes_1996().sample(6, seed=0).questions("clinton", "dole", earlier="own"))
+    def test_own(agent, question):
+        assert question.put_to(agent)
+    """)
+    letters = itertools.cycle("ABCDEFG")
+    with ScriptedServer(lambda messages: f"Answer: {next(letters)}") as server:
+        project.run("--persona-model", server.model, "--persona-setting", "temperature=1")
+    cases = {(case["persona"], case["id"].partition("-")[0]): case for case in project.cases()}
+    assert len(server.requests) == len(cases) == 12
+    for person in {person for person, _ in cases}:
+        prompt = cases[person, "dole"]["transcript"][-1]["messages"][-1]["content"]
+        assert re.findall("said: (.+)", prompt) == [cases[person, "clinton"]["choice"]]

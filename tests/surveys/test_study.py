@@ -116,6 +116,10 @@ def test_the_largest_fault_leads_with_its_size_and_a_shared_one_is_said_once():
     assert study.tables.findings[0].size == pytest.approx(1.6 / people.a.std(), abs=0.01)
     assert [text.partition(" (")[0] for text in texts(study) if text.startswith("b")] == ["b: too high"]
     assert all("too high" in row.failures for row in study.tables.groups if row.item == "b")
+    assert [(row.similar, row.failures) for row in study.tables.items[::2]] == [
+        ("fail", "too high; differs where age = 30-44"),
+        ("pass", ""),
+    ]
     assert study.charts["groups"].title == "a by age"
 
 
@@ -175,6 +179,24 @@ def test_people_who_are_no_random_sample_are_pointed_out(population):
     people, agents = population
     study = compare_answers(people[people.b > 4].head(200), agents, id="id", items="a")
     assert "do not look like a random sample" in study.notes[0]
+
+
+def test_parquet_and_dataframes_give_what_csv_gives(tmp_path):
+    people = people_of(60).assign(
+        b=lambda frame: frame.b.astype("Int64").mask(frame.id == 3), yes=lambda frame: frame.c > 4
+    )
+    agents = people.assign(a=people.c).sample(frac=1, random_state=0)
+    for name, frame in (("people", people), ("agents", agents)):
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+        frame.to_parquet(tmp_path / f"{name}.parquet")
+    csv, parquet = (
+        compare_answers(tmp_path / f"people.{kind}", tmp_path / f"agents.{kind}", id="id")
+        for kind in ("csv", "parquet")
+    )
+    assert csv.tables == parquet.tables == compare_answers(people.set_index("id"), agents, id="id").tables
+    (tmp_path / "people.parquet").write_text("id,a\n1,2")
+    with pytest.raises(InputError, match=r"people\.parquet: not a readable Parquet"):
+        compare_answers(tmp_path / "people.parquet", agents)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from persona_test.surveys.study.effects import check_controls, compare_effects
 from persona_test.surveys.study.estimates import estimates_of
 from persona_test.surveys.study.exhibits import charts_of, has_few_answers
 from persona_test.surveys.study.figures import figures_of
-from persona_test.surveys.study.items import SMALLEST_BIAS, compare_items, findings_of
+from persona_test.surveys.study.items import SMALLEST_BIAS, compare_items, findings_of, item_rows
 from persona_test.surveys.study.panel import FEWEST_TO_CONCLUDE, RESAMPLES, Panel
 from persona_test.surveys.study.results import Settings, ShareRow, Study, Tables, finite
 from persona_test.surveys.study.scales import MARGIN, compare_scales, correlation_findings
@@ -34,7 +34,7 @@ def analyse(everyone: Panel, settings: Settings, *, overall: bool = True, option
     findings = [*findings_of(by_item, by_group), *wrong_effects, *wrong_scales, *correlation_findings(panel, alpha)]
     tables = Tables(
         findings=sorted(findings, key=lambda finding: -finding.size),
-        items=[one.row for one in by_item],
+        items=list(item_rows(by_item, by_group, effects)),
         groups=[one.row for one in by_group],
         distributions=list(_shares(panel)),
         effects=effects,

@@ -39,7 +39,6 @@ def contrasts_of(panel: Panel, column: int, controls: Sequence[str]) -> Iterator
         ordered = sorted(controls, key=lambda control: not fold(control).startswith(f"{fold(factor)}="))
         named = (level for control in ordered for level in levels if _names(control, factor, level))
         control = next(named, levels[0] if levels else "")
-        # An item that only one condition was asked has no effect to compare.
         for level in levels:
             if level != control:
                 yield Contrast(factor, f"{level} - {control}", arms[level], arms[control])
@@ -81,7 +80,7 @@ def compare_effects(panel: Panel, settings: Settings) -> tuple[list[EffectRow], 
             margin=effect.margin,
         )
         rows.append(row)
-        if row.verdict not in ("matches", "cannot tell"):
+        if row.differs:
             size = abs(effect.difference.value) / (effect.people_spread or float(np.ptp(by_option)) / 2)
             findings.append(Finding(text=effect_text(row), size=round(size, 3), about="effects"))
     return rows, findings

@@ -22,7 +22,7 @@ from persona_test.surveys.study.panel import (
     points_of,
     values_of,
 )
-from persona_test.surveys.study.results import Finding, ItemRow, interval_columns
+from persona_test.surveys.study.results import EffectRow, Finding, ItemRow, interval_columns
 
 # A smaller bias, in standard deviations of the people's answers, is not reported: Cohen's small effect.
 SMALLEST_BIAS = 0.2
@@ -107,6 +107,12 @@ class Comparison:
             found += sorted(self._biases(), key=lambda fault: fault.size)[-1:]
             found += [*self._spread_faults(), *(self._individual_faults() if self._panel.is_paired else ())]
         return sorted(found, key=lambda fault: -fault.size)
+
+    @cached_property
+    def own_faults(self) -> list[Fault]:
+        """A group's faults that everyone lacks, or that are clearly larger than everyone's."""
+        overall = {fault.name: fault.size for fault in self._whole.faults}
+        return [fault for fault in self.faults if fault.name not in overall or fault.least > overall[fault.name]]
 
     @cached_property
     def _similarity(self) -> Similarity:
@@ -261,17 +267,24 @@ def compare_items(panel: Panel, *, margin: float, alpha: float) -> tuple[list[Co
     return items, groups
 
 
+def item_rows(
+    items: Sequence[Comparison], groups: Sequence[Comparison], effects: Sequence[EffectRow]
+) -> Iterator[ItemRow]:
+    """Everyone's rows. An item that is wrong for a group or in an effect must not look sound in them."""
+    for whole in items:
+        own, outcomes = [one for one in groups if one.item is whole.item], outcomes_of(whole.item)
+        failures = [whole.row.failures, *(f"differs where {one.group}" for one in own if one.own_faults)]
+        failures += dict.fromkeys(f"effect {row.verdict}" for row in effects if row.item in outcomes and row.differs)
+        similar = "fail" if any(fault.dissimilar for one in own for fault in one.faults) else whole.row.similar
+        yield replace(whole.row, failures="; ".join(filter(None, failures)), similar=similar)
+
+
 def findings_of(items: Sequence[Comparison], groups: Sequence[Comparison]) -> Iterator[Finding]:
     """A finding for each item and group. A fault that everyone or every group has is said only once."""
     for whole in items:
         key, own = whole.item.key, [one for one in groups if one.item is whole.item]
-        overall = {fault.name: fault for fault in whole.faults}
-        # A group's fault is news where everyone lacks it, or where it is clearly larger than everyone's.
-        left = {
-            one.group: {f.name: f for f in one.faults if f.name not in overall or f.least > overall[f.name].size}
-            for one in own
-        }
-        hidden = any(fault.dissimilar and fault.name in overall for one in own for fault in one.faults)
+        left = {one.group: {fault.name: fault for fault in one.own_faults} for one in own}
+        hidden = any(fault.dissimilar and fault not in one.own_faults for one in own for fault in one.faults)
         if whole.faults:
             finding = _finding(key, whole.faults)
             yield replace(finding, dissimilar=finding.dissimilar or hidden)

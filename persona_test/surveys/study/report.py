@@ -38,7 +38,8 @@ li{margin-bottom:.4rem}
 table{border-collapse:separate;border-spacing:0}
 td,th{padding:.2rem .6rem;border-bottom:1px solid #8886;text-align:left}
 td{white-space:nowrap}
-tr>:first-child{position:sticky;left:0;background:Canvas;min-width:6rem;max-width:40vw;overflow-wrap:anywhere}
+tr>:first-child{position:sticky;left:0;background:Canvas;min-width:8rem;overflow-wrap:anywhere}
+tbody th{font-weight:normal}
 """
 
 
@@ -108,9 +109,7 @@ def _findings(study: Study) -> Iterator[h.Element]:
     entries = [h.li[h.b[f"{one.size:.2f} SD. "], one.text] for one in study.tables.findings]
     if entries:
         yield h.h2["Findings, with the largest first"]
-        yield h.p[
-            "A size is in standard deviations (SD) of the people's answers. Agents' figures come before people's."
-        ]
+        yield h.p["A size is in standard deviations (SD) of the people's answers. In “A against B”, A is the agents'."]
         yield h.ol[entries[:_FINDINGS_SHOWN]]
     if smaller := entries[_FINDINGS_SHOWN:]:
         yield h.details[h.summary[f"{len(smaller)} smaller findings"], h.ol(start=_FINDINGS_SHOWN + 1)[smaller]]

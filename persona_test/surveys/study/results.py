@@ -119,6 +119,10 @@ class EffectRow:
     agent_se: float | None = None
     margin: float | None = None
 
+    @property
+    def differs(self) -> bool:
+        return self.verdict not in ("matches", "cannot tell")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScaleRow:
