@@ -9,16 +9,16 @@ from persona_test.surveys._opinionqa import load_opinionqa, load_pew
 from persona_test.surveys._questions import TYPICAL, SurveyPrompts
 from persona_test.surveys._survey import Survey
 from persona_test.surveys.exports.qualtrics import load_qualtrics
-from persona_test.surveys.study.results import Study
+from persona_test.surveys.study.results import SurveyStudy
 
 __all__ = [
     "TYPICAL",
     "AgainstPeople",
     "SameEffects",
     "SimilarToPeople",
-    "Study",
     "Survey",
     "SurveyPrompts",
+    "SurveyStudy",
     "anes_1996",
     "compare_answers",
     "compare_run",

@@ -11,7 +11,7 @@ from persona_test.core.personas import Question
 from persona_test.core.results import Analysis, CaseResult, Exhibit, Figure, Findings
 from persona_test.stats import EFFECT_MARGIN
 from persona_test.surveys._notes import note_on
-from persona_test.surveys.study.results import DISTANCE_MARGIN, Settings, Study, Verdict
+from persona_test.surveys.study.results import DISTANCE_MARGIN, StudySettings, SurveyStudy, Verdict
 
 _MOST_REASONS = 3
 
@@ -31,7 +31,7 @@ class AgainstPeople(_SurveyAnalysis):
     """
 
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
-        study = _study(cases, Settings(), seed, overall=True)
+        study = _study(cases, StudySettings(), seed, overall=True)
         shown = "items", "groups", "effects", "estimates", "answers", "correlations"
         largest = [f"The largest difference from the people: {one.text}" for one in study.tables.findings[:1]]
         return Findings(
@@ -79,7 +79,7 @@ class SimilarToPeople(_SurveyAnalysis):
         from persona_test.surveys.study.figures import distribution_figures
         from persona_test.surveys.study.items import similarity_of
 
-        study = _study(cases, Settings(distance_margin=self.margin, scales=self.scales), seed)
+        study = _study(cases, StudySettings(distance_margin=self.margin, scales=self.scales), seed)
         if not study.tables.items:
             raise InputError("SimilarToPeople needs questions that people answered, and no person answered these.")
         panel = panel_of(cases, seed=seed).compared()
@@ -102,7 +102,7 @@ class SimilarToPeople(_SurveyAnalysis):
             return replace(findings, verdict=verdict, reason=f"{summary} {details}".strip())
         return replace(findings, remarks=[summary])
 
-    def _verdict(self, study: Study) -> tuple[Verdict, str, str]:
+    def _verdict(self, study: SurveyStudy) -> tuple[Verdict, str, str]:
         """The verdict, a sentence that states it, and the figures that decided it."""
         items, scales = study.tables.items, study.tables.scales
         if faults := [one.text for one in study.tables.findings if one.dissimilar]:
@@ -160,7 +160,9 @@ class SameEffects(_SurveyAnalysis):
         from persona_test.surveys.study.effects import effect_text
 
         study = _study(
-            cases, Settings(controls=[] if self.control is None else [self.control], effect_margin=self.margin), seed
+            cases,
+            StudySettings(controls=[] if self.control is None else [self.control], effect_margin=self.margin),
+            seed,
         )
         if not (effects := study.tables.effects):
             raise InputError(
@@ -193,14 +195,14 @@ class SameEffects(_SurveyAnalysis):
         return replace(findings, verdict=verdict, reason=reason) if self.gate else replace(findings, remarks=[reason])
 
 
-def _study(cases: Sequence[CaseResult], settings: Settings, seed: int, *, overall: bool = False) -> Study:
+def _study(cases: Sequence[CaseResult], settings: StudySettings, seed: int, *, overall: bool = False) -> SurveyStudy:
     from persona_test.surveys.study.analysis import analyse
     from persona_test.surveys.study.cases import panel_of
 
     return analyse(panel_of(cases, seed=seed), settings, overall=overall)
 
 
-def _exhibits(study: Study, *names: str) -> list[Exhibit]:
+def _exhibits(study: SurveyStudy, *names: str) -> list[Exhibit]:
     """The findings, then the named charts and tables, then the method."""
     from persona_test.surveys.study.exhibits import findings_table, tables_of
 

@@ -15,7 +15,7 @@ from persona_test.files.text import AnyPath
 from persona_test.stats import EFFECT_MARGIN
 from persona_test.surveys.exports.questions import code_of
 from persona_test.surveys.exports.sheets import Sheet, read_sheet, sheet_of_frame
-from persona_test.surveys.study.results import Settings, Study
+from persona_test.surveys.study.results import StudySettings, SurveyStudy
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -43,7 +43,7 @@ def compare_answers(
     margin: float = EFFECT_MARGIN,
     seed: int = 0,
     out: AnyPath | None = None,
-) -> Study:
+) -> SurveyStudy:
     """Compare people's answers with agents' recorded answers, as `persona-test survey` does.
 
     Args:
@@ -93,9 +93,8 @@ def compare_answers(
         ranges=ranges or {},
         seed=seed,
     )
-    given = {
-        name: value for name, value in vars(design).items() if value and name not in ("items", "scale_items", "seed")
-    }
+    stated = vars(design) | {"items": [" = ".join(dict.fromkeys(pair)) for pair in design.items]}
+    given = {name: value for name, value in stated.items() if value and name not in ("scale_items", "seed")}
     panel = join(_sheet(people, "people"), _sheet(agents, "agents"), design)
     return _study(panel, settings, out, [f"{name} {_spelt_out(value)}" for name, value in given.items()])
 
@@ -109,7 +108,7 @@ def compare_run(
     margin: float = EFFECT_MARGIN,
     seed: int = 0,
     out: AnyPath | None = None,
-) -> Study:
+) -> SurveyStudy:
     """Make the same study from a pytest run, whose check had one of the survey analyses.
 
     Args:
@@ -152,7 +151,7 @@ def compare_run(
 
 def _settings(
     control: Names, scales: Mapping[str, Sequence[str]] | None, margin: float, out: AnyPath | None
-) -> Settings:
+) -> StudySettings:
     """Everything that can be refused is refused before any work."""
     from persona_test.surveys.study.report import check_folder
 
@@ -161,10 +160,10 @@ def _settings(
     if out is not None:
         check_folder(Path(out))
     named = {name: _texts(items) for name, items in (scales or {}).items()}
-    return Settings(controls=_texts(control), scales=named, effect_margin=margin)
+    return StudySettings(controls=_texts(control), scales=named, effect_margin=margin)
 
 
-def _study(panel: Panel, settings: Settings, out: AnyPath | None, options: Sequence[str]) -> Study:
+def _study(panel: Panel, settings: StudySettings, out: AnyPath | None, options: Sequence[str]) -> SurveyStudy:
     from persona_test.surveys.study.analysis import analyse
     from persona_test.surveys.study.report import write_study
 

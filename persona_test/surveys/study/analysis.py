@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 
 import numpy as np
 
+from persona_test.core import VERSION
 from persona_test.surveys.study.effects import check_controls, compare_effects
 from persona_test.surveys.study.estimates import estimates_of
 from persona_test.surveys.study.exhibits import charts_of, has_few_answers
 from persona_test.surveys.study.figures import figures_of
 from persona_test.surveys.study.items import SMALLEST_BIAS, compare_items, findings_of, item_rows
 from persona_test.surveys.study.panel import FEWEST_TO_CONCLUDE, RESAMPLES, Panel
-from persona_test.surveys.study.results import Settings, ShareRow, Study, Tables, finite
+from persona_test.surveys.study.results import ShareRow, StudySettings, SurveyStudy, Tables, finite
 from persona_test.surveys.study.scales import MARGIN, compare_scales, correlation_findings
 
 # The chance of any false finding about items, groups, scales and correlations together. Effects have 5% of their own.
@@ -21,7 +21,9 @@ _ALPHA = 0.01
 
 # A measure that does not exist, such as a ratio to no spread, is NaN until it becomes None.
 @np.errstate(invalid="ignore", divide="ignore")
-def analyse(everyone: Panel, settings: Settings, *, overall: bool = True, options: Sequence[str] = ()) -> Study:
+def analyse(
+    everyone: Panel, settings: StudySettings, *, overall: bool = True, options: Sequence[str] = ()
+) -> SurveyStudy:
     """`overall` adds the figures over all items, which take the most time. `options` are recorded with the method."""
     check_controls(everyone, settings.controls)
     panel = everyone.compared()
@@ -50,7 +52,7 @@ def analyse(everyone: Panel, settings: Settings, *, overall: bool = True, option
     margins = f"distance margin {settings.distance_margin:g}", f"effect margin {settings.effect_margin:g}"
     scale_items = (f"scale {name} = {' '.join(items)}" for name, items in settings.scales.items())
     stated = [*options, *(f"control {name}" for name in settings.controls), *scale_items, *margins]
-    return Study(
+    return SurveyStudy(
         summary=_summary(tables),
         tables=tables,
         charts=charts_of(panel, tables),
@@ -87,7 +89,7 @@ def _method(panel: Panel, tables: Tables, settings: Sequence[str]) -> Iterator[s
     weights = "with survey weights" if len(set(panel.weights)) > 1 else "without weights"
     yield (
         f"We compared the answers of {panel.people:,} people with {others}, {weights}, using persona-test "
-        f"{version('persona-test')} with the seed {panel.seed} and these settings: {'; '.join(settings)}. "
+        f"{VERSION} with the seed {panel.seed} and these settings: {'; '.join(settings)}. "
         "Numeric codes were taken as a scale. Means and their differences have Student's 95% intervals, "
         "from linearised standard errors that are clustered by person, with degrees of freedom from Kish's "
         "effective sample size. The distance between two distributions is Wasserstein's over the scale's range, "

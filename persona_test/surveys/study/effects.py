@@ -11,10 +11,10 @@ from persona_test.files.problems import listed
 from persona_test.files.text import fold
 from persona_test.stats import Arms, treatment_effect
 from persona_test.surveys.study.panel import MOST_UNANSWERED, NOT_ASKED, Mask, Panel, outcomes_of, values_of
-from persona_test.surveys.study.results import EffectRow, Finding, Settings, interval_columns
+from persona_test.surveys.study.results import EffectRow, StudySettings, SurveyFinding, interval_columns
 
 
-class Contrast(NamedTuple):
+class LevelContrast(NamedTuple):
     factor: str
     name: str
     treated: Mask
@@ -29,7 +29,7 @@ def check_controls(panel: Panel, controls: Sequence[str]) -> None:
             raise InputError(f"The control {control!r} is not among the conditions: {known}.")
 
 
-def contrasts_of(panel: Panel, column: int, controls: Sequence[str]) -> Iterator[Contrast]:
+def contrasts_of(panel: Panel, column: int, controls: Sequence[str]) -> Iterator[LevelContrast]:
     """For each factor, each level in which the item was asked against the control, which by default is the first."""
     asked = (panel.human[:, column] >= 0) | (panel.agent[:, column] != NOT_ASKED)
     for factor, grouping in panel.factors.items():
@@ -41,10 +41,10 @@ def contrasts_of(panel: Panel, column: int, controls: Sequence[str]) -> Iterator
         control = next(named, levels[0] if levels else "")
         for level in levels:
             if level != control:
-                yield Contrast(factor, f"{level} - {control}", arms[level], arms[control])
+                yield LevelContrast(factor, f"{level} - {control}", arms[level], arms[control])
 
 
-def compare_effects(panel: Panel, settings: Settings) -> tuple[list[EffectRow], list[Finding]]:
+def compare_effects(panel: Panel, settings: StudySettings) -> tuple[list[EffectRow], list[SurveyFinding]]:
     tests = [
         (column, outcome, by_option, contrast)
         for column, item in enumerate(panel.items)
@@ -82,7 +82,7 @@ def compare_effects(panel: Panel, settings: Settings) -> tuple[list[EffectRow], 
         rows.append(row)
         if row.differs:
             size = abs(effect.difference.value) / (effect.people_spread or float(np.ptp(by_option)) / 2)
-            findings.append(Finding(text=effect_text(row), size=round(size, 3), about="effects"))
+            findings.append(SurveyFinding(text=effect_text(row), size=round(size, 3), about="effects"))
     return rows, findings
 
 

@@ -22,7 +22,7 @@ from persona_test.surveys.study.panel import (
     points_of,
     values_of,
 )
-from persona_test.surveys.study.results import EffectRow, Finding, ItemRow, interval_columns
+from persona_test.surveys.study.results import EffectRow, ItemRow, SurveyFinding, interval_columns
 
 # A smaller bias, in standard deviations of the people's answers, is not reported: Cohen's small effect.
 SMALLEST_BIAS = 0.2
@@ -30,7 +30,7 @@ _WEAK_CORRELATION = 0.3
 _ACCURACY_MARGIN = 0.05
 
 
-class Fault(NamedTuple):
+class ItemFault(NamedTuple):
     name: str
     detail: str
     # In standard deviations of the people's answers: the estimate, and the lower end of its interval.
@@ -39,7 +39,7 @@ class Fault(NamedTuple):
     dissimilar: bool = False
 
 
-class Comparison:
+class ItemComparison:
     """One item, among everyone or, given everyone's comparison as `whole`, among the `rows` of one group."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Comparison:
         alpha: float,
         group: str = "",
         rows: Mask | bool = True,
-        whole: "Comparison | None" = None,
+        whole: "ItemComparison | None" = None,
     ) -> None:
         self.item, self.group, self._whole = panel.items[column], group, whole or self
         self._panel, self._column, self._rows, self._margin, self._alpha = panel, column, rows, margin, alpha
@@ -93,23 +93,27 @@ class Comparison:
         return replace(row, baseline=self._reference.value, exact=exact, **accuracy)
 
     @cached_property
-    def faults(self) -> list[Fault]:
+    def faults(self) -> list[ItemFault]:
         """What was shown to be wrong, with the largest first."""
         found = []
         if (silent := self._panel.unanswered(self._column, self._rows)) > MOST_UNANSWERED:
             found.append(
-                Fault("no answer", f"for {silent:.0%}", 2 * silent, dissimilar=silent > self._margin and not self.group)
+                ItemFault(
+                    "no answer", f"for {silent:.0%}", 2 * silent, dissimilar=silent > self._margin and not self.group
+                )
             )
         if not self.group and (shown := self._similarity).verdict == "fail":
             detail = f"a distance of {shown.distance.score:.2f}"
-            found.append(Fault("distributed differently", detail, self._in_sds(shown.distance.score), dissimilar=True))
+            found.append(
+                ItemFault("distributed differently", detail, self._in_sds(shown.distance.score), dissimilar=True)
+            )
         if self._people >= FEWEST_TO_CONCLUDE:
             found += sorted(self._biases(), key=lambda fault: fault.size)[-1:]
             found += [*self._spread_faults(), *(self._individual_faults() if self._panel.is_paired else ())]
         return sorted(found, key=lambda fault: -fault.size)
 
     @cached_property
-    def own_faults(self) -> list[Fault]:
+    def own_faults(self) -> list[ItemFault]:
         """A group's faults that everyone lacks, or that are clearly larger than everyone's."""
         overall = {fault.name: fault.size for fault in self._whole.faults}
         return [fault for fault in self.faults if fault.name not in overall or fault.least > overall[fault.name]]
@@ -118,7 +122,7 @@ class Comparison:
     def _similarity(self) -> Similarity:
         return similarity_of(self._panel, self._column, margin=self._margin)
 
-    def _biases(self) -> Iterator[Fault]:
+    def _biases(self) -> Iterator[ItemFault]:
         outcomes = outcomes_of(self.item)
         for place, by_option in enumerate(outcomes.values()):
             people, agents = map(self._mean, self._values(by_option))
@@ -138,9 +142,9 @@ class Comparison:
             least = min(abs(low), abs(high)) / spread
             # Among everyone, the test of similarity decides.
             dissimilar = bool(self.group) and abs(bias) > self._margin * self._span
-            yield Fault(name, detail, abs(bias) / spread, least, dissimilar)
+            yield ItemFault(name, detail, abs(bias) / spread, least, dissimilar)
 
-    def _spread_faults(self) -> Iterator[Fault]:
+    def _spread_faults(self) -> Iterator[ItemFault]:
         # Within a group, two options' shares say all.
         if self.group and len(self.item.options) == 2:
             return
@@ -148,22 +152,22 @@ class Comparison:
         ours, theirs = math.sqrt(agents.value), math.sqrt(people.value)
         detail, size = f"a spread of {ours:.3g} against {theirs:.3g}", abs(ours - theirs) / self._whole._spread
         if (agents - people * SPREAD_RATIOS[0] ** 2).interval(self._alpha).high < 0:
-            yield Fault("too alike", detail, size, dissimilar=True)
+            yield ItemFault("too alike", detail, size, dissimilar=True)
         if (agents - people * SPREAD_RATIOS[1] ** 2).interval(self._alpha).low > 0:
-            yield Fault("too varied", detail, size, dissimilar=True)
+            yield ItemFault("too varied", detail, size, dissimilar=True)
 
-    def _individual_faults(self) -> Iterator[Fault]:
+    def _individual_faults(self) -> Iterator[ItemFault]:
         others = {"one answer for all": (self._reference, 0.0), "for others": (self._whole._accuracy, _ACCURACY_MARGIN)}
         for name, (other, margin) in others.items():
             shortfall, least, _ = (other - self._accuracy).interval(self._alpha)
             if least > margin:
                 detail = f"{self._accuracy.value:.2f} against {other.value:.2f}"
-                yield Fault(f"less accurate than {name}", detail, self._in_sds(shortfall), self._in_sds(least))
+                yield ItemFault(f"less accurate than {name}", detail, self._in_sds(shortfall), self._in_sds(least))
         if self._numbers is not None and self._variance(self._human).value:
             correlation, _, high = self._correlation(self._alpha) or (0, 0, 0)
             if high < _WEAK_CORRELATION:
                 detail = f"a correlation of {correlation:.2f}"
-                yield Fault("hardly follows the person", detail, _WEAK_CORRELATION - correlation)
+                yield ItemFault("hardly follows the person", detail, _WEAK_CORRELATION - correlation)
 
     def _values(self, by_option: Floats) -> tuple[Floats, Floats]:
         return values_of(by_option, self._human), values_of(by_option, self._agent)
@@ -254,11 +258,11 @@ def similarity_of(panel: Panel, column: int, *, margin: float, alpha: float = 0.
     return replace(found, distance=distance, verdict=verdict, reason=reason)
 
 
-def compare_items(panel: Panel, *, margin: float, alpha: float) -> tuple[list[Comparison], list[Comparison]]:
+def compare_items(panel: Panel, *, margin: float, alpha: float) -> tuple[list[ItemComparison], list[ItemComparison]]:
     """Each item among everyone, and within each group. `alpha` is the error rate of each comparison."""
-    items = [Comparison(panel, column, margin=margin, alpha=alpha) for column in range(len(panel.items))]
+    items = [ItemComparison(panel, column, margin=margin, alpha=alpha) for column in range(len(panel.items))]
     groups = [
-        Comparison(panel, column, margin=margin, alpha=alpha, group=f"{trait} = {level}", rows=rows, whole=whole)
+        ItemComparison(panel, column, margin=margin, alpha=alpha, group=f"{trait} = {level}", rows=rows, whole=whole)
         for column, whole in enumerate(items)
         for trait, grouping in panel.groups.items()
         for level, rows in grouping.members()
@@ -268,7 +272,7 @@ def compare_items(panel: Panel, *, margin: float, alpha: float) -> tuple[list[Co
 
 
 def item_rows(
-    items: Sequence[Comparison], groups: Sequence[Comparison], effects: Sequence[EffectRow]
+    items: Sequence[ItemComparison], groups: Sequence[ItemComparison], effects: Sequence[EffectRow]
 ) -> Iterator[ItemRow]:
     """Everyone's rows. An item that is wrong for a group or in an effect must not look sound in them."""
     for whole in items:
@@ -279,7 +283,7 @@ def item_rows(
         yield replace(whole.row, failures="; ".join(filter(None, failures)), similar=similar)
 
 
-def findings_of(items: Sequence[Comparison], groups: Sequence[Comparison]) -> Iterator[Finding]:
+def findings_of(items: Sequence[ItemComparison], groups: Sequence[ItemComparison]) -> Iterator[SurveyFinding]:
     """A finding for each item and group. A fault that everyone or every group has is said only once."""
     for whole in items:
         key, own = whole.item.key, [one for one in groups if one.item is whole.item]
@@ -299,7 +303,7 @@ def findings_of(items: Sequence[Comparison], groups: Sequence[Comparison]) -> It
                 yield replace(_finding(f"{key}, where {group}", list(faults.values())), about="groups")
 
 
-def _finding(place: str, faults: Sequence[Fault]) -> Finding:
+def _finding(place: str, faults: Sequence[ItemFault]) -> SurveyFinding:
     said = "; ".join(f"{fault.name} ({fault.detail})" for fault in faults)
     size, dissimilar = max(fault.size for fault in faults), any(fault.dissimilar for fault in faults)
-    return Finding(text=f"{place}: {said}.", size=round(size, 3), about="items", dissimilar=dissimilar)
+    return SurveyFinding(text=f"{place}: {said}.", size=round(size, 3), about="items", dissimilar=dissimilar)

@@ -14,7 +14,7 @@ from persona_test.core.results import Exhibit
 from persona_test.files.documents import read_json
 from persona_test.files.writing import refuse_to_replace, write_csv, write_text
 from persona_test.surveys.study.exhibits import MOST_CHARTS, tables_of
-from persona_test.surveys.study.results import ROWS, Study
+from persona_test.surveys.study.results import ROWS, SurveyStudy
 from persona_test.surveys.study.svg import svg_of
 
 _MANIFEST = "written.json"
@@ -53,7 +53,7 @@ def check_folder(folder: Path) -> None:
         refuse_to_replace(folder / name, "result of `survey`", lambda path: digests.get(path.name) == _digest(path))
 
 
-def write_study(study: Study, folder: Path) -> None:
+def write_study(study: SurveyStudy, folder: Path) -> None:
     for name in _NAMES:
         (folder / name).unlink(missing_ok=True)
     for name in ROWS:
@@ -80,7 +80,7 @@ def _latex(table: Exhibit) -> str:
     return f"% {table.title}\n{text}\n\n"
 
 
-def _page(study: Study, tables: Mapping[str, Exhibit], drawn: Mapping[str, str], files: Sequence[str]) -> str:
+def _page(study: SurveyStudy, tables: Mapping[str, Exhibit], drawn: Mapping[str, str], files: Sequence[str]) -> str:
     def figure(name: str) -> h.Element:
         chart = study.charts[name]
         return h.figure[
@@ -105,7 +105,7 @@ def _page(study: Study, tables: Mapping[str, Exhibit], drawn: Mapping[str, str],
     return str(h.html(lang="en")[head, h.body[body]])
 
 
-def _findings(study: Study) -> Iterator[h.Element]:
+def _findings(study: SurveyStudy) -> Iterator[h.Element]:
     entries = [h.li[h.b[f"{one.size:.2f} SD. "], one.text] for one in study.tables.findings]
     if entries:
         yield h.h2["Findings, with the largest first"]

@@ -22,7 +22,7 @@ DISTANCE_MARGIN = 0.10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class StudySettings:
     """What the comparison needs to know beyond the answers."""
 
     # Each is the control of the factors that have it as a level.
@@ -34,7 +34,7 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class SurveyFinding:
     """One way in which the agents were shown to differ from the people.
 
     Attributes:
@@ -167,14 +167,14 @@ class EstimateRow:
     kind: Literal["mean", "share", "effect"]
 
 
-Row = ItemRow | ShareRow | EffectRow | ScaleRow | EstimateRow | Finding | Figure
+Row = ItemRow | ShareRow | EffectRow | ScaleRow | EstimateRow | SurveyFinding | Figure
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tables:
     """A study's rows, under the names of their CSV files."""
 
-    findings: Sequence[Finding]
+    findings: Sequence[SurveyFinding]
     items: Sequence[ItemRow]
     groups: Sequence[ItemRow]
     distributions: Sequence[ShareRow]
@@ -192,7 +192,7 @@ class Tables:
 
 
 ROWS: Mapping[str, type[Row]] = {
-    "findings": Finding,
+    "findings": SurveyFinding,
     "items": ItemRow,
     "groups": ItemRow,
     "distributions": ShareRow,
@@ -204,7 +204,7 @@ ROWS: Mapping[str, type[Row]] = {
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Study:
+class SurveyStudy:
     """The result of `compare_answers`.
 
     Attributes:
@@ -222,7 +222,7 @@ class Study:
     method: str
 
     def __repr__(self) -> str:
-        return f"<Study: {self.summary}>"
+        return f"<SurveyStudy: {self.summary}>"
 
     def to_dataframe(self, table: str = "items") -> DataFrame:
         """Give one table as a pandas DataFrame, with the columns of its CSV file.

@@ -17,7 +17,7 @@ from persona_test.surveys.study.panel import (
     Panel,
     numbers_of,
 )
-from persona_test.surveys.study.results import Finding, ScaleRow, Verdict, finite
+from persona_test.surveys.study.results import ScaleRow, SurveyFinding, Verdict, finite
 
 # For Cronbach's alpha, and for correlations.
 MARGIN = 0.10
@@ -35,7 +35,7 @@ class _Moments(NamedTuple):
 
 def compare_scales(
     panel: Panel, scales: Mapping[str, Sequence[str]], alpha: float
-) -> tuple[list[ScaleRow], list[Finding]]:
+) -> tuple[list[ScaleRow], list[SurveyFinding]]:
     found = [_compare_scale(panel, name, _signs(panel, name, items), alpha) for name, items in scales.items()]
     return [row for row, _ in found], [finding for _, finding in found if finding]
 
@@ -56,7 +56,9 @@ def _signs(panel: Panel, scale: str, names: Sequence[str]) -> dict[int, int]:
     return signs
 
 
-def _compare_scale(panel: Panel, name: str, signs: Mapping[int, int], alpha: float) -> tuple[ScaleRow, Finding | None]:
+def _compare_scale(
+    panel: Panel, name: str, signs: Mapping[int, int], alpha: float
+) -> tuple[ScaleRow, SurveyFinding | None]:
     people, agents = (
         numbers_in_columns(panel.items, side, list(signs)) * list(signs.values()) for side in (panel.human, panel.agent)
     )
@@ -110,7 +112,7 @@ def _compare_scale(panel: Panel, name: str, signs: Mapping[int, int], alpha: flo
     )
     said = "; ".join(f"{fault} ({detail})" for fault, detail in faults.items())
     size = round(float(max(min(1, abs(gap[0])), errors[0], finite(abs(1 - ratio[0])) or 0)), 3)
-    return row, Finding(
+    return row, SurveyFinding(
         text=f"The scale {name}: {said}.", size=size, about="scales", dissimilar=True
     ) if faults else None
 
@@ -132,7 +134,7 @@ def _moments(answers: Floats, weights: Floats) -> _Moments:
     )
 
 
-def correlation_findings(panel: Panel, alpha: float) -> Iterator[Finding]:
+def correlation_findings(panel: Panel, alpha: float) -> Iterator[SurveyFinding]:
     """One finding, if any two items are shown to correlate otherwise among the agents. It needs no declared scale."""
     if len(columns := numeric_columns(panel.items)) < 2:
         return
@@ -154,5 +156,5 @@ def correlation_findings(panel: Panel, alpha: float) -> Iterator[Finding]:
             names = " and ".join(panel.items[column].key for column in both)
             figures = f"{ours[pair]:.2f} against {theirs[pair]:.2f}"
             text = f"Items do not go together as among people: {names} correlate at {figures}."
-            yield Finding(text=text, size=round(float(gaps[pair]), 3), about="correlations", dissimilar=True)
+            yield SurveyFinding(text=text, size=round(float(gaps[pair]), 3), about="correlations", dissimilar=True)
             return
