@@ -181,3 +181,27 @@ def test_extra_samples_cost_nothing_at_temperature_0(project):
     with ScriptedServer(lambda messages: messages[-1]["content"]) as server:
         assert project.run(f"--persona-model={server.model}", SAVE).ret == 0
         assert len(server.requests) == 6
+
+
+@pytest.mark.parametrize(("rate", "code"), [(0.9, 0), (0.4, 1)])
+def test_a_sampled_model_is_asked_anew_for_each_extra_sample(project, rate, code):
+    def reply(messages):
+        """The same fraction of any run of calls is right, whatever their order."""
+        number = next(calls)
+        return f"{'tea' if number * 0.618 % 1 < right else 'coffee'} {number}"
+
+    project.write("""
+        @pytest.fixture
+        def make_agent():
+            return lambda persona, model: lambda messages: model(messages, temperature=1)
+
+        @dimension("a", question=questions(1, 3))
+        def test_a(agent, question):
+            assert "tea" in agent.ask(question.text)
+    """)
+    calls, right = itertools.count(), 0.9
+    with ScriptedServer(reply) as server:
+        assert project.run(f"--persona-model={server.model}", SAVE).ret == 0
+        assert len(server.requests) == 48
+        right = rate
+        assert project.run(f"--persona-model={server.model}", GATED).ret == code
