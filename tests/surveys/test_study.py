@@ -9,6 +9,7 @@ import statsmodels.formula.api as smf
 from scipy.stats import wasserstein_distance
 from statsmodels.stats.weightstats import DescrStatsW
 
+from persona_test import InputError
 from persona_test.surveys import compare_answers
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -263,3 +264,11 @@ def test_the_reference_weights(shared_data):
     (share,) = (row for row in study.tables.distributions if row.answer == "lessHS")
     assert (share.people, share.agent) == pytest.approx((0.0984, 0.1197), abs=5e-5)
     assert round(study.tables.items[0].effective_n) == 1632
+
+
+def test_independent_agents_may_decline_as_often_as_people_do():
+    people, agents = (
+        people_of(600, seed).assign(a=lambda frame: frame.a.mask(frame.id % 5 == 0, 99)) for seed in (0, 1)
+    )
+    study = compare_answers(people, agents, groups="age")
+    assert (texts(study), study.tables.items[0].n, study.notes) == ([], 480, ["Read as no answer: '99' in 'a'."])

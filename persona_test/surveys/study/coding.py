@@ -23,7 +23,7 @@ from persona_test.surveys.exports.scales import (
 )
 from persona_test.surveys.exports.sheets import Column
 from persona_test.surveys.exports.ticks import split_codes
-from persona_test.surveys.study.panel import NO_ANSWER, NOT_ASKED, Codes, numeric_item
+from persona_test.surveys.study.panel import NOT_ASKED, Codes, numeric_item
 
 
 class Incomparable(InputError):
@@ -34,7 +34,8 @@ class Coded(NamedTuple):
     item: Item
     human: Codes
     agent: Codes
-    note: str = ""
+    # The people's cells that were taken for codes of a missing answer.
+    dropped: frozenset[str]
 
 
 def code_answers(column: Column, people: Sequence[str], agents: Sequence[str], *, span: float | None) -> Coded:
@@ -43,7 +44,6 @@ def code_answers(column: Column, people: Sequence[str], agents: Sequence[str], *
     if split_codes(given):
         raise Incomparable(f"{name} holds several ticks in one cell. Export a column for each option, with 1 or 0.")
     dropped = non_answers(given) | labelled_non_answers(column.labels)
-    note = f"In {name}, these were read as no answer: {listed(sorted(dropped & given))}." if dropped & given else ""
     people = ["" if cell in dropped else cell for cell in people]
     theirs, ours = [*filter(None, people)], [cell for cell in agents if cell and cell not in dropped]
     numbers = _numbers(column, {*theirs}, {*ours})
@@ -57,7 +57,7 @@ def code_answers(column: Column, people: Sequence[str], agents: Sequence[str], *
         by_agent = by_person
     human = [by_person.get(cell, NOT_ASKED) for cell in people]
     return Coded(
-        item, np.array(human), np.array([by_agent.get(cell, NO_ANSWER) if cell else NOT_ASKED for cell in agents]), note
+        item, np.array(human), np.array([by_agent.get(cell, NOT_ASKED) for cell in agents]), frozenset(dropped & given)
     )
 
 

@@ -19,7 +19,7 @@ from persona_test.surveys.exports.privacy import bare, is_private, is_the_servic
 from persona_test.surveys.exports.questions import code_of
 from persona_test.surveys.exports.sheets import Column, Sheet
 from persona_test.surveys.study.coding import Incomparable, code_answers
-from persona_test.surveys.study.panel import MOST_UNANSWERED, NO_ANSWER, NOT_ASKED, Floats, Grouping, Mask, Panel
+from persona_test.surveys.study.panel import MOST_UNANSWERED, NO_ANSWER, NOT_ASKED, Codes, Floats, Grouping, Mask, Panel
 
 _NAMES_THE_ITEM = ("variablename", "variable", "item", "question")
 _NAMES_THE_SIDE = ("respondenttype", "source", "who")
@@ -107,25 +107,32 @@ class _Join:
 
     def panel(self, notes: Sequence[str]) -> Panel:
         design, items, columns = self._design, [], []
+        by_codes: dict[frozenset[str], list[str]] = {}
         named = [*design.items, *((name, name) for name in design.scale_items if design.items)]
         for theirs, ours in _once(named) or self._shared():
             column = self._people.sheet.column(theirs)
             span = next((span for name, span in design.ranges.items() if fnmatch.fnmatch(column.name, name)), None)
             cells = self._cells(self._people, theirs), self._cells(self._agents, ours)
             try:
-                item, human, agent, note = code_answers(column, *cells, span=span)
+                item, human, agent, dropped = code_answers(column, *cells, span=span)
             except Incomparable as error:
                 if design.items:
                     raise
                 self._notes.append(f"Left out: {error}")
                 continue
-            self._notes += [note] * bool(note)
+            if dropped:
+                by_codes.setdefault(dropped, []).append(item.key)
             if (human >= 0).any() or (design.items and (agent >= 0).any()):
                 items.append(item)
-                columns.append((human, np.where((agent == NOT_ASKED) & self._owes(human, agent), NO_ANSWER, agent)))
+                columns.append(
+                    (human, np.where(agent >= 0, agent, np.where(self._owes(human, agent), NO_ANSWER, NOT_ASKED)))
+                )
         if not items:
             paths = f"{self._people.sheet.path} and {self._agents.sheet.path}"
             raise InputError(f"{paths} share no column of answers. Pair them with --items A=B. {' '.join(self._notes)}")
+        self._notes += [
+            f"Read as no answer: {listed(sorted(codes))} in {listed(keys)}." for codes, keys in by_codes.items()
+        ]
         human, agent = (np.column_stack(side) for side in zip(*columns, strict=True))
         weights = np.array([self._weights.get(key, 1.0) for key in self._keys])
         return Panel(
@@ -175,8 +182,8 @@ class _Join:
         names = [name for name in self._people.questions if self._agents.has(name) and column_name(name) not in others]
         return [(name, name) for name in names if not _is_an_id(self._people.sheet.column(name))]
 
-    def _owes(self, human: np.ndarray, agent: np.ndarray) -> Mask:
-        """The rows in which a blank is an agent's failure to answer, and not a question that it was never asked."""
+    def _owes(self, human: Codes, agent: Codes) -> Mask:
+        """The rows in which a missing answer is the agent's fault. People skip some questions too."""
         if self._design.id:
             return human >= 0
         theirs, ours = self._among(self._people), self._among(self._agents)
