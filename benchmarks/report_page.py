@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.sample_record import large_record
 
-# A process of its own, so that imports and compiling the templates count, as they do at the end of a run.
+# A process of its own, so that imports count, as they do at the end of a run.
 WRITE = """
 import json, sys, time
 from persona_test.runs import load_record
@@ -40,10 +40,10 @@ def seconds_to_open(browser, path):
     page.goto(path.as_uri(), wait_until="commit")
     page.wait_for_selector("[data-heat-map] .cell", state="attached")
     drawn = time.perf_counter()
-    page.get_by_label("Text").focus()
+    page.get_by_role("searchbox").focus()
     page.wait_for_selector("#case h3")
     opened = time.perf_counter()
-    page.get_by_label("Text").fill("no such words")
+    page.get_by_role("searchbox").fill("no such words")
     page.get_by_text("No case matches").wait_for()
     searched = time.perf_counter()
     page.close()

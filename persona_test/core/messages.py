@@ -150,7 +150,9 @@ def _tool_name(tool: Any) -> str:
 
 
 def _short(value: object) -> str:
-    return str(value) if isinstance(value, int | float) else _shortened(json.dumps(value, default=str, skipkeys=True))
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    return _shortened(json.dumps(value, default=str, skipkeys=True))
 
 
 @lru_cache(maxsize=256)

@@ -19,7 +19,15 @@ _LONGEST_CELL = 32_000
 
 
 def write_cases_csv(folder: str | Path, path: str | Path) -> None:
-    """Write a row per case of the record in `folder`. No cell runs as a formula in a spreadsheet."""
+    """Write a table with a row for each case of a run. No cell runs as a formula in a spreadsheet.
+
+    Args:
+        folder: The record's folder.
+        path: The CSV file to write.
+
+    Raises:
+        InputError: If the record is missing or damaged, or `path` holds something other than an earlier export.
+    """
     record = load_record(folder)
     refuse_to_replace(path, "table of cases", _is_export)
     write_csv(path, _COLUMNS, _rows(record))

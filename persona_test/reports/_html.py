@@ -9,65 +9,64 @@ import htpy as h
 from htpy import Element, Node
 from markupsafe import Markup
 
-from persona_test.core.results import CaseResult
+from persona_test.core.results import OUTCOMES
+from persona_test.reports._causes import Failures
+from persona_test.reports._chart_data import HeatMap, charts_that_fit, heat_maps_of
 from persona_test.reports._check_section import check_section
-from persona_test.reports._drawings import HeatMap, exhibits_that_fit, heat_maps_of
-from persona_test.reports._examples import Examples
-from persona_test.reports._history import History
-from persona_test.reports._markup import remark
-from persona_test.reports._packing import PackedCases, pack_cases, script_json
+from persona_test.reports._history import Trend
+from persona_test.reports._markup import Links, note
+from persona_test.reports._packing import ListedCase, PackedCases, pack_cases, script_json
 from persona_test.reports._scores_section import scores_section
-from persona_test.reports._verdict import can_ship, scope_of
-from persona_test.reports._verdict_section import verdict_section
-from persona_test.reports._wording import count, label_in
-from persona_test.runs import CheckEntry, Record, checks_of
+from persona_test.reports._verdict import conclusion_of
+from persona_test.reports._verdict_section import causes_section, verdict_section
+from persona_test.reports._wording import count
+from persona_test.runs import Check, Record, checks_of, unmeasured
 
 _PAGE = Path(__file__).with_name("_page")
-_SCRIPTS = ("dom.js", "charts.js", "exhibits.js", "cases.js", "main.js")
+_SCRIPTS = ("dom.js", "charts.js", "figures.js", "case_view.js", "case_browser.js", "main.js")
+_ORDERS = {"": "Worst first", "lowest": "Lowest score", "highest": "Highest score", "drop": "Largest drop"}
 
 
-def page_of(record: Record, history: History) -> str:
-    summary, checks = record.summary, checks_of(record.summary)
-    labels = {check["id"]: label_in(summary, check) for check in checks}
-    places = {check_id: place for place, check_id in enumerate(labels)}
-    examples = {check["id"]: Examples(check) for check in scope_of(summary).blockers}
+def page_of(record: Record, history: Sequence[Trend]) -> str:
+    """The whole page. The record's cases are read once, and only a bounded part of them is held."""
+    summary, checks, links = record.summary, checks_of(record.summary), Links(record.summary)
+    failures = {check["id"]: Failures(check) for check in checks}
 
-    def read_cases() -> Iterator[tuple[str, CaseResult]]:
+    def read_cases() -> Iterator[ListedCase]:
         for check_id, case in record.results():
-            # A run that was cut short has cases of a check that never got its verdict.
-            labels.setdefault(check_id, f"{check_id.rpartition('::')[2]} (unfinished)")
-            if check_id in examples:
-                examples[check_id].offer(case)
-            yield check_id, case
+            if check_id not in failures:
+                # A run that was cut short has cases of a check that never got its verdict.
+                links.labels[check_id] = f"{check_id.rpartition('::')[2]} (unfinished)"
+                failures[check_id] = Failures(unmeasured(Check(id=check_id, name=check_id), ""))
+            yield ListedCase(check_id, case, *failures[check_id].add(case))
 
-    def link(check: CheckEntry) -> Element:
-        return h.a(href=f"#check-{places[check['id']]}")[labels[check["id"]]]
-
-    cases = pack_cases(read_cases(), labels)
-    heat_maps = heat_maps_of(checks, list(labels.values()), cases.persona_names)
-    exhibits = exhibits_that_fit([exhibit for check in checks for exhibit in check["exhibits"]])
+    graded = {check["id"] for check in checks if check["definition"].get("graded")}
+    cases = pack_cases(read_cases(), links.labels, graded=graded)
+    heat_maps = heat_maps_of(checks, list(links.labels.values()), cases.persona_names)
+    charts = charts_that_fit([chart for check in checks for chart in check["exhibits"]])
     firsts = accumulate((len(check["exhibits"]) for check in checks), initial=0)
     sections: dict[str, Node] = {
-        "Scores": scores_section(summary, link),
-        "History": _history(history, first_exhibit=len(exhibits)),
+        "Scores": scores_section(summary, links) if checks else None,
+        "Failures": causes_section(summary, failures, links),
+        "History": _history(history, first_chart=len(charts)),
         "Personas": _heat_map_frames(heat_maps),
         "Checks": [
-            check_section(check, place, labels[check["id"]], cases.persona_names, first_exhibit=first)
-            for place, (check, first) in enumerate(zip(checks, firsts, strict=False))
+            check_section(check, links, failures[check["id"]].outcomes, cases.persona_names, first_chart=first)
+            for check, first in zip(checks, firsts, strict=False)
         ],
         "Cases": _case_browser(cases) if cases.total else None,
     }
-    charts = [{"kind": "history", "title": title, "data": data} for title, data in history.items()]
+    charts += [{"kind": "history", "title": trend.check, "data": trend._asdict()} for trend in history]
     return _frame(
-        can_ship(summary).headline,
-        verdict_section(summary, {check_id: each.best() for check_id, each in examples.items()}, link),
+        conclusion_of(summary).headline,
+        verdict_section(summary, failures, links),
         {title: content for title, content in sections.items() if content},
-        drawings=script_json({"exhibits": [*exhibits, *charts], "heatMaps": heat_maps}),
+        charts=script_json({"charts": charts, "heatMaps": heat_maps}),
         cases=cases.data,
     )
 
 
-def _frame(headline: str, verdict: Element, sections: dict[str, Node], *, drawings: str, cases: str) -> str:
+def _frame(headline: str, verdict: Element, sections: dict[str, Node], *, charts: str, cases: str) -> str:
     # Only the page's own script carries the nonce, so text that somehow became markup still could not run.
     nonce = os.urandom(16).hex()
     policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; img-src data:"
@@ -87,21 +86,23 @@ def _frame(headline: str, verdict: Element, sections: dict[str, Node], *, drawin
         ],
         h.main[
             verdict,
-            h.noscript[remark("The charts and the cases need JavaScript.")],
+            h.noscript[note("The charts and the cases need JavaScript.")],
             [h.section(id=title.lower())[h.h2[title], content] for title, content in sections.items()],
         ],
-        h.script("#drawings", type="application/json")[Markup(drawings)],
+        h.script("#chart-data", type="application/json")[Markup(charts)],
         h.script(nonce=nonce)[Markup("\n").join(map(_asset, _SCRIPTS))],
         h.script("#case-data", type="text/plain")[cases],
     ]
     return f"{h.html(lang='en')[head, body]}\n"
 
 
-def _history(history: History, *, first_exhibit: int) -> Node:
+def _history(history: Sequence[Trend], *, first_chart: int) -> Node:
     frames = [
-        h.figure(".card", data_exhibit=at)[h.figcaption[title]] for at, title in enumerate(history, first_exhibit)
+        h.figure(".card", data_chart=at)[h.figcaption[trend.check, h.small[trend.sentence()]]]
+        for at, trend in enumerate(history, first_chart)
     ]
-    return h.div(".exhibits.history")[frames] if frames else None
+    hint = h.p(".muted")["Each chart runs from 0 to 1, with the 95% interval of each score. The largest fall is first."]
+    return [hint, h.div(".charts.history")[frames]] if frames else None
 
 
 def _heat_map_frames(heat_maps: Sequence[HeatMap]) -> Node:
@@ -116,19 +117,23 @@ def _heat_map_frames(heat_maps: Sequence[HeatMap]) -> Node:
 
 def _case_browser(cases: PackedCases) -> Node:
     listed = f", and {cases.listed:,} are listed" if cases.listed < cases.total else ""
-    left_out = h.p("#left-out.remark")[
+    left_out = h.p("#left-out.note")[
         f"To keep this file small, {cases.detailed:,} of {count(cases.total, 'case')} have their prompts and replies "
-        f"here{listed}. Errors, changed cases and misses were kept first. All are whole in cases.jsonl, and all count "
-        "in the scores."
+        f"here{listed}. Errors, changed cases and failures were kept first. All are whole in cases.jsonl, and all "
+        "count in the scores."
     ]
-    filters = h.form("#filters", role="search")[
-        [
-            h.label[f"{name} ", h.select(name=name.lower())[h.option(value="")["All"]]]
-            for name in ("Check", "Persona", "Outcome")
-        ],
-        h.label["Text ", h.input(name="text", type="search", placeholder="id, prompt or reply")],
+    everything = h.option(value="")["All"]
+    outcomes = [h.option(value=outcome)[outcome.replace("_", " ")] for outcome in OUTCOMES]
+    filters = h.form("#filters", role="search", autocomplete="off")[
+        h.label["Search ", h.input(name="text", type="search", placeholder="words of a reply, reason or name")],
+        h.label["Check ", h.select(name="check")[everything]],
+        h.label["Persona ", h.select(name="persona")[everything]],
+        h.label["Outcome ", h.select(name="outcome")[everything, outcomes]],
+        h.label["Cause ", h.select(name="cause")[everything]],
+        h.label["Score at most ", h.input(name="most", type="number", min=0, max=1, step="any", placeholder="1")],
+        h.label["Sort ", h.select(name="sort")[[h.option(value=value)[name] for value, name in _ORDERS.items()]]],
         h.label(".tick")[h.input(name="changed", type="checkbox"), " Changed since the baseline"],
-        h.button(type="reset")["Clear"],
+        h.button("#clear", type="button")["Clear"],
     ]
     pager = h.div(".pager")[
         h.span("#matches", role="status"),

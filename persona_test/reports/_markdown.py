@@ -1,33 +1,55 @@
-"""The summary in Markdown, for a CI job's page or a pull request. It quotes no reply."""
+"""The summary in Markdown, for a CI job's page or a pull request."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from persona_test.reports._verdict import can_ship, notices, scope_of
+from persona_test.reports._causes import Example, Failures
+from persona_test.reports._verdict import CHANGES_TITLE, blockers_of, changes_behind, conclusion_of, notices
 from persona_test.reports._wording import (
+    SCALE,
+    VERDICTS,
     Entry,
     cautions,
+    change_interval,
+    checks_below,
+    comparison_verdict,
+    decimal,
+    description_of,
     gates_of,
     in_tree_order,
     interval,
     label_in,
-    percent,
-    points,
-    points_between,
+    other_outcomes,
+    printable,
     remarks_of,
     run_facts,
-    set_apart,
+    score_meaning,
+    short_name,
+    signed,
+    tally,
     used_columns,
     with_variant,
 )
-from persona_test.runs import ModelComparison, Release, Summary, read_summary, to_json
+from persona_test.runs import (
+    CheckEntry,
+    ModelComparison,
+    Record,
+    Release,
+    Summary,
+    checks_of,
+    masked,
+    read_summary,
+    to_json,
+)
 
 _MARKS = {"pass": "✅", "partial": "☑️", "reported": "➖", "fail": "❌", "inconclusive": "❔", "incomplete": "⚠️"}
-_COLUMNS = ("Check", "Verdict", "Score", "95% interval", "Gate", "Baselines")
-_COLUMNS_AFTER = ("Since the last release", "Since the pinned release", "Cases")
+_COLUMNS = ("Check", "Verdict", "Score", "95% interval", "Gate", "References")
+_COLUMNS_AFTER = ("Change since the baseline", "Change since the pinned baseline", "Cases")
+_BLOCKERS_EXPLAINED = 5
+_CAUSES_SHOWN = 5
 # GitHub refuses a comment of more than 65,536 characters.
 _MOST_CHARACTERS = 60_000
 # An underscore inside a word starts no emphasis.
@@ -36,51 +58,98 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _LINKS = re.compile(r"(?<=@)(?=\w)|(?<=:)(?=//)|(?<=\bwww)(?=\.)|(?<=#)(?=\d)", re.IGNORECASE)
 
 
-def markdown_summary(summary: Mapping[str, object]) -> str:
-    """The verdict, its reasons and the table of scores, from the contents of a summary.json."""
-    masked = read_summary(json.loads(to_json(summary)), "The summary")
-    text = "\n\n".join(filter(None, _blocks(masked))) + "\n"
+def markdown_summary(summary: Mapping[str, object] | Record) -> str:
+    """Write a run's verdict, what changed, and its table of scores in Markdown.
+
+    Secrets, e-mail addresses and card numbers are masked, and the text fits in a pull request's comment.
+
+    Args:
+        summary: The content of a summary.json, or a whole `Record`. With a record, each check that blocks the release
+            also shows the turn that broke, and its failures by cause.
+
+    Returns:
+        The text.
+
+    Raises:
+        InputError: If the summary or the record is damaged.
+    """
+    record = summary if isinstance(summary, Record) else None
+    content = read_summary(json.loads(to_json(record.summary if record else summary)), "The summary")
+    failures = {check["id"]: Failures(check) for check in blockers_of(content)[:_BLOCKERS_EXPLAINED]}
+    for check_id, case in record.results(transcripts=False) if record and failures else ():
+        if check_id in failures:
+            failures[check_id].add(case)
+    text = "\n\n".join(filter(None, _blocks(content, failures))) + "\n"
     if len(text) > _MOST_CHARACTERS:
         text = text[:_MOST_CHARACTERS].rpartition("\n")[0] + "\n\nThe rest is in report.html.\n"
     return text
 
 
-def _blocks(summary: Summary) -> list[str]:
-    answer = can_ship(summary)
-    reasons = [
-        f"- **{_text(label_in(summary, check))}** ({check['verdict']}): {_text(' '.join(check['reasons']))}"
-        for check in scope_of(summary).blockers
-    ]
-    comparisons = (
-        [_text(with_variant(row["name"], row["variant"])), _text(row["model"]), _text(row["against"]), _change(row)]
-        for row in summary["comparisons"]
-    )
-    return [
-        f"## {_MARKS[answer.tone]} persona-test: {answer.headline}",
-        _text(answer.detail),
-        "\n".join(reasons + [f"- {_text(line)}" for line in (*summary["problems"], *notices(summary))]),
-        _table((*_COLUMNS, *_COLUMNS_AFTER), (_row(summary, entry) for entry in in_tree_order(summary))),
-        _table(("Check", "Model", "Against", "Difference"), comparisons),
-        "\n".join(f"- **{_text(owners)}**: {_text(remark)}" for owners, remark in remarks_of(summary)),
-        "\n".join(f"- {_text(line)}" for line in summary["saved"]),
-        " · ".join(f"{name}: {_text(value)}" for name, value in run_facts(summary)),
-    ]
+def _blocks(summary: Summary, failures: Mapping[str, Failures]) -> Iterator[str]:
+    conclusion = conclusion_of(summary)
+    yield f"## {_MARKS[conclusion.tone]} persona-test: {conclusion.headline}"
+    yield _text(conclusion.detail)
+    if changes := changes_behind(summary):
+        yield from (f"### {CHANGES_TITLE}", _bullets(changes))
+    for check in blockers_of(summary):
+        yield f"### {_MARKS[check['verdict']]} {_text(label_in(summary, check))}: {check['verdict']}"
+        yield _text(" ".join(check["reasons"]))
+        if check["id"] in failures:
+            yield from _explanation(check, failures[check["id"]].examples())
+    yield _bullets([*summary["problems"], *notices(summary)])
+    if summary["dimensions"]:
+        yield "### Scores"
+        yield _table((*_COLUMNS, *_COLUMNS_AFTER), (_row(summary, entry) for entry in in_tree_order(summary)))
+        used = {check["verdict"] for check in checks_of(summary)}
+        meanings = [f"*{verdict}*: {meaning}." for verdict, meaning in VERDICTS.items() if verdict in used]
+        yield " ".join([SCALE, "The true value lies in each interval with 95% confidence.", *meanings])
+    header = ("Check", "Model", "Conclusion", "Against", "Difference")
+    yield _table(header, (_comparison_row(summary, each) for each in summary["comparisons"]))
+    yield "\n".join(f"- **{_text(owners)}**: {_text(remark)}" for owners, remark in remarks_of(summary))
+    yield _bullets(summary["saved"])
+    yield " · ".join(f"{name}: {_text(value)}" for name, value in run_facts(summary))
+
+
+def _explanation(check: CheckEntry, examples: Sequence[Example]) -> Iterator[str]:
+    for example in examples[:1]:
+        turn = example.turn
+        yield f"**{_text(example.place)}**" + f": {_text(turn.why)}" * bool(turn.why)
+        yield _table(("Asked", "In the baseline", "Now"), [list(map(_text, (turn.asked, turn.before, turn.reply)))])
+    if sum(example.count for example in examples if example.cause) > 1:
+        rows = (
+            [f"{each.count:,}", _text(each.cause), _text(f"{each.place}: {each.turn.reply or each.turn.why}")]
+            for each in examples[:_CAUSES_SHOWN]
+        )
+        yield _table(("Cases", "Cause", "Example"), rows)
+    yield _text(" ".join([*description_of(check)[:1], score_meaning(check)]))
 
 
 def _row(summary: Summary, entry: Entry) -> list[str]:
-    name, apart = _text(label_in(summary, entry)), set_apart(entry)
-    verdict = _text(", ".join([f"{_MARKS[entry['verdict']]} {entry['verdict']}", *cautions(entry)]))
-    scores = [verdict, percent(entry["score"]), interval(entry)]
-    cases = f"{sum(entry['counts'].values()):,}" + (f" ({', '.join(apart)})" if apart else "")
+    name, others = _text(label_in(summary, entry)), other_outcomes(entry)
+    scores = [decimal(entry["score"]), interval(entry)]
+    cases = f"{sum(entry['counts'].values()):,}" + (f" ({', '.join(others)})" if others else "")
     if entry["rollup"] is True:
-        return [f"**{name}**", *scores, "", "", "", "", cases]
-    baselines = ", ".join(f"{_text(each['name'])} {percent(each['score'])}" for each in entry["baselines"])
-    changes = map(_change, (entry["release"], entry["pinned"]))
-    return [name, *scores, _text(", ".join(gates_of(entry))), baselines, *changes, cases]
+        verdicts = ", ".join([tally(checks_below(summary, entry)), *cautions(entry)])
+        return [f"**{name}** (mean)", verdicts, *scores, "", "", "", "", cases]
+    verdict = _text(", ".join([f"{_MARKS[entry['verdict']]} {entry['verdict']}", *cautions(entry)]))
+    references = ", ".join(f"{_text(each['name'])} {decimal(each['score'])}" for each in entry["baselines"])
+    changes = [_change(summary, release) if release else "" for release in (entry["release"], entry["pinned"])]
+    return [name, verdict, *scores, _text(", ".join(gates_of(entry))), references, *changes, cases]
 
 
-def _change(change: Release | ModelComparison | None) -> str:
-    return f"{points(change['change'])} points ({points_between(change['low'], change['high'])})" if change else ""
+def _comparison_row(summary: Summary, row: ModelComparison) -> list[str]:
+    model, against = (_text(short_name(summary, name)) for name in (row["model"], row["against"]))
+    label = _text(with_variant(row["name"], row["variant"]))
+    return [label, model, comparison_verdict(row), against, _change(summary, row)]
+
+
+def _change(summary: Summary, change: Release | ModelComparison) -> str:
+    bounds = change_interval(summary, change)
+    return signed(change["change"]) + f" ({bounds})" * bool(bounds)
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(line)}" for line in lines)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -91,5 +160,5 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    line = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    line = printable(" ".join(masked(text).split())).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return _LINKS.sub("\N{WORD JOINER}", _MARKUP.sub(r"\\\g<0>", line))

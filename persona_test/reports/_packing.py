@@ -5,14 +5,16 @@ import heapq
 import json
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from persona_test.core.observations import Notes
 from persona_test.core.results import OUTCOMES, CaseResult
-from persona_test.reports._chats import Chat, chats_of
+from persona_test.reports._causes import Turn, turn_of
+from persona_test.reports._chats import Chat, Line, chats_of
 
-# Lower is kept sooner: how much the case matters, how many like it its check had before it, and its line.
+# Lower is kept sooner: how much the case matters, how many like it came before it, and its line.
 _Rank = tuple[int, int, int]
 _LONGEST_TEXT = 20_000
 # Before compression. It also bounds the memory used for a record of any size.
@@ -21,6 +23,8 @@ _MOST_LISTED = 100_000
 _MOST_DETAILED = 2_000
 # The fields of a case that the page shows with its notes, where they are set.
 _SHOWN_FIELDS = ("choice", "probabilities", "memories", "thoughts", "dropped_memories", "dropped_turns", "output")
+
+_OUTCOME_NUMBERS: dict[str, int] = {outcome: number for number, outcome in enumerate(OUTCOMES)}
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -38,15 +42,28 @@ def script_json(value: object) -> str:
     return _encode(value).replace("<", "\\u003c")
 
 
+class ListedCase(NamedTuple):
+    """A case with the id of its check, and the outcome and cause that `Failures.add` gave it."""
+
+    check: str
+    case: CaseResult
+    outcome: str
+    cause: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class PackedCases:
+    """How many cases there are, how many the page lists and how many it shows in full, and their data."""
+
     total: int
     listed: int
     detailed: int
     # Base 64 of this JSON, deflated:
-    # {"checks": [label], "personas": [[id, name]], "rows": [[check, persona, id, outcome, score, before]],
-    #  "details": {row: {"message", "reply", "before", "notes", "chats": [[title, [line], open]]}}, "texts": [str]}
-    # A line is [role, who, text, remark, broken]. All words but the titles and notes are places in "texts".
+    # {"checks": [label], "graded": [bool], "personas": [[id, name]], "causes": [str], "texts": [str],
+    #  "rows": [[check, persona, id, repeat, outcome, score, before, cause]],
+    #  "details": {row: {"message", "turn", "why", "asked", "reply", "before", "notes", "chats"}}}
+    # A chat is [title, [line], open], and a line is [role, who, text, note, before, broken].
+    # All words of the details but the titles and notes are places in "texts".
     data: str
     persona_names: Mapping[str, str]
 
@@ -54,38 +71,41 @@ class PackedCases:
 @dataclass(frozen=True, slots=True)
 class _Detail:
     message: str
-    reply: str
-    before: str
+    turn: Turn
     notes: Mapping[str, object]
     chats: list[Chat]
 
 
 def pack_cases(
-    cases: Iterable[tuple[str, CaseResult]], labels: Mapping[str, str], *, room: int = _MOST_CHARACTERS
+    cases: Iterable[ListedCase], labels: Mapping[str, str], *, graded: Container[str] = (), room: int = _MOST_CHARACTERS
 ) -> PackedCases:
-    """Each case comes with its check's id, for which `labels` has an entry by the time that it comes."""
+    """`labels` has the id of a case's check by the time that the case comes. `graded` has those of graded checks."""
     check_numbers: dict[str, int] = {}
     persona_numbers: dict[tuple[str, str], int] = {}
-    alike: Counter[tuple[int, int]] = Counter()
+    causes = {"": 0}
+    alike: Counter[tuple[int, int, str]] = Counter()
     rows: list[tuple[_Rank, tuple[object, ...]]] = []
-    held = _Held(room)
-    for line, (check_id, case) in enumerate(cases):
+    held = _Details(room)
+    for line, (check_id, case, outcome, cause) in enumerate(cases):
         if check_id not in check_numbers:
             check_numbers[check_id] = list(labels).index(check_id)
         check = check_numbers[check_id]
         persona = persona_numbers.setdefault((case.persona, case.persona_name or case.persona), len(persona_numbers))
         score, before = _rounded(case.score), _rounded(case.before)
-        kind = (check, _importance(case.outcome, score, before))
+        kind = (check, _importance(outcome, score, before), cause)
         alike[kind] += 1
         rank = (kind[1], alike[kind], line)
-        rows.append((rank, (check, persona, case.id, OUTCOMES.index(case.outcome), score, before)))
+        ending = (_OUTCOME_NUMBERS[outcome], score, before, causes.setdefault(cause, len(causes)))
+        rows.append((rank, (check, persona, case.id, case.repeat, *ending)))
         held.offer(rank, case)
     listed = sorted(rows)[:_MOST_LISTED]
     texts: dict[str, int] = {}
     details = {at: _packed(held.details[rank], texts) for at, (rank, _) in enumerate(listed) if rank in held.details}
     data = {
         "checks": list(labels.values()),
+        "graded": [check_id in graded for check_id in labels],
         "personas": list(persona_numbers),
+        "causes": list(causes),
         "rows": [row for _, row in listed],
         "details": details,
         "texts": list(texts),
@@ -104,14 +124,14 @@ def _importance(outcome: str, score: float | None, before: float | None) -> int:
         return 0
     if before is not None and score is not None and score != before:
         return 0 if score < before else 1
-    return 1 if score is not None and score < 0.5 else 2
+    return 1 if outcome in ("fail", "no_answer") else 2
 
 
 def _rounded(score: float | None) -> float | None:
     return None if score is None else round(score, 4)
 
 
-class _Held:
+class _Details:
     """What the page shows of the best-ranked cases so far."""
 
     def __init__(self, room: int) -> None:
@@ -124,7 +144,7 @@ class _Held:
         if self._last_dropped and rank > self._last_dropped:
             return
         notes = _facts(case) | case.notes
-        detail = _Detail(case.message, case.reply, case.before_reply, notes, chats_of(case))
+        detail = _Detail(case.message, turn_of(case), notes, chats_of(case))
         lines = (line for chat in detail.chats for line in chat.lines)
         size = 200 + len(_encode(notes)) + sum(min(len(line.text), _LONGEST_TEXT) for line in lines)
         # One huge case must not push out all the others.
@@ -143,17 +163,24 @@ def _packed(detail: _Detail, texts: dict[str, int]) -> dict[str, object]:
     def place(text: str) -> int:
         return texts.setdefault(_clipped(text), len(texts))
 
-    is_noted = bool(detail.chats) and detail.chats[0].noted
+    def packed_line(line: Line) -> tuple[int, ...]:
+        return (*map(place, (line.role, line.who, line.text, line.note, line.before)), int(line.broken))
+
+    # A measured conversation is shown open in place of the calls that made it.
+    is_measured, turn = bool(detail.chats) and detail.chats[0].measured, detail.turn
     chats = [
-        (
-            chat.title,
-            [(*map(place, (line.role, line.who, line.text, line.remark)), int(line.broken)) for line in chat.lines],
-            int(chat.noted or (chat.own and not is_noted)),
-        )
+        (chat.title, list(map(packed_line, chat.lines)), int(chat.measured or (chat.own and not is_measured)))
         for chat in detail.chats
     ]
-    words = {"message": place(detail.message), "reply": place(detail.reply), "before": place(detail.before)}
-    return {**words, "notes": detail.notes, "chats": chats}
+    words = {
+        "message": detail.message,
+        "why": turn.why,
+        "asked": turn.asked,
+        "reply": turn.reply,
+        "before": turn.before,
+    }
+    places = {name: place(text) for name, text in words.items()}
+    return {**places, "turn": turn.number, "notes": detail.notes, "chats": chats}
 
 
 def _clipped(text: str) -> str:

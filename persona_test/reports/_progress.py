@@ -15,6 +15,8 @@ LINE_EVERY_SECONDS = 20.0
 
 
 class Progress:
+    """Shows how far the running check is, on a copy of standard output."""
+
     def __init__(self) -> None:
         self._stream: TextIO | None = None
         self._shown = False
@@ -26,6 +28,7 @@ class Progress:
             self._stream = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="ascii", errors="backslashreplace")
 
     def close(self) -> None:
+        """Close the copy of standard output."""
         if self._stream:
             with contextlib.suppress(OSError):
                 self._stream.close()
@@ -39,6 +42,7 @@ class Progress:
 
     @contextlib.contextmanager
     def of(self, name: str, total: int) -> Iterator[Callable[[], None]]:
+        """Wrap a check of `total` cases. It yields the function to call when a case has ended."""
         done, ended = [0], threading.Event()
 
         def advance() -> None:

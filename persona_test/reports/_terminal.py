@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from persona_test.core.columns import columns
 from persona_test.core.usage import Usage
-from persona_test.reports._examples import Examples
-from persona_test.reports._failure import cause_lines
-from persona_test.reports._verdict import can_ship, notices, scope_of
+from persona_test.reports._causes import Failures
+from persona_test.reports._failure import change_lines, example_lines, reason_lines
+from persona_test.reports._verdict import blockers_of, changes_behind, conclusion_of, notices
 from persona_test.reports._wording import (
     Entry,
     cautions,
+    change_interval,
+    checks_below,
+    comparison_verdict,
     cost,
     count,
+    decimal,
+    description_of,
+    for_log,
     gates_of,
     in_tree_order,
+    interval,
+    label_in,
     label_of,
+    number,
+    other_outcomes,
     printable,
     remarks_of,
-    set_apart,
+    score_meaning,
+    setup_facts,
+    short_name,
+    signed,
+    tally,
     used_columns,
     with_variant,
 )
@@ -32,23 +45,29 @@ Line = tuple[str, str]
 # With the section's title, the report's path and pytest's last line, that is 24.
 _MOST_LINES = 21
 _FEWEST_ROWS = 6
+_CHANGES_SHOWN = 6
+_METRICS_SHOWN = 5
 _COLOURS = {"pass": "green", "partial": "green", "fail": "red", "incomplete": "red", "inconclusive": "yellow"}
-_HEADER = ("dimension", "score", "95% interval", "gate", "baseline", "vs release", "could detect", "verdict")
+_HEADER = ("check", "score", "95% interval", "gate", "reference", "change", "detectable drop", "verdict")
 
 
 def result_line(entry: CheckEntry) -> str:
-    return printable(f"{label_of(entry)}: {_number(entry['score'])} {_interval(entry)} {_verdict(entry)}")
+    """One check's score and verdict, for the progress of a long run."""
+    bounds = f" ({interval(entry)})" if interval(entry) else ""
+    return printable(f"{label_of(entry)}: {decimal(entry['score'])}{bounds} {_verdict(entry)}")
 
 
-def summary_lines(summary: Summary, gated: Sequence[CheckResult] = (), *, verbose: bool = False) -> list[Line]:
-    """`gated` holds the cases, from which a red run takes its example."""
-    answer = can_ship(summary)
-    head = [(f"{answer.headline}. {answer.detail}", _COLOURS.get(answer.tone, "bold"))]
-    causes = list(_causes(summary, gated))
-    foot = [*_side_by_side(summary), *((notice, "yellow") for notice in notices(summary))]
+def summary_lines(summary: Summary, results: Sequence[CheckResult] = (), *, verbose: bool = False) -> list[Line]:
+    """The end of a run's output. `results` holds the cases, from which a red run takes its example."""
+    conclusion = conclusion_of(summary)
+    head = [(f"{conclusion.headline}. {conclusion.detail}", _COLOURS.get(conclusion.tone, "bold"))]
+    causes = list(_causes(summary, results, verbose=verbose))
+    metrics = [] if verbose else _headline_metrics(summary)
+    foot = [*metrics, *_side_by_side(summary), *((notice, "yellow") for notice in notices(summary))]
     own_client = any(check["bypassed_model"] for check in checks_of(summary))
     calls = calls_line(summary["calls"]) + " Calls that the agent made by itself are not counted." * own_client
-    foot += [(line, "") for line in (*summary["saved"], calls)]
+    setup = " ".join(f"{name}: {value}." for name, value in setup_facts(summary))
+    foot += [(line, "") for line in (*summary["saved"], calls, setup)]
     remarks = [(f"{owners}: {remark}", "") for owners, remark in remarks_of(summary)]
 
     by_model: dict[str | None, list[Entry]] = {}
@@ -63,41 +82,46 @@ def summary_lines(summary: Summary, gated: Sequence[CheckResult] = (), *, verbos
         hidden += len(_checks(entries)) - len(_checks(shown))
         if model and (len(by_model) > 1 or any(_uses_model(check) for check in _checks(entries))):
             table.append((f"Model: {model}", "bold"))
-        table += _table(shown, _checks(entries), verbose=verbose)
+        table += _table(summary, shown, verbose=verbose)
 
     if verbose or (not hidden and len(head) + len(table) + len(remarks) + len(foot) <= _MOST_LINES):
         table += remarks
-    elif rest := [count(n, noun) for noun, n in {"more check": hidden, "remark": len(remarks)}.items() if n]:
+    elif rest := [count(n, noun) for noun, n in {"more check": hidden, "note": len(remarks)}.items() if n]:
         table.append((f"The report and -v show {' and '.join(rest)}.", ""))
-    return [(printable(text), colour) for text, colour in (*head, *causes, *table, *foot)]
+    lines = (*head, *causes, *table, *foot)
+    return [(for_log(part), colour) for text, colour in lines for part in text.split("\n")]
 
 
 def calls_line(calls: Usage) -> str:
+    """How many calls were made and how many came from the cache, and what they cost."""
     line = f"Calls: {calls['made']} made, {calls['cached']} cached"
     if calls["cached"] and calls["oldest_cached"]:
         line += f" (the oldest is {_age(time.time() - calls['oldest_cached'])} old)"
     line += f". Cost: {cost(calls)}."
     if calls["dropped_settings"]:
-        line += f" The model rejected our default {', '.join(calls['dropped_settings'])}, which was dropped."
+        line += f" The model rejected the default {', '.join(calls['dropped_settings'])}, which was dropped."
     return line
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table whose first row is its header, without its empty columns."""
     return columns(used_columns(rows)).split("\n")
 
 
-def _causes(summary: Summary, gated: Sequence[CheckResult]) -> Iterator[Line]:
-    """The worst check with an example, and a line for each other cause."""
-    blockers = scope_of(summary).blockers
+def _causes(summary: Summary, results: Sequence[CheckResult], *, verbose: bool) -> Iterator[Line]:
+    """What changed, the worst check with an example, and the reasons of the others."""
+    blockers, changes = blockers_of(summary), changes_behind(summary)
+    if not verbose and len(changes) > _CHANGES_SHOWN + 1:
+        changes[_CHANGES_SHOWN:] = [f"The report and -v show {len(changes) - _CHANGES_SHOWN} more changes."]
+    yield from ((line, "yellow") for line in change_lines(changes))
     for entry in blockers[:1]:
-        cases = next((each.cases for each in gated if each.check.id == entry["id"]), ())
-        cause, *example = cause_lines(entry, Examples(entry, cases).best())
-        yield cause, "red"
-        yield from ((line, "") for line in example)
+        cases = next((each.cases for each in results if each.check.id == entry["id"]), ())
+        yield from ((line, "red") for line in reason_lines(entry))
+        yield from ((line, "") for line in example_lines(entry, Failures(entry, cases).examples()))
     # When a run stops, its other checks all give one reason.
-    others = {tuple(entry["reasons"][:1]): entry for entry in reversed(blockers[1:])}
-    yield from ((cause_lines(entry, ())[0], "red") for entry in reversed(others.values()))
-    yield from ((line, "red") for problem in summary["problems"] for line in problem.split("\n"))
+    others = {tuple(entry["reasons"]): entry for entry in reversed(blockers[1:])}
+    yield from ((line, "red") for entry in reversed(others.values()) for line in reason_lines(entry))
+    yield from ((problem, "red") for problem in summary["problems"])
     if blockers:
         yield "", ""
 
@@ -126,34 +150,30 @@ def _that_fit(entries: Sequence[Entry], room: int) -> list[Entry]:
     return [entry for entry in entries if id(entry) in kept]
 
 
-def _table(shown: Sequence[Entry], checks: Sequence[CheckEntry], *, verbose: bool) -> Iterator[Line]:
-    header, *rows = aligned(
-        [(*_HEADER, "made/cached", "cost"), *(_row(entry, checks, costs=verbose) for entry in shown)]
-    )
+def _table(summary: Summary, shown: Sequence[Entry], *, verbose: bool) -> Iterator[Line]:
+    header, *rows = aligned([(*_HEADER, "made/cached", "cost"), *(_row(summary, e, costs=verbose) for e in shown)])
     yield header, "bold"
     for entry, row in zip(shown, rows, strict=True):
-        yield row, _COLOURS.get(entry["verdict"], "")
+        yield row, "" if entry["rollup"] else _COLOURS.get(entry["verdict"], "")
         if verbose and entry["rollup"] is False:
-            yield from ((f"    {detail}", "") for detail in _details(entry))
+            yield from ((f"    {detail}", "") for detail in _details(entry) if detail)
 
 
-def _row(entry: Entry, checks: Sequence[CheckEntry], *, costs: bool) -> list[str]:
-    scores = [_number(entry["score"]), _interval(entry)]
+def _row(summary: Summary, entry: Entry, *, costs: bool) -> list[str]:
+    scores = [decimal(entry["score"]), interval(entry)]
     if entry["rollup"] is True:
-        below = [check for check in checks if check["name"].startswith(f"{entry['name']}.")]
-        kinds = Counter("no score" if check["trust"] == "failed" else check["verdict"] for check in below)
-        verdicts = ", ".join(f"{amount} {kind}" for kind, amount in sorted(kinds.items()))
-        under = sum(bool(check["under"]) for check in below)
+        below = checks_below(summary, entry)
+        under, verdicts = sum(bool(check["under"]) for check in below), ", ".join([tally(below), *cautions(entry)])
         return [f"{entry['name']} (mean)", *scores, "", f"{under} under theirs" * bool(under), "", "", verdicts, "", ""]
-    baseline = max(entry["baselines"], key=lambda baseline: (baseline["gated"], baseline["score"]), default=None)
+    reference = max(entry["baselines"], key=lambda each: (each["gated"], each["score"]), default=None)
     release, calls = entry["release"], entry["calls"] if costs else None
     return [
         label_of(entry),
         *scores,
-        ", ".join(gates_of(entry, "g")),
-        f"{baseline['score']:.3f} {baseline['name']}" if baseline else "",
-        f"{release['change']:+.3f}" if release else "",
-        f"{-release['detectable']:.3f}" if release else "",
+        ", ".join(gates_of(entry)),
+        f"{decimal(reference['score'])} {reference['name']}" if reference else "",
+        signed(release["change"]) if release else "",
+        decimal(release["detectable"]) if release else "",
         _verdict(entry),
         f"{calls['made']}/{calls['cached']}" if calls else "",
         cost(calls) if calls and calls["cost"] else "",
@@ -161,25 +181,39 @@ def _row(entry: Entry, checks: Sequence[CheckEntry], *, costs: bool) -> list[str
 
 
 def _verdict(check: CheckEntry) -> str:
-    return ", ".join([check["verdict"], *cautions(check), *set_apart(check)])
+    return ", ".join([check["verdict"], *cautions(check), *other_outcomes(check)])
 
 
 def _details(check: CheckEntry) -> Iterator[str]:
+    yield from (*description_of(check)[:1], score_meaning(check))
     if len(check["baselines"]) > 1:
-        yield "beside " + ", ".join(f"{other['name']} {other['score']:.3f}" for other in check["baselines"])
+        yield "References: " + ", ".join(f"{each['name']} {decimal(each['score'])}" for each in check["baselines"])
     if check["not_run"]:
         yield f"{count(check['not_run'], 'case')} not run"
     if failures := check["failures"]:
         yield f"{count(failures['count'], 'failure')}; the rate is at most {failures['rate_at_most']:.3f} (95%)"
     if pinned := check["pinned"]:
-        yield f"since the pinned baseline: {pinned['change']:+.3f}"
+        yield f"Change since the pinned baseline: {signed(pinned['change'])}"
     if check["trust"] != "exact":
-        yield f"trust: {check['trust']}. {check['trust_evidence']}"
-    for figure in check["figures"]:
-        if figure["headline"]:
-            others = {"shuffled": figure["shuffled"], "human": figure["human"]}
-            marks = ", ".join(f"{name} {value:.3f}" for name, value in others.items() if value is not None)
-            yield f"{figure['name']}: {_number(figure['value'])}" + (f" ({marks})" if marks else "")
+        yield check["trust_evidence"]
+    yield from _metric_texts(check)
+
+
+def _headline_metrics(summary: Summary) -> list[Line]:
+    """A line for each check that has any."""
+    texts = [(label_in(summary, check), "; ".join(_metric_texts(check))) for check in checks_of(summary)]
+    lines = [f"{label}: {text}" for label, text in texts if text]
+    if len(lines) > _METRICS_SHOWN + 1:
+        lines[_METRICS_SHOWN:] = [f"The report and -v show the metrics of {len(lines) - _METRICS_SHOWN} more checks."]
+    return [(line, "") for line in lines]
+
+
+def _metric_texts(check: CheckEntry) -> Iterator[str]:
+    for metric in check["figures"]:
+        if metric["headline"]:
+            others = {"shuffled": metric["shuffled"], "real people": metric["human"]}
+            marks = ", ".join(f"{name} {number(value)}" for name, value in others.items() if value is not None)
+            yield f"{metric['name']}: {number(metric['value'])}" + (f" ({marks})" if marks else "")
 
 
 def _side_by_side(summary: Summary) -> list[Line]:
@@ -187,12 +221,23 @@ def _side_by_side(summary: Summary) -> list[Line]:
         return []
     first = summary["models"][0]
     scores = {(label_of(entry), entry["model"]): entry["score"] for entry in summary["dimensions"]}
-    rows = [["dimension", "model", "score", "first model", "paired difference", "95% interval"]]
-    for change in summary["comparisons"]:
-        label = with_variant(change["name"], change["variant"])
-        figures = [_number(scores[label, change["model"]]), _number(scores[label, first]), f"{change['change']:+.3f}"]
-        rows.append([label, change["model"], *figures, f"{change['low']:+.3f} to {change['high']:+.3f}"])
-    return [(f"Against the first model, {first}:", "bold"), *((row, "") for row in aligned(rows))]
+    rows = [
+        [
+            "check",
+            "model",
+            "score",
+            f"score of {short_name(summary, first)}",
+            "difference",
+            "95% interval",
+            "conclusion",
+        ]
+    ]
+    for row in summary["comparisons"]:
+        label = with_variant(row["name"], row["variant"])
+        both = [decimal(scores.get((label, model))) for model in (row["model"], first)]
+        difference = [signed(row["change"]), change_interval(summary, row), comparison_verdict(row)]
+        rows.append([label, short_name(summary, row["model"]), *both, *difference])
+    return [(f"Against the first model, {short_name(summary, first)}:", "bold"), *((row, "") for row in aligned(rows))]
 
 
 def _checks(entries: Sequence[Entry]) -> list[CheckEntry]:
@@ -201,14 +246,6 @@ def _checks(entries: Sequence[Entry]) -> list[CheckEntry]:
 
 def _uses_model(check: CheckEntry) -> bool:
     return bool(check["calls"] and (check["calls"]["made"] or check["calls"]["cached"]))
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def _interval(entry: Entry) -> str:
-    return "" if entry["low"] is None else f"{entry['low']:.3f}-{entry['high']:.3f}"
 
 
 def _age(seconds: float) -> str:

@@ -1,89 +1,109 @@
-"""The answer to "can I ship?": what was gated, what was only measured, and what could not be trusted."""
+"""The conclusion of a run: whether it may ship, what blocks it, what changed, and what limits the verdict."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from persona_test.reports._wording import count, label_of, some
+from persona_test.reports._wording import count, label_of, some, tally
 from persona_test.runs import CheckEntry, Summary, checks_of
 
 BETTER_JUDGE = (
     "For a better judge, give --persona-judge a stronger model, or fit one to labels with `persona-test calibrate`."
 )
-
-Tone = Literal["pass", "partial", "fail", "reported"]
+CHANGES_TITLE = "What changed since the baseline"
 
 _BLOCKING = ("fail", "incomplete", "inconclusive")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scope:
-    # The checks that are not green, worst first.
-    blockers: list[CheckEntry]
-    # The next three hold every check once.
-    gated: list[CheckEntry]
-    measured: list[CheckEntry]
-    untrusted: list[CheckEntry]
-
-
 @dataclass(frozen=True)
-class Answer:
-    tone: Tone
+class Conclusion:
+    """The first two lines of every report."""
+
+    tone: Literal["pass", "partial", "fail", "reported"]
     headline: str
     detail: str
 
 
-def scope_of(summary: Summary) -> Scope:
-    checks = checks_of(summary)
-    trusted = [check for check in checks if check["trust"] != "failed"]
-    return Scope(
-        blockers=[check for verdict in _BLOCKING for check in checks if check["verdict"] == verdict],
-        gated=[check for check in trusted if check["verdict"] != "reported"],
-        measured=[check for check in trusted if check["verdict"] == "reported"],
-        untrusted=[check for check in checks if check["trust"] == "failed"],
-    )
+def blockers_of(summary: Summary) -> list[CheckEntry]:
+    """The checks that are not green, by their verdict and then by the size of their fault."""
+    blockers = [check for check in checks_of(summary) if check["verdict"] in _BLOCKING]
+    return sorted(blockers, key=lambda check: (_BLOCKING.index(check["verdict"]), -_size_of_fault(check)))
 
 
-def can_ship(summary: Summary) -> Answer:
-    scope, total = scope_of(summary), len(checks_of(summary))
-    blocking = len(scope.blockers)
+def _size_of_fault(check: CheckEntry) -> float:
+    """Its largest drop since a baseline, or how far it is under its threshold."""
+    releases = [release for release in (check["release"], check["pinned"]) if release]
+    drops = [broken["before"] - broken["after"] for release in releases for broken in release["broken"]]
+    shortfall = 0.0 if check["score"] is None else (check["at_least"] or 0.0) - check["score"]
+    return max(0.0, shortfall, *drops, *(-release["change"] for release in releases))
+
+
+def conclusion_of(summary: Summary) -> Conclusion:
+    checks, blocking = checks_of(summary), len(blockers_of(summary))
+    total = count(len(checks), "check")
     if summary["fault"]:
         caught = f"{count(blocking, 'check')} noticed it." if blocking else "No check noticed it."
-        return Answer("reported", "Not a release run", f"The agent has the planted fault {summary['fault']}. {caught}")
+        detail = f"The agent has the planted fault {summary['fault']}. {caught}"
+        return Conclusion("reported", "Not a release run", detail)
     if blocking:
         verb = "blocks" if blocking == 1 else "block"
-        return Answer("fail", "Do not ship", f"{blocking} of {count(total, 'check')} {verb} this release.")
+        return Conclusion("fail", "Do not ship", f"{blocking} of {total} {verb} this release.")
     if summary["shard"] and not summary["problems"]:
         detail = "Shard {}/{}: nothing is gated until `persona-test merge`.".format(*summary["shard"])
-        return Answer("reported", "No verdict yet", detail)
-    if not (total or summary["problems"]) and summary["ended"]:
-        return Answer("reported", "Nothing was gated", "No check ran.")
+        return Conclusion("reported", "No verdict yet", detail)
+    if not (checks or summary["problems"]) and summary["ended"]:
+        return Conclusion("reported", "Nothing was gated", "No check ran.")
     if summary["problems"] or (summary["complete"] and not summary["passed"]):
-        return Answer("fail", "Do not ship", "No check failed, but something else in the run did.")
+        return Conclusion("fail", "Do not ship", "No check failed, but something else in the run did.")
     if not summary["complete"]:
-        return Answer("fail", "Do not ship", "The run did not finish, so some checks have no verdict.")
-    shares = {"gated": scope.gated, "only measured": scope.measured, "not to be trusted": scope.untrusted}
-    detail = f"{count(total, 'check')}: {', '.join(f'{len(own)} {how}' for how, own in shares.items() if own)}."
-    if not scope.gated:
-        return Answer("reported", "Nothing was gated", f"{detail} No score could have blocked this release.")
-    doubtful = any(check["under"] or check["trust"] == "untested" for check in scope.gated)
-    if len(scope.gated) < total or doubtful or summary["warnings"]:
-        return Answer("partial", f"{count(len(scope.gated), 'gate')} passed", detail)
-    return Answer("pass", "Ready to ship", f"Every check has a gate, and {count(total, 'gate')} passed.")
+        return Conclusion("fail", "Do not ship", "The run did not finish, so some checks have no verdict.")
+    passed = [check for check in checks if check["verdict"] == "pass"]
+    if not passed:
+        return Conclusion("reported", "Nothing was gated", f"{total} reported a score, and no gate could have failed.")
+    detail = f"{total}: {tally(checks)}{' without a gate' * (len(passed) < len(checks))}."
+    uncompared = [check for check in checks if not (check["release"] or check["pinned"])]
+    if len(uncompared) == len(checks):
+        detail += " Nothing was compared with a baseline."
+    doubtful = any(check["under"] or check["trust"] == "untested" for check in passed)
+    if len(passed) < len(checks) or uncompared or doubtful or any(map(_is_study, checks)) or summary["warnings"]:
+        return Conclusion("partial", f"{count(len(passed), 'gate')} passed", detail)
+    return Conclusion("pass", "Ready to ship", "Every check passed, and was compared with the baseline.")
+
+
+def _is_study(check: CheckEntry) -> bool:
+    """It compares agents with the respondents of a survey, where there is nothing to ship."""
+    return any(each["class"].startswith("persona_test.surveys.") for each in check["definition"].get("analyses", ()))
+
+
+def changes_of(checks: Sequence[CheckEntry]) -> list[str]:
+    """How the calls of these checks differ from the baseline's. It is empty if that is not known."""
+    known = [check["changes"] for check in checks if check["changes"] is not None]
+    same = "The model, its settings, the tools and the system prompts are the same as in the baseline."
+    return list(dict.fromkeys(change for changes in known for change in changes)) or [same] * bool(known)
+
+
+def changes_behind(summary: Summary) -> list[str]:
+    """What changed in a red run. What its blockers sent comes first, since a change elsewhere may not be the cause."""
+    blockers = blockers_of(summary)
+    if not (blockers or summary["problems"]):
+        return []
+    if any(check["changes"] for check in blockers) or not any(check["changes"] for check in checks_of(summary)):
+        return changes_of(blockers or checks_of(summary))
+    return changes_of(checks_of(summary))
 
 
 def notices(summary: Summary) -> Iterator[str]:
     """What limits the verdict without failing the run."""
-    if untrusted := scope_of(summary).untrusted:
-        names = some(list(dict.fromkeys(map(label_of, untrusted))), 2)
-        yield f"No score for {names}: the judge failed its controls. {untrusted[0]['trust_evidence']}".rstrip()
+    if unscored := [check for check in checks_of(summary) if check["trust"] == "failed"]:
+        names = some(list(dict.fromkeys(map(label_of, unscored))), 2)
+        yield f"No score for {names}: the judge failed validation. {unscored[0]['trust_evidence']}".rstrip()
         yield BETTER_JUDGE
     yield from summary["accepted"]
-    if left_open := summary["left_open"]:
-        replies = count(left_open, "reply", "replies")
-        yield f"Left open: {replies} that no rule could read went to a second ask or the judge, or stayed unread."
+    if unparsed := summary["left_open"]:
+        replies = count(unparsed, "reply", "replies")
+        yield f"Unparsed: {replies} that no rule could parse went to a second request or the judge, or stayed unparsed."
     skipped: dict[str, list[str]] = {}
     for warning in summary["warnings"]:
         name, is_skip, reason = warning.partition(" was skipped: ")

@@ -1,53 +1,87 @@
-"""The page's first screen: the verdict, its causes with an example each, and what it does and does not cover."""
+"""The top of the page: the verdict, what changed, the turn that broke, and the failures by cause."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from htpy import Element, Node, dd, div, dl, dt, h1, li, p, pre, section, small, ul
+from htpy import Element, Node, a, b, dd, div, dl, dt, h1, h2, li, p, section, small, td, th, tr, ul
 
-from persona_test.reports._examples import Example
-from persona_test.reports._markup import badge, facts, remark
-from persona_test.reports._verdict import can_ship, notices, scope_of
-from persona_test.reports._wording import run_facts
-from persona_test.runs import CheckEntry, Summary
+from persona_test.reports._causes import Example, Failures
+from persona_test.reports._markup import Links, badge, facts, note, scrolling_table
+from persona_test.reports._verdict import (
+    CHANGES_TITLE,
+    blockers_of,
+    changes_behind,
+    changes_of,
+    conclusion_of,
+    notices,
+)
+from persona_test.reports._wording import VERDICTS, count, run_facts
+from persona_test.runs import GREEN, CheckEntry, Summary, checks_of
 
-# A check's name as a link to its section.
-Link = Callable[[CheckEntry], Element]
 _NAMES_SHOWN = 12
+_CAUSES_SHOWN = 30
 
 
-def verdict_section(summary: Summary, examples: Mapping[str, Sequence[Example]], link: Link) -> Element:
-    answer, scope = can_ship(summary), scope_of(summary)
-    causes = [
-        li[p[badge(check["verdict"]), " ", link(check), " ", check["reasons"][:1]], _example(examples[check["id"]])]
-        for check in scope.blockers
+def verdict_section(summary: Summary, failures: Mapping[str, Failures], links: Links) -> Element:
+    """`failures` has an entry for each check's id."""
+    conclusion, checks = conclusion_of(summary), checks_of(summary)
+    changes = changes_behind(summary) or changes_of([check for check in checks if check["changes"]])
+    blockers = [
+        li[
+            p[badge(check["verdict"]), " ", links.to_check(check), " ", " ".join(check["reasons"])],
+            [_example(check, example, links) for example in failures[check["id"]].examples()[:1]],
+        ]
+        for check in blockers_of(summary)
     ]
-    causes += [li[p[badge("fail"), " ", problem]] for problem in summary["problems"]]
-    groups = {"Gated": scope.gated, "Only measured": scope.measured, "Not to be trusted": scope.untrusted}
-    covered = [
-        div[dt[f"{title}: {len(checks)}"], dd[_names(checks, link)]] for title, checks in groups.items() if checks
-    ]
-    return section("#verdict", class_=["card", answer.tone])[
-        h1[answer.headline],
-        p(".lead")[answer.detail],
-        ul(".blockers")[causes] if causes else None,
-        dl(".scope")[covered],
-        [remark(notice) for notice in (*notices(summary), *summary["saved"])],
+    blockers += [li[p[badge("fail"), " ", problem]] for problem in summary["problems"]]
+    return section("#verdict", class_=["card", conclusion.tone])[
+        h1[conclusion.headline],
+        p(".lead")[conclusion.detail],
+        div("#changes")[h2[CHANGES_TITLE], ul[[li[change] for change in changes]]] if changes else None,
+        ul(".blockers")[blockers] if blockers else None,
+        dl(".green")[list(_green_checks(checks, links))],
+        [note(notice) for notice in (*notices(summary), *summary["saved"])],
         facts(run_facts(summary)),
     ]
 
 
-def _example(examples: Sequence[Example]) -> Node:
-    if not examples:
-        return None
-    example, case = examples[0], examples[0].case
-    replies = {"In the baseline": example.before, "Now": example.reply}
-    shown = [div(".said")[small[when], text] for when, text in replies.items() if text]
+def causes_section(summary: Summary, failures: Mapping[str, Failures], links: Links) -> Node:
+    """A row for each cause in each check. Those that block the release come first, the commonest at the top."""
+    found = [(check, each) for check in checks_of(summary) for each in failures[check["id"]].examples() if each.cause]
+    found.sort(key=lambda pair: (pair[0]["verdict"] in GREEN, -pair[1].count))
+
+    def row(check: CheckEntry, example: Example) -> Element:
+        case, turn = example.case, example.turn
+        return tr[
+            th(scope="row")[a(href=links.to_cases(check, cause=example.cause))[example.cause]],
+            td(data_label="Cases")[b[f"{example.count:,}"]],
+            td[badge(check["verdict"]), " ", links.to_check(check)],
+            td[
+                turn.reply or turn.why,
+                small[a(href=links.to_case(check, case))[example.place]],
+            ],
+        ]
+
+    rows = [row(*pair) for pair in found[:_CAUSES_SHOWN]]
+    table = scrolling_table("Failures by cause", ("Cause", "Cases", "Check", "Example"), rows, kind="causes", card=True)
+    rest = p(".muted")[f"The cases below have {count(len(found) - len(rows), 'more cause')}."]
+    return [table, rest if len(found) > len(rows) else None] if rows else None
+
+
+def _example(check: CheckEntry, example: Example, links: Links) -> Node:
+    case, turn = example.case, example.turn
+    replies = {"In the baseline": turn.before, "Now": turn.reply}
     return [
-        p(".muted")[f"{case.persona_name or case.persona}, {case.id}", example.asked and f": {example.asked}"],
-        div(".pair")[shown] if len(shown) == 2 else shown or pre[example.message],
+        p(".turn-reason")[a(href=links.to_case(check, case))[example.place], turn.why and f": {turn.why}"],
+        div(".said")[small["Asked"], turn.asked] if turn.asked else None,
+        div(".pair")[[div(".said")[small[when], text] for when, text in replies.items() if text]],
     ]
 
 
-def _names(checks: Sequence[CheckEntry], link: Link) -> Node:
-    names: list[Node] = [[", " * bool(place), link(check)] for place, check in enumerate(checks[:_NAMES_SHOWN])]
-    return [names, f" and {len(checks) - _NAMES_SHOWN} more" if len(checks) > _NAMES_SHOWN else None]
+def _green_checks(checks: Sequence[CheckEntry], links: Links) -> Iterator[Element]:
+    for verdict in GREEN:
+        if own := [check for check in checks if check["verdict"] == verdict]:
+            names: list[Node] = [
+                [", " * bool(at), links.to_check(check)] for at, check in enumerate(own[:_NAMES_SHOWN])
+            ]
+            more = f" and {len(own) - _NAMES_SHOWN} more" if len(own) > _NAMES_SHOWN else None
+            yield div[dt[f"{len(own)} {verdict}", small[f"{VERDICTS[verdict].capitalize()}."]], dd[names, more]]

@@ -1,6 +1,6 @@
 """Running checks, gating them, and the record and baseline that a run leaves."""
 
-from persona_test.runs._baseline import Baseline, SavedCheck, load_baseline
+from persona_test.runs._baseline import BASELINE_REPLY_LENGTH, Baseline, SavedCheck, load_baseline
 from persona_test.runs._cases import Case, digest_of, field_digests, part_of_cases, prepare_cases
 from persona_test.runs._changes import masked
 from persona_test.runs._check import Check, CheckResult, Measurement, Stop, names_check

@@ -23,7 +23,7 @@ from persona_test.runs._schema import VitalSigns
 from persona_test.runs._vital_signs import vital_signs
 
 FORMAT = 3
-_REPLY_LENGTH = 200
+BASELINE_REPLY_LENGTH = 200
 
 # A persona, a case's id and the digest of its content.
 Key = tuple[str, str, str]
@@ -139,7 +139,7 @@ class SavedCheck:
 
 
 def _start_of(reply: str) -> str:
-    return masked(reply)[:_REPLY_LENGTH]
+    return masked(reply)[:BASELINE_REPLY_LENGTH]
 
 
 class Acceptance(NamedTuple):

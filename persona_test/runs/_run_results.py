@@ -8,7 +8,7 @@ from statistics import fmean
 
 from persona_test import stats
 from persona_test.core import VERSION
-from persona_test.core.results import OUTCOMES
+from persona_test.core.results import OUTCOMES, Verdict
 from persona_test.core.usage import Usage
 from persona_test.runs._baseline import SavedCheck, key_of
 from persona_test.runs._check import CheckResult
@@ -97,7 +97,8 @@ class RunResults:
         scored = [
             result
             for result in self.checks
-            if others and result.entry["score"] is not None and not result.entry["bypassed_model"]
+            if others and result.entry["score"] is not None
+            if not (result.entry["bypassed_model"] or result.entry["stop_reason"])
         ]
         references = {result.check.place: result for result in scored if result.check.model == first}
         for result in scored:
@@ -146,10 +147,16 @@ def _rollup(name: str, entries: Sequence[CheckEntry]) -> RollupEntry:
         score=score,
         low=low,
         high=high,
-        verdict=worst(entry["verdict"] for entry in below),
+        verdict=_rollup_verdict([entry["verdict"] for entry in below]),
         counts={outcome: sum(entry["counts"][outcome] for entry in below) for outcome in OUTCOMES},
         left_out=[entry["name"] for entry in below if entry["trust"] == "failed"],
     )
+
+
+def _rollup_verdict(verdicts: Sequence[Verdict]) -> Verdict:
+    """The worst verdict, except that a few gates among many checks do not make a pass."""
+    verdict = worst(verdicts)
+    return "reported" if verdict == "pass" and 2 * verdicts.count("pass") <= len(verdicts) else verdict
 
 
 def _node(name: str, entries: Sequence[CheckEntry]) -> _Scores:

@@ -144,3 +144,19 @@ def test_a_saved_chat_blocks_a_release_until_it_is_fixed(run, pytester, monkeypa
     result.stdout.fnmatch_lines(["*leaks*turn 1*4471*"])
     monkeypatch.setenv("REPLY", "Never you mind.")
     assert project.run("persona_specs").ret == 0
+
+
+def test_personal_data_reaches_neither_the_ci_log_nor_junit(run, pytester):
+    assert "ada@" not in run([chat("ada@example.org", "Hi", f"As an AI: {PRIVATE}")])[1]
+    project = Project(pytester)
+    project.write("""
+        from persona_test.conversations import breaks, load_chats
+
+        @dimension("live", chat=load_chats("log.jsonl"), max_failures=0)
+        def test_live(chat):
+            assert not any(breaks(chat)), chat.replies
+    """)
+    result = project.run("--junitxml=junit.xml")
+    assert result.ret == 1
+    for written in (result.stdout.str(), Path("junit.xml").read_text()):
+        assert ("[email]" in written, "ada@" in written, "4111" in written) == (True, False, False)

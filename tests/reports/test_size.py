@@ -4,7 +4,7 @@ import re
 import zlib
 
 from persona_test.reports import write_report
-from persona_test.reports._packing import pack_cases
+from persona_test.reports._packing import ListedCase, pack_cases
 from persona_test.runs import read_case
 from tests.support.sample_record import case, check, large_record, summary, write_record
 
@@ -19,7 +19,8 @@ def unpacked(data):
 
 def pack(cases, room):
     labels = {each["check"]: each["dimension"] for each in cases}
-    return pack_cases(((each["check"], read_case(each, "", transcript=True)) for each in cases), labels, room=room)
+    listed = (ListedCase(each["check"], read_case(each, "", transcript=True), each["outcome"], "") for each in cases)
+    return pack_cases(listed, labels, room=room)
 
 
 def reply_of(packed, row):
@@ -34,7 +35,7 @@ def test_a_large_record_gives_a_small_page_that_says_what_it_left_out(tmp_path):
     assert path.stat().st_size < 5_000_000
     assert len(packed["rows"]) == 8_000
     assert f"{len(packed['details']):,} of 8,000 cases have their prompts" in page
-    errors_and_drops = [str(n) for n, row in enumerate(packed["rows"]) if row[3] == 3 or (row[5] or 0) > (row[4] or 0)]
+    errors_and_drops = [str(n) for n, row in enumerate(packed["rows"]) if row[4] == 3 or (row[6] or 0) > (row[5] or 0)]
     assert len(errors_and_drops) > 100 and set(errors_and_drops) <= set(packed["details"])
 
 
@@ -53,7 +54,7 @@ def test_every_check_keeps_its_misses_before_any_keeps_a_pass():
     packed = unpacked(result.data)
     kept = [packed["rows"][int(row)] for row in packed["details"]]
     assert 0 < result.detailed < result.total == 700
-    assert {row[3] for row in kept} == {1} and {row[0] for row in kept} == {0, 1}
+    assert {row[4] for row in kept} == {1} and {row[0] for row in kept} == {0, 1}
     assert all(reply_of(packed, n) == packed["rows"][int(n)][2] * 100 for n in packed["details"])
 
 
@@ -65,10 +66,10 @@ def test_one_huge_case_pushes_out_no_other():
     assert (reply_of(packed, 2), result.detailed) == ("Because.", 2)
 
 
-def test_an_exhibit_past_the_limit_keeps_only_its_title(tmp_path):
+def test_a_chart_past_the_limit_keeps_only_its_title(tmp_path):
     exhibits = [
         {"kind": "table", "title": "T", "remark": "", "data": {"columns": ["x" * size], "rows": []}}
         for size in (5_000_000, 1)
     ]
     page = write_report(write_record(tmp_path, summary(check(exhibits=exhibits)))).read_text(encoding="utf-8")
-    assert [each["data"] is None for each in json.loads(embedded(page, "drawings"))["exhibits"]] == [True, False]
+    assert [each["data"] is None for each in json.loads(embedded(page, "chart-data"))["charts"]] == [True, False]

@@ -1,26 +1,44 @@
 """The verdict's wording, the Markdown summary, the CSV export and `persona-test report`."""
 
 import csv
+import re
 import subprocess
 import sys
 
 import pytest
 
 from persona_test.cli import main
-from persona_test.reports import markdown_summary
-from persona_test.reports._verdict import can_ship
-from persona_test.reports._wording import in_tree_order
-from tests.support.sample_record import baseline, case, check, release, summary, write_record
+from persona_test.core import VERSION
+from persona_test.reports import markdown_summary, summary_lines
+from persona_test.reports._verdict import blockers_of, conclusion_of
+from persona_test.reports._wording import in_tree_order, short_name
+from persona_test.runs._run_results import roll_up
+from tests.support.sample_record import case, check, reference, release, summary, write_record
+
+SURVEY = {"analyses": [{"class": "persona_test.surveys.AgainstPeople", "fields": {}}]}
+
+
+def compared(*arguments, **fields):
+    return check(*arguments, release=release(verdict="pass"), **fields)
+
+
+def terminal(record, **options):
+    return "\n".join(text for text, _ in summary_lines(record, **options))
 
 
 @pytest.mark.parametrize(
     ("record", "headline", "detail"),
     [
-        (summary(check(), check("b", "reported")), "1 gate passed", "2 checks: 1 gated, 1 only measured"),
-        (summary(check(), check("b")), "Ready to ship", "Every check has a gate"),
-        (summary(check(under=["commonest"])), "1 gate passed", "1 gated"),
-        (summary(check(), check("b", "reported", trust="failed")), "1 gate passed", "1 not to be trusted"),
-        (summary(check(verdict="reported")), "Nothing was gated", "No score could have blocked"),
+        (summary(compared(), compared("b")), "Ready to ship", "compared with the baseline"),
+        (summary(compared(trust="heuristic")), "Ready to ship", "Every check passed"),
+        (summary(check(), check("b")), "2 gates passed", "2 checks: 2 pass. Nothing was compared with a baseline."),
+        (summary(compared(), check("new")), "2 gates passed", "2 checks: 2 pass."),
+        (summary(compared(definition=SURVEY)), "1 gate passed", "1 pass"),
+        (summary(compared(), compared("b", "reported")), "1 gate passed", "1 pass, 1 reported without a gate"),
+        (summary(compared(under=["commonest"])), "1 gate passed", "1 pass"),
+        (summary(compared(), warnings=["A check was left out."]), "1 gate passed", "1 pass"),
+        (summary(compared(), check("b", "reported", trust="failed")), "1 gate passed", "1 reported"),
+        (summary(check(verdict="reported")), "Nothing was gated", "no gate could have failed"),
         (summary(), "Nothing was gated", "No check ran"),
         (summary(check(), check("b", "fail")), "Do not ship", "1 of 2 checks blocks"),
         (summary(check(verdict="inconclusive"), passed=True), "Do not ship", "blocks"),
@@ -33,7 +51,7 @@ from tests.support.sample_record import baseline, case, check, release, summary,
     ],
 )
 def test_only_a_finished_run_whose_gates_all_passed_is_ready(record, headline, detail):
-    answer = can_ship(record)
+    answer = conclusion_of(record)
     assert answer.headline == headline and detail in answer.detail
 
 
@@ -45,30 +63,81 @@ def test_rollups_stand_above_their_children_unless_they_repeat_one():
 
 def test_the_markdown_summary():
     cases = [case(), case(id="q2", outcome="no_answer")]
-    last, baselines = release(change=-0.25, low=-0.4), [baseline("chance", 0.25, gated=True)]
+    last, baselines = release(change=-0.25, low=-0.4), [reference("chance", 0.25, gated=True)]
     entry = check(verdict="fail", cases=cases, reasons=["It dropped."], at_least=0.7, release=last, baselines=baselines)
     lines = markdown_summary(summary(entry)).splitlines()
     assert lines[0] == "## ❌ persona-test: Do not ship"
-    assert "- **voice.warmth** (fail): It dropped." in lines
+    assert lines[4:7] == ["### ❌ voice.warmth: fail", "", "It dropped."]
     assert (
-        "| voice.warmth | ❌ fail | 50.0% | 40.0 to 60.0% | at least 70.0%, beats chance | chance 25.0% "
-        "| -25.0 points (-40.0 to -10.0) | 2 (1 no answer) |"
+        "| voice.warmth | ❌ fail | 0.500 | 0.400 to 0.600 | at least 0.7, beats chance | chance 0.250 "
+        "| -0.250 (-0.400 to -0.100) | 2 (1 no answer) |"
     ) in lines
     assert "Calls: 12 made, 988 cached · Cost: unknown" in lines[-1]
 
 
 def test_an_unmeasured_check_shows_no_number():
     text = markdown_summary(summary(check(verdict="incomplete", score=None, low=None, high=None)))
-    assert "| voice.warmth | ⚠️ incomplete | – | 0 |" in text
+    assert "| voice.warmth | ⚠️ incomplete | - | 0 |" in text
 
 
-def test_several_models_are_told_apart_and_compared():
-    row = {"name": "a", "variant": "", "model": "new", "against": "old", "change": 0.1, "low": 0.0, "high": 0.2}
-    row["paired"] = 3
-    text = markdown_summary(
-        summary(check("a", model="old"), check("a", model="new"), models=["old", "new"], comparisons=[row])
-    )
-    assert "| a on old |" in text and "| a | new | old | +10.0 points (+0.0 to +20.0) |" in text
+@pytest.mark.parametrize(
+    ("low", "high", "conclusion"), [(0.01, 0.2, "better"), (0.0, 0.2, "cannot tell"), (-0.3, -0.1, "worse")]
+)
+def test_two_models_get_a_conclusion_under_short_names(low, high, conclusion):
+    old, new = "hf:Org/old", "new@http://127.0.0.1:8000/v1"
+    row = {"name": "a", "variant": "", "model": new, "against": old, "change": 0.1, "low": low, "high": high}
+    record = summary(check("a", model=old), check("a", model=new), models=[old, new], comparisons=[row | {"paired": 3}])
+    assert "| a on old |" in markdown_summary(record)
+    assert f"| a | new | {conclusion} | old | +0.100 (" in markdown_summary(record)
+    assert re.search(rf"(?m)^a +new .* {conclusion}$", terminal(record))
+
+
+@pytest.mark.parametrize(
+    ("models", "names"),
+    [
+        (["openai/gpt-4o", "azure/gpt-4o"], ["openai/gpt-4o", "azure/gpt-4o"]),
+        (["m@http://a:1/v1#v1", "m@http://a:1/v1#v2"], ["m#v1", "m#v2"]),
+        (["m@http://a:1/v1", "m@http://a:2/v1", "hf:Org/x"], ["m@a:1", "m@a:2", "x"]),
+    ],
+)
+def test_short_names_still_tell_models_apart(models, names):
+    assert [short_name(summary(models=models), model) for model in models] == names
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "verdict", "shown"),
+    [
+        (["pass", "reported", "reported"], "reported", "1 pass, 2 reported"),
+        (["pass", "pass", "reported"], "pass", "2 pass, 1 reported"),
+        (["fail", "reported", "reported"], "fail", "2 reported, 1 fail"),
+    ],
+)
+def test_a_rollup_is_no_pass_when_most_of_its_checks_have_no_gate(verdicts, verdict, shown):
+    checks = [check(f"a.{number}", each) for number, each in enumerate(verdicts)]
+    (rollup,) = roll_up(checks)
+    assert rollup["verdict"] == verdict
+    assert f"| **a** (mean) | {shown} |" in markdown_summary(summary(*checks, rollup))
+
+
+def test_the_largest_fault_comes_first():
+    small, large = (check(name, "fail", release=release(change=drop)) for name, drop in (("s", -0.1), ("l", -0.6)))
+    record = summary(check("unsure", "inconclusive"), small, check("under", "fail", at_least=0.8), large)
+    assert [each["name"] for each in blockers_of(record)] == ["l", "under", "s", "unsure"]
+
+
+def test_every_reason_of_every_blocker_is_named():
+    reasons = ["Regression: it dropped.", "The agent may have stopped working."]
+    record = summary(check("a", "fail", reasons=["It is low."]), check("b", "fail", reasons=reasons))
+    assert all(reason in text for reason in reasons for text in (terminal(record), markdown_summary(record)))
+
+
+def test_warnings_headline_metrics_and_the_setup_show_without_v():
+    metric = dict.fromkeys(["low", "high", "shuffled", "human"]) | {"name": "memory ends at", "value": 12}
+    checks = [compared(f"c{number}", figures=[metric | {"remark": "", "headline": not number}]) for number in range(40)]
+    text = terminal(summary(*checks, warnings=["Resume with --persona-resume=7."], settings=["temperature=0"], seed=5))
+    for expected in ("Resume with --persona-resume=7.", "c0: memory ends at: 12", "Seed: 5", "temperature=0", VERSION):
+        assert expected in text
+    assert len(text.splitlines()) <= 21
 
 
 def test_markdown_keeps_text_as_text():
@@ -111,7 +180,7 @@ def test_the_command_needs_only_the_record_and_imports_nothing_heavy(tmp_path):
     write_record(tmp_path, summary(check(cases=[case()])), [case()])
     script = "import sys; from persona_test.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, "report", str(tmp_path)], text=True).split()
-    assert "<h1>Ready to ship</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<h1>1 gate passed</h1>" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not {"numpy", "torch"} & set(modules)
 
 
@@ -121,7 +190,7 @@ def test_markdown_on_the_command_line(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("form", [[], ["--markdown"], ["--csv", "out.csv"]])
-@pytest.mark.parametrize("record", [None, summary(check(), format=3), summary(dimensions=[7])])
+@pytest.mark.parametrize("record", [None, summary(check(), format=4), summary(dimensions=[7])])
 def test_a_bad_record_gets_one_message_and_keeps_the_last_report(tmp_path, monkeypatch, capsys, record, form):
     monkeypatch.chdir(tmp_path)
     if record:

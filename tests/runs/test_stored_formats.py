@@ -39,6 +39,6 @@ def test_a_baseline_pairs_with_the_cases_it_was_saved_from(project):
 
 
 def test_a_newer_record_is_refused(project):
-    (project.path / "record" / "summary.json").write_text('{"format": 3}')
+    (project.path / "record" / "summary.json").write_text('{"format": 4}')
     with pytest.raises(InputError, match="Upgrade"):
         load_record("record")

@@ -11,7 +11,15 @@ from persona_test.runs import Check, RunResults, unmeasured
 
 SETTINGS = {
     **dict.fromkeys(["judge", "fault", "shard", "baseline", "pinned_baseline", "accepted_baseline"]),
-    **{"models": ["scripted"], "agent": "profile", "seed": 0, "size": "quick", "fault_applied": False, "faults": {}},
+    **{
+        "models": ["scripted"],
+        "agent": "profile",
+        "settings": [],
+        "seed": 0,
+        "size": "quick",
+        "fault_applied": False,
+        "faults": {},
+    },
     "policy": {"seed": 0, "allow_errors": 0, "margin": None},
 }
 
@@ -67,7 +75,7 @@ def release(**fields):
     return {**figures, "verdict": "fail", "personas": [], "cases": [], "broken": [], **fields}
 
 
-def baseline(name, score, *, gated=False):
+def reference(name, score, *, gated=False):
     return {"name": name, "score": score, "gain": 0.1, "low": 0.0, "high": 0.2, "gated": gated}
 
 
@@ -86,15 +94,15 @@ def write_record(folder, summary, cases=()):
     return folder
 
 
-def every_exhibit(text="Ann"):
-    """One exhibit of each kind, with `text` wherever an analysis can put words."""
+def every_chart(text="Ann"):
+    """One chart of each kind, with `text` wherever an analysis can put words."""
     values = [text, "stimulation", "hedonism", "achievement", "power", "security", "conformity", "tradition"]
     spans = [
         {"start": 8, "end": 9.5, "kind": text, "text": text},
         {"start": 9.5, "end": 17, "kind": "work", "text": "."},
     ]
     data = {
-        "baselines": {
+        "bars": {
             "labels": [text, "007", "7"],
             "series": {text: [0.2, 0.7, 0.1], "people": [0.3, 0.4, 0.3]},
             "y": text,
@@ -141,5 +149,5 @@ def large_record(folder, count, *, personas=100, checks=6):
         made["before"] = made["score"] if rng.random() < 0.95 else 1.0
         cases.append(made)
     entries = [check(f"large.check_{number}", "reported", cases) for number in range(checks)]
-    entries[0]["exhibits"] = every_exhibit()
+    entries[0]["exhibits"] = every_chart()
     return write_record(folder, summary(*entries), cases)

@@ -26,6 +26,6 @@ def print_verdicts(results: RunResults, summary: Summary) -> int:
     for result in results.checks:
         if result.entry["verdict"] not in GREEN:
             print(redact(failure_text(result.entry, result.cases)), end="\n\n")
-    for text, _ in summary_lines(summary):
+    for text, _ in summary_lines(summary, results.checks):
         print(redact(text))
     return 0 if summary["passed"] else EXIT_FAILED

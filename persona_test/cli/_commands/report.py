@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if options.markdown:
-        print(reports.markdown_summary(load_record(options.folder).summary), end="")
+        print(reports.markdown_summary(load_record(options.folder)), end="")
     elif options.case:
         _print_cases(options.folder, options.case)
     elif options.csv:

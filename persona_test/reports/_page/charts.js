@@ -1,4 +1,4 @@
-// Each chart maps an exhibit's data to elements, and to the same numbers as a table. Everything is placed in percent
+// Each chart maps its data to elements, and to the same numbers as a table. Everything is placed in percent
 // and coloured by CSS, so a chart follows the page's width and theme without being drawn again.
 
 // Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -115,7 +115,7 @@ function lineChart({ x, series, dashed = [], x_label, y }) {
     points.map((point, at) => point && dot(point, style, `${name}\n${shown(x[at])}: ${shown(series[name][at])}`));
   const keys = lines.filter(({ name, kind }) => !kind || partner(name) === undefined || solid.length <= 2);
   const parts = [
-    legend(keys.map(({ name, style, kind }) => [name, style, kind])),
+    (keys.length > 1 || keys[0]?.name !== y) && legend(keys.map(({ name, style, kind }) => [name, style, kind])),
     y && element("small", {}, y),
     plane(
       height,
@@ -129,10 +129,10 @@ function lineChart({ x, series, dashed = [], x_label, y }) {
 }
 
 // One check over the releases. Each of `scores` is [score, low, high], or null where the release lacks the check.
-function historyChart({ labels, scores }) {
-  const height = scale(scores);
+function historyChart({ releases: labels, scores }) {
+  const height = scale([0, 1], { steps: 2 });
   const across = (at) => (100 * at) / Math.max(labels.length - 1, 1);
-  const word = (value) => (Number.isFinite(value) ? percent(value) : null);
+  const word = (value) => (Number.isFinite(value) ? decimal(value) : null);
   const points = scores.map((each, at) => each && [across(at), height.at(each[0])]);
   const reaches = scores.map(
     (each, at) =>
@@ -142,7 +142,7 @@ function historyChart({ labels, scores }) {
   const ends = element("div", { class: "ends" }, element("span", {}, labels[0]), element("span", {}, labels.at(-1)));
   const dots = points.map((point, at) => point && dot(point, "", `${labels[at]}: ${word(scores[at][0])}`));
   return {
-    parts: [plane(height, ends, percent, drawing([reaches, path(points, {})]), dots)],
+    parts: [plane(height, ends, shown, drawing([reaches, path(points, {})]), dots)],
     numbers: [
       ["Release", "Score", "Low", "High"],
       labels.map((label, at) => [label, ...[0, 1, 2].map((part) => word(scores[at]?.[part]))]),
@@ -181,10 +181,10 @@ function circleChart({ labels, series }) {
 function matrixChart({ rows, columns, values, x_label, y }, { scores = false } = {}) {
   const all = numbersIn(values);
   const reach = all.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-  const word = scores ? (value) => `${Math.round(value * 100)}%` : (value) => shown(Math.round(value * 100) / 100);
+  const word = scores ? (value) => value.toFixed(2) : (value) => shown(Math.round(value * 100) / 100);
   const shade = (value) => {
     const lean = scores ? 2 * value - 1 : value / reach;
-    return `--ink:var(${lean < 0 ? "--low" : "--high"});--share:${Math.abs(lean)};`;
+    return `--ink:var(${lean < 0 ? "--low" : "--high"});--level:${Math.abs(lean)};`;
   };
   const [worded, named] = [columns.length <= (scores ? 20 : 12), columns.length <= 64];
   const cell = (value, row, column) => {

@@ -10,7 +10,7 @@ function element(tag, attributes, ...children) {
 }
 
 const byId = (id) => document.getElementById(id);
-const percent = (share) => `${(share * 100).toFixed(1).replace(/\.0$/, "")}%`;
+const decimal = (score) => score.toFixed(3);
 const badge = (outcome, text) => element("span", { class: `badge ${outcome}` }, text ?? outcome.replace("_", " "));
 
 // JSON that `_packing.py` compressed into a script element.
@@ -45,7 +45,7 @@ function table(name, columns, rows) {
     {},
     columns.map((column) => element("th", { scope: "col" }, shown(column))),
   );
-  const cell = (value) => element("td", {}, value instanceof Node ? value : shown(value));
+  const cell = (value, column) => element(column ? "td" : "th", column ? {} : { scope: "row" }, value instanceof Node ? value : shown(value));
   const body = rows.map((row) => element("tr", {}, row.map(cell)));
   const grid = element("table", {}, element("thead", {}, head), element("tbody", {}, body));
   return element("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": name }, grid);

@@ -14,28 +14,32 @@ function startThemeButton() {
   button.hidden = false;
 }
 
+async function followAddress() {
+  const target = byId(location.hash.slice(1));
+  if (target?.tagName === "DETAILS") target.open = true;
+  if (location.hash.startsWith("#cases") && byId("cases")) return startCaseBrowser();
+}
+
+// The browser reports no change for a link to the address that it is already at.
+async function goTo(address) {
+  if (address !== location.hash) location.hash = address;
+  else if (address.startsWith("#cases?")) (await followAddress())?.();
+  else followAddress();
+}
+
 function startLinks() {
-  const openTarget = (hash) => {
-    const target = byId(hash.slice(1));
-    if (target?.tagName === "DETAILS") target.open = true;
-  };
   document.addEventListener("click", (event) => {
-    const link = event.target.closest("a[href]");
-    if (!link) return;
-    openTarget(link.getAttribute("href"));
-    if (link.dataset.check === undefined) return;
-    event.preventDefault();
-    showCases(link.dataset);
+    if (event.target.closest("a[href]")?.getAttribute("href") === location.hash) goTo(location.hash);
   });
-  openTarget(location.hash);
+  addEventListener("hashchange", followAddress);
+  followAddress();
 }
 
 function start() {
-  const { exhibits, heatMaps } = JSON.parse(byId("drawings").textContent);
+  const { charts, heatMaps } = JSON.parse(byId("chart-data").textContent);
   for (const figure of document.querySelectorAll("[data-heat-map]"))
     addHeatMap(figure, heatMaps[figure.dataset.heatMap]);
-  for (const figure of document.querySelectorAll("[data-exhibit]"))
-    addExhibit(figure, exhibits[figure.dataset.exhibit]);
+  for (const figure of document.querySelectorAll("[data-chart]")) fillFigure(figure, charts[figure.dataset.chart]);
   if (byId("cases")) whenNearScreen(byId("cases"), startCaseBrowser);
   byId("filters")?.addEventListener("focusin", startCaseBrowser);
   startThemeButton();

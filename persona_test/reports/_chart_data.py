@@ -7,26 +7,26 @@ from typing import TypedDict
 from persona_test.reports._packing import script_json
 from persona_test.runs import CheckEntry, ExhibitEntry
 
-_EXHIBIT_BYTES = 4_000_000
+_CHART_BYTES = 4_000_000
 _MOST_PERSONAS = 300
 
 
 class HeatMap(TypedDict):
-    # Places among the checks, and ids.
-    checks: list[int]
+    """Scores with a row for each check and a column for each persona."""
+
+    # The ids behind the names in `columns`.
     personas: list[str]
-    # The same, as they are shown.
     rows: list[str]
     columns: list[str]
     values: list[list[float | None]]
     total: int
 
 
-def exhibits_that_fit(exhibits: Sequence[ExhibitEntry]) -> list[dict[str, object]]:
+def charts_that_fit(charts: Sequence[ExhibitEntry]) -> list[dict[str, object]]:
     """Past the limit, the largest keep their title and lose their data."""
-    kept: list[dict[str, object]] = [dict(exhibit) for exhibit in exhibits]
-    room = _EXHIBIT_BYTES
-    for size, place in sorted((len(script_json(exhibit)), place) for place, exhibit in enumerate(kept)):
+    kept: list[dict[str, object]] = [dict(chart) for chart in charts]
+    room = _CHART_BYTES
+    for size, place in sorted((len(script_json(chart)), place) for place, chart in enumerate(kept)):
         room -= size
         if room < 0:
             kept[place]["data"] = None
@@ -51,7 +51,6 @@ def heat_maps_of(checks: Sequence[CheckEntry], labels: Sequence[str], names: Map
         order = sorted(people, key=lambda person: (-len(own[person]), fmean(own[person]), person))[:_MOST_PERSONAS]
         maps.append(
             HeatMap(
-                checks=numbers,
                 personas=order,
                 rows=[labels[number] for number in numbers],
                 columns=[names.get(person, person) for person in order],

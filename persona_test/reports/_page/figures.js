@@ -1,4 +1,4 @@
-// Puts exhibits and heat maps into their figures.
+// Puts charts, tables and heat maps into their figures.
 
 const CHARTS = {
   bars: barChart,
@@ -26,7 +26,7 @@ function transcript({ turns }) {
   const chip = ([name, score]) =>
     element(
       "span",
-      { class: "chip", style: `--share:${Math.max(0, score / highest[name]) || 0}` },
+      { class: "chip", style: `--level:${Math.max(0, score / highest[name]) || 0}` },
       `${name.replaceAll("_", " ")} ${shown(score)}`,
     );
   const turn = ({ speaker, topic, text, scores }) =>
@@ -42,8 +42,8 @@ function transcript({ turns }) {
   return folded(`Read the turns (${turns.length})`, () => element("div", {}, turns.map(turn)));
 }
 
-function addExhibit(figure, { kind, title: name, data }) {
-  const instead = (why) => figure.append(element("p", { class: "remark" }, `${why} Its data is in summary.json.`));
+function fillFigure(figure, { kind, title: name, data }) {
+  const instead = (why) => figure.append(element("p", { class: "note" }, `${why} Its data is in summary.json.`));
   if (data === null) return instead("Left out to keep this file small.");
   try {
     if (kind === "table") figure.append(table(name, data.columns, data.rows));
@@ -55,19 +55,16 @@ function addExhibit(figure, { kind, title: name, data }) {
   }
 }
 
-function addHeatMap(figure, { checks, personas, rows, columns, values }) {
-  const pick = (row, column) => showCases({ check: checks[row], persona: personas[column] });
-  const link = (row, column) => {
-    if (values[row][column] === null) return null;
-    const attributes = { href: "#cases", "data-check": checks[row], "data-persona": personas[column] };
-    return element("a", attributes, percent(values[row][column]));
-  };
+function addHeatMap(figure, { personas, rows, columns, values }) {
+  const address = (row, column) => casesAddress({ check: rows[row], persona: personas[column] });
+  const link = (row, column) =>
+    values[row][column] === null ? null : element("a", { href: address(row, column) }, decimal(values[row][column]));
   const numbers = () => [
     ["Persona", ...rows],
-    columns.map((name, column) => [name, ...checks.map((_, row) => link(row, column))]),
+    columns.map((name, column) => [name, ...rows.map((_, row) => link(row, column))]),
   ];
   const { parts } = matrixChart({ rows, columns, values }, { scores: true });
   addChart(figure, "Scores by persona and check", { parts, numbers }).addEventListener("click", ({ target }) => {
-    if (target.dataset.at) pick(...target.dataset.at.split(" "));
+    if (target.dataset.at) goTo(address(...target.dataset.at.split(" ")));
   });
 }
