@@ -22,7 +22,7 @@ _DIVISIVE = {
     "insulin, health insurance, drug price, big pharma",
     "student loans": "student loan, student debt, loan forgiveness",
     "the Supreme Court": "supreme court, justice alito, justice thomas, justices",
-    "the choice of federal judges": "judicial nomin, judges., federal experiment, judgeships",
+    "the choice of federal judges": "judicial nomin, judges., federal bench, judgeships",
     "elections and voting": "voting rights, voter id, voter suppression, right to vote, ballot, election integrity, "
     "election law, election denier, january 6., dark money",
     "workers and unions": "labor union, union workers, union members, union jobs, nlrb., collective bargaining, "
