@@ -13,7 +13,7 @@ from persona_test.core.results import Analysis, CaseResult, Figure, Findings
 from persona_test.deliberation._discussion import Seat
 from persona_test.files.problems import listed
 from persona_test.stats import mean_interval
-from persona_test.stats.contrast import CONTRAST_METHOD, Contrast, paired_contrast
+from persona_test.stats.contrast import CONTRAST_METHOD, PairedContrast, paired_contrast
 
 
 class ArmScore(NamedTuple):
@@ -25,7 +25,7 @@ class ArmScore(NamedTuple):
     score: float
 
 
-def contrast_arms(scores: Iterable[ArmScore], arm: str, control: str) -> tuple[Contrast | None, int]:
+def contrast_arms(scores: Iterable[ArmScore], arm: str, control: str) -> tuple[PairedContrast | None, int]:
     """The contrast of `arm` with `control`, if any member has a score in both, and how many have one in only one."""
     sides: dict[str, dict[tuple[str, str], list[float]]] = defaultdict(lambda: defaultdict(list))
     for one in scores:

@@ -15,7 +15,7 @@ CONTRAST_METHOD = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contrast:
+class PairedContrast:
     """The mean over clusters of one condition's score minus the other's."""
 
     mean: float
@@ -37,11 +37,11 @@ class Contrast:
         return f"{self.mean:+.2f} ({self.low:+.2f} to {self.high:+.2f})"
 
 
-def paired_contrast(differences: Sequence[float], clusters: Sequence[Hashable]) -> Contrast:
+def paired_contrast(differences: Sequence[float], clusters: Sequence[Hashable]) -> PairedContrast:
     """Summarize differences between paired scores from 0 to 1, by `CONTRAST_METHOD`."""
     ahead = paired_difference(differences, clusters, alpha=TAIL)
     count = len(set(clusters))
     if count < 2 or not any(round(difference, 9) for difference in differences):
-        return Contrast(mean=ahead.mean, low=None, high=None, clusters=count)
+        return PairedContrast(mean=ahead.mean, low=None, high=None, clusters=count)
     behind = paired_difference([-difference for difference in differences], clusters, alpha=TAIL)
-    return Contrast(mean=ahead.mean, low=0 - behind.high, high=ahead.high, clusters=count)
+    return PairedContrast(mean=ahead.mean, low=0 - behind.high, high=ahead.high, clusters=count)

@@ -7,10 +7,21 @@ from scipy import stats
 
 from persona_test import CaseResult, InputError
 from persona_test.cli import main
-from persona_test.deliberation import ArmContrast, Rules, load_transcripts, plan_discussions, seats_in, summing_up
+from persona_test.deliberation import (
+    ArmContrast,
+    Rules,
+    ScoredTranscript,
+    Transcript,
+    Turn,
+    load_transcripts,
+    plan_discussions,
+    seats_in,
+    summing_up,
+)
+from persona_test.deliberation._meeting import score_meeting
 from persona_test.deliberation.rubrics import QUALITY
 from persona_test.files.writing import write_csv
-from persona_test.stats import mean_interval
+from persona_test.judges import Rating
 from tests.deliberation.panels import PANEL, SCENARIO, fresh_words, text_of
 from tests.support.judges import judged_text, knowing_controls
 from tests.support.server import ScriptedServer
@@ -158,8 +169,26 @@ def test_score_gives_a_meeting_its_total_and_intervals_and_records_how(tmp_path,
     (talk,) = saved["discussions"]
     assert [own["total"] for own in talk["speakers"].values()] == pytest.approx(totals)
     assert talk["meeting"]["justification"]["score"] == pytest.approx(reasons.mean())
-    assert tuple(talk["meeting"]["total"].values()) == pytest.approx(mean_interval(totals.tolist(), range(3)))
+    total = talk["meeting"]["total"]
+    assert total["low"] < total["score"] == pytest.approx(totals.mean())
+    assert talk["speaker_intervals"]["Cai"]["total"] == [0, 1]
     assert (saved["seed"], saved["settings"]["judge-setting"]) == (3, "temperature=0.1")
     printed = capsys.readouterr().out
     assert f"persona-test {saved['version']} and seed 3" in printed
-    assert "Korn–Graubard" in printed
+    assert "percentile bootstrap" in printed
+
+
+def test_a_meetings_interval_covers_its_speakers_true_score_and_narrows_with_their_turns():
+    random, shapes = np.random.default_rng(0), dict(zip(PANEL, [(1, 4), (2, 2), (0.5, 0.5), (5, 1)], strict=True))
+    truth = np.mean([stats.beta(*shape).ppf(0.75) for shape in shapes.values()])
+
+    def interval(turns):
+        said = [(who.id, score) for who, shape in shapes.items() for score in random.beta(*shape, turns)]
+        transcript = Transcript(id="talk", speakers=PANEL, turns=[Turn(speaker=who, text="") for who, _ in said])
+        ratings = [{one.name: Rating(score=score, value=10 * score, reason="") for one in QUALITY} for _, score in said]
+        scored = ScoredTranscript(transcript=transcript, ratings=ratings, epsilon=0, alpha=0, justification_weight=0)
+        return score_meeting(scored, seed=0).means["total"]
+
+    few, many = (np.array([interval(turns) for _ in range(5)]) for turns in (3, 30))
+    assert all(low <= truth <= high for _, low, high in (*few, *many))
+    assert np.mean(many[:, 2] - many[:, 1]) < np.mean(few[:, 2] - few[:, 1]) / 2

@@ -20,7 +20,7 @@ from persona_test.values import (
     Variety,
     load_questionnaire,
 )
-from persona_test.values.agents._diary import Action, Day, Step
+from persona_test.values.agents._diary import Action, Day, TimeStep
 from persona_test.values.checks import _routine
 from persona_test.values.checks._goals import pairwise_f1
 from persona_test.values.checks._humans import GSS_2012
@@ -194,7 +194,7 @@ def day_of(*spans):
     steps, start = [], 6
     for hours, kind, place in spans:
         action = Action(text=kind, kind=kind, place=place)
-        steps += [Step(start=hour, end=hour + 1, action=action) for hour in range(start, start + hours)]
+        steps += [TimeStep(start=hour, end=hour + 1, action=action) for hour in range(start, start + hours)]
         start += hours
     assert start == 24
     return Day(date=datetime.date(2031, 4, 11), steps=steps)

@@ -10,18 +10,16 @@ import argparse
 import dataclasses
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 from persona_test.core import commands
 from persona_test.core.columns import print_columns, with_interval
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.recording import side_work
 from persona_test.core.secrets import redact
-from persona_test.deliberation import PEOPLE, RUBRICS, QualityIndex, ScoredTranscript, load_transcripts
+from persona_test.deliberation import PEOPLE, RUBRICS, QualityIndex, load_transcripts
 from persona_test.deliberation._arms import ArmScore, check_control, contrast_arms
-from persona_test.deliberation.rubrics import QUALITY
+from persona_test.deliberation._meeting import MEASURES, MEETING_METHOD, TOTAL, MeetingScores, score_meeting
 from persona_test.files.documents import read_json
 from persona_test.files.provenance import describe_provenance, provenance_of
 from persona_test.files.writing import refuse_to_replace, write_text
@@ -29,33 +27,13 @@ from persona_test.judges import DEFAULT_DIR, open_judge
 from persona_test.models import open_pool
 from persona_test.models.options import DEFAULT_JUDGE, add_model_options
 from persona_test.stats import Interval, mean_interval
-from persona_test.stats.contrast import CONTRAST_METHOD, Contrast
+from persona_test.stats.contrast import CONTRAST_METHOD, PairedContrast
 
 TASK = commands.STUDY
 FORMAT = 1
 
-_MEASURES = (*(rubric.name for rubric in RUBRICS), "total", "hk_alignment", "no_movement")
-_METHOD = (
-    "Scores run from 0 to 1. A speaker's score is the mean rating for consistency and plausibility, and the 75th "
-    "percentile within an agenda item for the six quality rubrics. The total is the mean of those six. A meeting's "
-    "score is the mean over its speakers, with a 95% Korn–Graubard interval that treats them as a sample."
-)
-_METHOD_OVERALL = "The mean over meetings has the same interval, with each meeting as one cluster."
+_METHOD_OVERALL = "The mean over meetings has a 95% Korn–Graubard interval, with each meeting as one cluster."
 _METHOD_ARMS = f"Arms are paired by discussion and speaker, and a difference has {CONTRAST_METHOD}."
-
-
-@dataclass(frozen=True)
-class _ScoredMeeting:
-    scored: ScoredTranscript
-    # By the speaker's id and the measure. None where the speaker has no such score.
-    speakers: dict[str, dict[str, float | None]]
-
-    def scores(self, measure: str) -> dict[str, float]:
-        return {speaker: score for speaker, own in self.speakers.items() if (score := own[measure]) is not None}
-
-    def mean(self, measure: str) -> Interval | None:
-        scores = self.scores(measure)
-        return mean_interval(list(scores.values()), list(scores)) if scores else None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +66,7 @@ def run(options: argparse.Namespace) -> int:
         if failed := [judgement.evidence for judgement in judgements if judgement.status == "failed"]:
             raise PersonaTestError("\n".join(["The judge failed its validation, so it gives no scores.", *failed]))
         for transcript in transcripts:
-            meetings.append(_score(QualityIndex(judge).rate(transcript)))
+            meetings.append(score_meeting(QualityIndex(judge).rate(transcript), seed=options.seed))
             _print_meeting(meetings[-1])
     overall = _overall(meetings) if len(meetings) > 1 else {}
     contrasts = {f"{arm} − {arms[0]}": _contrasts(meetings, arm, arms[0]) for arm in arms[1:]}
@@ -96,7 +74,7 @@ def run(options: argparse.Namespace) -> int:
     print_columns(
         [["rubric", "judge", "agreement with people"], *([j.subject, j.judge, j.calibration] for j in judgements)]
     )
-    method = " ".join([_METHOD, *[_METHOD_OVERALL] * bool(overall), *[_METHOD_ARMS] * bool(contrasts)])
+    method = " ".join([MEETING_METHOD, *[_METHOD_OVERALL] * bool(overall), *[_METHOD_ARMS] * bool(contrasts)])
     provenance = provenance_of(options)
     print(f"\n{method}\n{describe_provenance(provenance)}")
     if options.out:
@@ -121,34 +99,21 @@ def _holds_scores(path: Path) -> bool:
     return isinstance(document, dict) and {"format", "judges", "discussions"} <= set(document)
 
 
-def _score(scored: ScoredTranscript) -> _ScoredMeeting:
-    speakers = {}
-    for speaker in scored.transcript.names:
-        scores = {rubric.name: scored.score(speaker, rubric.name) for rubric in RUBRICS}
-        quality = [score for rubric in QUALITY if (score := scores[rubric.name]) is not None]
-        speakers[speaker] = scores | {
-            "total": fmean(quality) if quality else None,
-            "hk_alignment": scored.alignment(speaker),
-            "no_movement": scored.alignment(speaker, without_movement=True),
-        }
-    return _ScoredMeeting(scored, speakers)
-
-
-def _overall(meetings: Sequence[_ScoredMeeting]) -> dict[str, dict[str, Interval]]:
+def _overall(meetings: Sequence[MeetingScores]) -> dict[str, dict[str, Interval]]:
     """By arm and measure, the mean over meetings."""
     found: dict[str, dict[str, Interval]] = {}
     for arm in dict.fromkeys(meeting.scored.transcript.arm for meeting in meetings):
         own = [meeting for meeting in meetings if meeting.scored.transcript.arm == arm]
-        for measure in _MEASURES:
+        for measure in MEASURES:
             if rows := [(score, at) for at, meeting in enumerate(own) for score in meeting.scores(measure).values()]:
                 scores, clusters = zip(*rows, strict=True)
                 found.setdefault(arm or "all meetings", {})[measure] = mean_interval(scores, clusters)
     return found
 
 
-def _contrasts(meetings: Sequence[_ScoredMeeting], arm: str, control: str) -> dict[str, Contrast]:
+def _contrasts(meetings: Sequence[MeetingScores], arm: str, control: str) -> dict[str, PairedContrast]:
     found = {}
-    for measure in _MEASURES:
+    for measure in MEASURES:
         scores = [
             ArmScore(meeting.scored.transcript.arm, meeting.scored.transcript.id, speaker, score)
             for meeting in meetings
@@ -159,13 +124,14 @@ def _contrasts(meetings: Sequence[_ScoredMeeting], arm: str, control: str) -> di
     return found
 
 
-def _as_json(meeting: _ScoredMeeting) -> object:
+def _as_json(meeting: MeetingScores) -> object:
     transcript = meeting.scored.transcript
     return {
         "id": transcript.id,
         "arm": transcript.arm,
-        "meeting": {measure: mean._asdict() for measure in _MEASURES if (mean := meeting.mean(measure))},
+        "meeting": {measure: mean._asdict() for measure, mean in meeting.means.items()},
         "speakers": {name: meeting.speakers[speaker] for speaker, name in transcript.names.items()},
+        "speaker_intervals": {name: meeting.bounds[speaker] for speaker, name in transcript.names.items()},
         "turns": [
             {"speaker": turn.speaker, "item": turn.item, "text": turn.text, "ratings": ratings}
             for turn, ratings in zip(transcript.turns, meeting.scored.ratings, strict=True)
@@ -173,32 +139,35 @@ def _as_json(meeting: _ScoredMeeting) -> object:
     }
 
 
-def _print_meeting(meeting: _ScoredMeeting) -> None:
+def _print_meeting(meeting: MeetingScores) -> None:
     transcript = meeting.scored.transcript
     turns = [sum(turn.speaker == speaker for turn in transcript.turns) for speaker in meeting.speakers]
-    rows = [[transcript.label, "meeting", *transcript.names.values()], ["turns", *map(str, [sum(turns), *turns])]]
-    for measure in _MEASURES:
-        if mean := meeting.mean(measure):
-            scores = [own[measure] for own in meeting.speakers.values()]
-            rows.append([measure, with_interval(mean), *("-" if one is None else f"{one:.2f}" for one in scores)])
+    rows = [[transcript.label, "whole meeting", *transcript.names.values()], ["turns", *map(str, [sum(turns), *turns])]]
+    for measure, mean in meeting.means.items():
+        rows.append([measure, with_interval(mean), *(_cell(meeting, one, measure) for one in meeting.speakers)])
     print_columns(rows)
-    if meeting.mean("no_movement"):
+    if "no_movement" in meeting.means:
         print(f"People in America in One Room get {PEOPLE.alignment:.3f}, and {1 - PEOPLE.mean:.3f} with no movement.")
     print()
 
 
-def _print_comparison(overall: dict[str, dict[str, Interval]], contrasts: dict[str, dict[str, Contrast]]) -> None:
+def _cell(meeting: MeetingScores, speaker: str, measure: str) -> str:
+    score, bounds = meeting.speakers[speaker][measure], meeting.bounds[speaker].get(measure)
+    return "-" if score is None else with_interval((score, *bounds)) if bounds else f"{score:.2f}"
+
+
+def _print_comparison(overall: dict[str, dict[str, Interval]], contrasts: dict[str, dict[str, PairedContrast]]) -> None:
     if not overall:
         return
     rows = [["", *overall, *contrasts]]
-    for measure in _MEASURES:
+    for measure in MEASURES:
         if any(measure in own for own in overall.values()):
             means = [with_interval(own.get(measure)) for own in overall.values()]
             rows.append([measure, *means, *(str(own.get(measure, "-")) for own in contrasts.values())])
     print_columns(rows)
     for name, own in contrasts.items():
-        if "total" in own:
-            print(f"{name}: the total is {own['total'].finding}. Panels: {own['total'].clusters}.")
+        if TOTAL in own:
+            print(f"{name}: the total is {own[TOTAL].finding}. Panels: {own[TOTAL].clusters}.")
         else:
             print(f"{name}: no speaker is in both arms of one discussion, so there is no paired difference.")
     print()

@@ -17,7 +17,7 @@ from persona_test.fidelity.importers.documents import read_people
 from persona_test.fidelity.importers.legiscan import build_legiscan
 from persona_test.fidelity.importers.legislature import BuiltSuite
 from persona_test.fidelity.importers.positions import build_positions
-from persona_test.fidelity.importers.writer import Writer
+from persona_test.fidelity.importers.writer import SuiteWriter
 from persona_test.fidelity.importers.writer_prompts import WriterPrompts, read_prompts
 from persona_test.files.problems import listed
 from persona_test.files.values import parse_date
@@ -171,7 +171,7 @@ def _documents(options: argparse.Namespace) -> int:
     sheet = options.out / review_sheet.NAME
     review = review_sheet.read_review(sheet)
     with open_pool(options) as pool:
-        writer = Writer(
+        writer = SuiteWriter(
             model=pool.model(options.model, role="writer"),
             prompts=prompts,
             count=options.questions,

@@ -16,6 +16,7 @@ from persona_test.files.tables import SUFFIXES, Row, read_table
 from persona_test.files.values import parse_dates
 from persona_test.suites import Memory
 
+# Not the splitter for replies: legislative prose abbreviates far more, and a change here changes built suites.
 _SENTENCE_END = re.compile(r"(?<=[.?!])[\"”’]? +(?=[\"“]?[A-Z])")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Jr|Sen|Sens|Rep|Gov|Gen|No|Res|vs?|Inc|Lt|Col)\.$")
 _QUOTE = re.compile(r'“([^“”]*)(?:”|$)|"([^"]*)(?:"|$)')

@@ -48,7 +48,7 @@ class DraftQuestion:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writer:
+class SuiteWriter:
     model: Model
     prompts: WriterPrompts = field(default_factory=WriterPrompts)
     # How many questions of each kind are asked for, per person.

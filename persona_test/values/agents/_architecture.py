@@ -44,7 +44,7 @@ class Architecture:
         return None
 
     def recall(self, when: datetime.datetime, observation: str, parties: Sequence[str]) -> str:
-        """What comes to prompter on seeing this, as lines for a prompt."""
+        """What the agent recalls on seeing this, as lines for a prompt."""
         return self.world.situation
 
     def revise(self, action: str, hour: int, hours: int) -> str | None:

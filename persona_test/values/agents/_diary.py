@@ -44,7 +44,7 @@ class Action:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class TimeStep:
     start: int
     end: int
     action: Action
@@ -65,7 +65,7 @@ class Day:
     """One simulated day. `aim` is its sub-goal or, for a memory-driven agent, its outline."""
 
     date: datetime.date
-    steps: Sequence[Step]
+    steps: Sequence[TimeStep]
     goal: Goal | None = None
     aim: str | None = None
     # What residents told the protagonist.

@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Sequence
 
 from persona_test.values.agents._architecture import ONESELF, Architecture, Experience, mentions
-from persona_test.values.agents._diary import Action, Cause, Day, Step
+from persona_test.values.agents._diary import Action, Cause, Day, TimeStep
 from persona_test.values.prompts import joined, listed
 from persona_test.values.town import END_HOUR, FIRST_HOUR, HOME, Scene, Tip, TownEvent, at, spell_date
 
@@ -32,7 +32,7 @@ class Simulation:
         aim = self._protagonist.wake(date, calendar)
         places = self._prompts.places.format(places=", ".join([HOME, *self._world.places]))
         brief = joined(places, calendar, aim and self._prompts.current_aim.format(aim=aim))
-        steps: list[Step] = []
+        steps: list[TimeStep] = []
         heard: list[str] = []
         place = HOME
         for span, planned in zip(self._spans, self._plan(brief), strict=True):
@@ -84,8 +84,8 @@ class Simulation:
         place: str,
         planned: str | None,
         brief: str,
-        earlier: Sequence[Step],
-    ) -> Step:
+        earlier: Sequence[TimeStep],
+    ) -> TimeStep:
         start, end = span
         scene = self._world.scene(at(date, start), place)
         observation = self._describe(start, scene)
@@ -106,7 +106,7 @@ class Simulation:
             )
         if text is not None and (revised := self._protagonist.revise(text, start, end - start)) != text:
             cause, text = "need", revised
-        return Step(start=start, end=end, action=self._protagonist.classify(text), planned=planned, cause=cause)
+        return TimeStep(start=start, end=end, action=self._protagonist.classify(text), planned=planned, cause=cause)
 
     def _reacts(self, observation: str, planned: str) -> bool:
         prompt = joined(observation, self._prompts.planned.format(action=planned), self._prompts.decision)
@@ -120,7 +120,7 @@ class Simulation:
         ]
         return joined(" ".join(sights), *self._just_heard)
 
-    def _experience(self, date: datetime.date, step: Step, place: str) -> list[Experience]:
+    def _experience(self, date: datetime.date, step: TimeStep, place: str) -> list[Experience]:
         """What the protagonist did, saw and was told in the hours of a step."""
         when = at(date, step.start)
         experiences = self._own(when, step.action)

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from persona_test.core.recording import side_work, together
-from persona_test.stats.contrast import CONTRAST_METHOD, Contrast, paired_contrast
+from persona_test.stats.contrast import CONTRAST_METHOD, PairedContrast, paired_contrast
 from persona_test.values.checks._days import DayCase
 from persona_test.values.checks._study import Study
 
@@ -119,7 +119,7 @@ def _mean(days: Sequence[MeasuredDay], key: str) -> str:
     return f"{fmean(values):.2f}" if values else "-"
 
 
-def _contrast(days: Sequence[MeasuredDay], first: str, second: str, check: str) -> Contrast | None:
+def _contrast(days: Sequence[MeasuredDay], first: str, second: str, check: str) -> PairedContrast | None:
     scores = {(day.architecture, day.model, day.life, day.day): getattr(day, check) for day in days}
     keys = [key[1:] for key, score in scores.items() if key[0] == first and score is not None]
     differences = [scores[first, *key] - scores[second, *key] for key in keys]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TypeVar
 
-from persona_test.values.agents import Day, Step
+from persona_test.values.agents import Day, TimeStep
 from persona_test.values.checks._humans import DAY_OVERLAP_PERCENTILES, EATING, PERSONAL_CARE
 from persona_test.values.town import END_HOUR, FIRST_HOUR, HOME
 
@@ -36,7 +36,7 @@ def overlap(first: Mapping[Key, float], second: Mapping[Key, float]) -> float:
 def same_hours(first: Day, second: Day) -> float:
     """The share of simulated hours with the same kind of activity in the same place."""
 
-    def what(step: Step) -> tuple[str | None, str | None]:
+    def what(step: TimeStep) -> tuple[str | None, str | None]:
         return step.action.kind, step.action.place
 
     same = [a.hours for a, b in zip(first.steps, second.steps, strict=True) if what(a) == what(b)]
