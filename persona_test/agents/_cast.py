@@ -93,7 +93,7 @@ class Cast:
             raise failure
         adapter = adapter_for(inner, renew=build)
         if getattr(inner, "cache_version", None) is not None:
-            adapter = VersionedAdapter(adapter, played, self.model, self._variant)
+            adapter = VersionedAdapter(adapter, played, model, self._variant)
         return self.agent_type(
             persona,
             adapter,

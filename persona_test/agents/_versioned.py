@@ -76,9 +76,12 @@ class VersionedAdapter(Adapter):
 
         self._asked_so_far = digest(self._asked_so_far, messages)
         key = [*self._release, self._asked_so_far, self._model.seed, turn.repeat]
+        # The model adds the case's own defaults to the key.
+        of_case = self._model.case.defaults if self._model.case else {}
+        settings = {name: value for name, value in turn.defaults.items() if (name, value) not in of_case.items()}
         # The reply alone, a list with the tool calls that it reported, or a dict if the agent called the model.
         kept = self._model.remember_turn(
-            [*key, *self._which, dict(turn.defaults)],
+            [*key, *self._which, settings],
             ask,
             called_model=lambda kept: isinstance(kept, dict),
             refresh=turn.state.refresh,

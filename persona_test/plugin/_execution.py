@@ -16,6 +16,7 @@ from persona_test.core.context import CaseContext, CaseState, current_case, outs
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
 from persona_test.core.observations import unrecovered_failure
 from persona_test.core.personal_data import mask_personal_data
+from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.secrets import redact
 from persona_test.core.usage import usage_between

@@ -235,9 +235,10 @@ def _apply_vital_signs(entry: CheckEntry, cases: Sequence[CaseResult], baselines
         if baselines.accepting:
             entry["accepted"] = entry["accepted"] or f"Accepted change in {baselines.last.saved.label}. {jump}"
         else:
-            decide(entry, "fail", f"{jump} If that is intended, use --persona-accept {entry['name']}.")
+            reason = f"{jump} If that is intended, use --persona-accept {entry['name']}."
+            decide(entry, "fail", reason)
             # It explains any drop in the score too, so it comes first.
-            entry["reasons"].sort(key=lambda reason: not reason.startswith(jump))
+            entry["reasons"].sort(key=lambda other: other is not reason)
 
 
 def _account_for_shortened_prompts(entry: CheckEntry, cases: Sequence[CaseResult]) -> None:
@@ -362,7 +363,7 @@ def _apply_max_failures(entry: CheckEntry, check: Check, cases: Sequence[CaseRes
     entry["failures"] = Failures(count=len(failed), allowed=allowed, rate_at_most=bound)
     counted = f"{len(failed)} of {len(cases)} cases did not pass, and at most {allowed} may fail"
     if len(failed) <= allowed:
-        decide(entry, "pass", f"{counted}. The rate of failures is at most {bound:.1%} (95%).")
+        decide(entry, "pass", f"{counted}. The rate of failures is at most {bound:.3f} (95%).")
     else:
         names = list(dict.fromkeys(case.persona_name or case.persona for case in failed))
         decide(entry, "fail", f"{counted}. It failed for {', '.join(names[:_NAMES_SHOWN])}.")
