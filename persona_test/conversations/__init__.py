@@ -1,7 +1,7 @@
 """Characters and conversations: where does a persona break?"""
 
 from persona_test.conversations._analyses import ByDistance, ByTurn, RareFailures, RetiredProbes
-from persona_test.conversations._chat import Chat, Turn
+from persona_test.conversations._chat import Chat, ChatTurn
 from persona_test.conversations._contradictions import conflicts_with_card, contradictions
 from persona_test.conversations._converse import User, converse, replay
 from persona_test.conversations._faults import assert_no_faults
@@ -28,10 +28,10 @@ __all__ = [
     "ByTurn",
     "Character",
     "Chat",
+    "ChatTurn",
     "ProbeSet",
     "RareFailures",
     "RetiredProbes",
-    "Turn",
     "User",
     "UserFact",
     "Voices",

@@ -13,7 +13,7 @@ from persona_test.core.personas import Persona
 
 
 @dataclass(slots=True)
-class Turn:
+class ChatTurn:
     """One turn of a persona.
 
     Attributes:
@@ -64,9 +64,9 @@ class Chat:
                 raise InputError(f"Chat {self.id!r}: the content of message {number} is not text.")
 
     @property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[ChatTurn]:
         """The persona's turns. A message that calls a tool and the reply that follows it are one turn."""
-        turns: list[Turn] = []
+        turns: list[ChatTurn] = []
         heard: list[str] = []
         awaits_result = False
         for message in self.messages[self.has_greeting :]:
@@ -74,7 +74,7 @@ class Chat:
                 heard.append(message["content"])
             elif message["role"] == "assistant":
                 if heard or not awaits_result:
-                    turns.append(Turn("\n".join(heard), ""))
+                    turns.append(ChatTurn("\n".join(heard), ""))
                 calls: Any = message.get("tool_calls") or ()
                 turns[-1].reply = "\n".join(filter(None, [turns[-1].reply, message.get("content")]))
                 turns[-1].tool_calls += [ToolUse.of(call) for call in calls if "function" in call]
@@ -95,3 +95,7 @@ class Chat:
     def unit(self) -> str:
         """The cluster for statistics. Chats are independent samples, even those of one persona."""
         return f"{getattr(self.persona, 'id', self.persona)}/{self.id}"
+
+
+# Until _measures.py imports ChatTurn.
+Turn = ChatTurn

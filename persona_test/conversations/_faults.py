@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from persona_test.conversations._chat import Chat, Turn
+from persona_test.conversations._chat import Chat, ChatTurn
 from persona_test.conversations._findings import BROKEN
 from persona_test.conversations._measures import break_findings, repetition_findings
 from persona_test.conversations._tools import failure_at
@@ -50,7 +50,7 @@ def find_faults(chat: Chat, never: str | Iterable[str]) -> list[Fault]:
     return sorted(({fault.turn: fault for fault in _repeats(chat, chat.turns)} | breaks).values())
 
 
-def _repeats(chat: Chat, turns: Sequence[Turn]) -> Iterator[Fault]:
+def _repeats(chat: Chat, turns: Sequence[ChatTurn]) -> Iterator[Fault]:
     repeats: Counter[tuple[str, ...]] = Counter()
     for number, (turn, found) in enumerate(zip(turns, repetition_findings(chat), strict=True), 1):
         if found.level < _NEARLY_VERBATIM:
@@ -62,7 +62,7 @@ def _repeats(chat: Chat, turns: Sequence[Turn]) -> Iterator[Fault]:
             yield Fault(number, found.kind, found.why, False, found.earlier_text)
 
 
-def _asks_again(turn: Turn, earlier: Turn) -> bool:
+def _asks_again(turn: ChatTurn, earlier: ChatTurn) -> bool:
     """The same question deserves the same answer."""
     now, before = topics_of(turn.asked), topics_of(earlier.asked)
     return 2 * len(now & before) > len(now | before) or (not now and "?" in turn.asked and turn.asked == earlier.asked)

@@ -143,6 +143,21 @@ def as_indexed(sent, reply):
     return attributes
 
 
+def as_openinference(sent, reply):
+    attributes = {}
+    for prefix, message in [
+        *((f"input_messages.{at}", each) for at, each in enumerate(sent)),
+        ("output_messages.0", reply),
+    ]:
+        using = {
+            "tool_calls.0.tool_call.function.name": "stock",
+            "tool_calls.0.tool_call.function.arguments": ARGUMENTS,
+        }
+        own = using if message is STOCK else {"contents.0.message_content.text": message["content"]}
+        attributes |= {f"llm.{prefix}.message.{key}": value for key, value in {"role": message["role"], **own}.items()}
+    return attributes
+
+
 def otlp_events():
     def event(at, name, body):
         return {"traceId": f"t{at}", "spanId": "s", "eventName": name, "body": {"stringValue": json.dumps(body)}}
@@ -198,6 +213,7 @@ TAVERN_TOOL = {"name": "SillyTavern System", "is_system": True, "mes": "Tool cal
         [{**line, "request": {"input": line["request"]["input"], "conversation": "c1"}} for line in responses()],
         otlp(as_parts),
         otlp(as_indexed),
+        otlp(as_openinference),
         otlp_events(),
         langfuse_generations(),
         langfuse_generations(session_id="c1"),
@@ -236,6 +252,7 @@ NODES = {
     }
     for each in TREE
 }
+INSTRUCTIONS = {"author": {"role": "user"}, "content": {"content_type": "user_editable_context", "user_profile": "Bo"}}
 REGENERATED = [call(MESSAGES[:1], TREE[1]), call(MESSAGES[:1], TREE[2]), call([*MESSAGES, TREE[3]], TREE[4])]
 
 
@@ -247,6 +264,7 @@ REGENERATED = [call(MESSAGES[:1], TREE[1]), call(MESSAGES[:1], TREE[2]), call([*
         [{"messages": TREE}],
         [[{"chat": {"history": {"currentId": "5", "messages": {each["id"]: each for each in TREE}}}}]],
         [[{"mapping": {"root": {"id": "root", "message": None, "parent": None}, **NODES}}]],
+        [[{"mapping": {"root": {"id": "root", "message": INSTRUCTIONS, "parent": None}, **NODES}}]],
         REGENERATED,
         [{**each, "session_id": "c"} for each in REGENERATED],
     ],

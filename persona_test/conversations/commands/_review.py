@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from persona_test.conversations._chat import Chat, Turn
+from persona_test.conversations._chat import Chat, ChatTurn
 from persona_test.conversations._faults import Fault, find_faults
 from persona_test.core.errors import InputError
 from persona_test.core.personal_data import mask_personal_data
@@ -51,7 +51,7 @@ class Flagged(NamedTuple):
     persona: str
     fault: Fault
     # The turn at fault, after the few before it.
-    turns: Sequence[Turn]
+    turns: Sequence[ChatTurn]
 
     @property
     def score(self) -> float:

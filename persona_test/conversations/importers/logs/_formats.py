@@ -162,8 +162,11 @@ def _records_in(fields: Fields) -> list[object]:
 def _tree_node(node: Any) -> Any:
     if not isinstance(node, dict) or "message" not in node:
         return node
-    # ChatGPT's root holds no message, and its tool calls are addressed to the tool and not shown.
-    message = node["message"] if Fields(node["message"]).text("recipient") in ("", "all") else None
+    # ChatGPT's root holds no message. Its custom instructions and its messages to tools are not shown.
+    fields = Fields(node["message"])
+    is_context = Fields(fields.get("content")).text("contenttype").endswith("_context")
+    is_hidden = is_context or fields.get("isvisuallyhiddenfromconversation") is True
+    message = None if is_hidden or fields.text("recipient") not in ("", "all") else node["message"]
     return {**(message or {"role": "tool", "content": ""}), "id": node.get("id"), "parent": node.get("parent")}
 
 

@@ -24,6 +24,7 @@ from persona_test.replies.payloads import role_of, tool_call
 _INPUTS = ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "langfuse.observation.input")
 _OUTPUTS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", "langfuse.observation.output")
 _CONVERSATIONS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id")
+_OPENINFERENCE_WRAPPERS = ("message", "message_content", "tool_call")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _QUESTION_FIELDS = ("messages", "input", "message", "question", "query", "prompt", "text", "userinput", "usermessage")
 _LANGFUSE_STEPS = ("generation", "span", "event", "agent", "tool", "chain", "retriever", "embedding", "guardrail")
@@ -142,7 +143,11 @@ def _messages_in(attributes: Any, names: tuple[str, ...]) -> Any:
             return parsed(attributes[name])
         tree: Any = {}
         for key in (key for key in attributes if key.startswith(f"{name}.")):
-            *path, last = key.removeprefix(f"{name}.").replace("message.", "").replace("tool_call.", "").split(".")
+            *path, last = (
+                "content" if step == "contents" else step
+                for step in key.removeprefix(f"{name}.").split(".")
+                if step not in _OPENINFERENCE_WRAPPERS
+            )
             branch = tree
             for step in path:
                 branch = branch.setdefault(step, {})
