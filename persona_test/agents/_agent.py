@@ -40,6 +40,21 @@ class Agent:
     Any attribute that is not named here is read from and set on the object that the factory returned.
     """
 
+    _persona: Persona
+    # The persona that the factory was given. It is another one under a planted fault or the "shuffled" reference.
+    _played: Persona
+    _adapter: Adapter
+    _built_in: BuiltInAgent | None
+    _case: CaseContext
+    # The context that the agent's model is bound to.
+    _own_context: CaseContext
+    _seed: int
+    _user_model: Callable[[], Model] | None
+    _settings: Mapping[str, object]
+    _tool_calls: list[ToolUse]
+    _sessions: Sessions
+    _history: History
+
     def __init__(
         self,
         persona: Persona,
@@ -51,20 +66,22 @@ class Agent:
         seed: int,
         user_model: Callable[[], Model] | None,
     ) -> None:
-        self._persona = persona
-        # The persona that the factory was given. It is another one under a planted fault or the "shuffled" reference.
-        self._played = played
-        self._adapter = adapter
-        self._built_in = adapter.inner if isinstance(adapter.inner, BuiltInAgent) else None
-        self._case = case
-        # The context that the agent's model is bound to.
-        self._own_context = own_context
-        self._seed = seed
-        self._user_model = user_model
-        self._settings: dict[str, object] = {}
-        self._tool_calls: list[ToolUse] = []
-        self._sessions = Sessions()
-        self._history = self._sessions.open([])
+        sessions = Sessions()
+        # `__setattr__` is for the attributes of the user's object, and would slow down every case.
+        vars(self).update(
+            _persona=persona,
+            _played=played,
+            _adapter=adapter,
+            _built_in=adapter.inner if isinstance(adapter.inner, BuiltInAgent) else None,
+            _case=case,
+            _own_context=own_context,
+            _seed=seed,
+            _user_model=user_model,
+            _settings={},
+            _tool_calls=[],
+            _sessions=sessions,
+            _history=sessions.open([]),
+        )
 
     @property
     def persona(self) -> Persona:

@@ -15,11 +15,10 @@ _SEAL = "[hidden by persona-test: "
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(?![a-z])(?!.*_(PATH|FILE|DIR|URL|NAME)$)", re.IGNORECASE)
 _SECRET_WORD = r"key|token|secret|password|passwd|auth|authorization|credentials?|sig|signature"
 _SECRET_FIELD = re.compile(rf"(?:{_SECRET_WORD})$", re.IGNORECASE)
-_URL_SECRET = re.compile(
-    rf"""(://[^\s/:@]*:)([^\s/]+)(?=@)           # USER:PASSWORD@host
-    |(://)([^\s/:@,'"\\]+)(?=@)                  # TOKEN@host
-    |([?&][\w.-]*(?:{_SECRET_WORD})=)([^\s&\#,'"\\]+)""",
-    re.IGNORECASE | re.VERBOSE,
+# The two places in a URL that can hold a secret. Each pattern starts with a literal, which keeps the search fast.
+_URL_SECRETS = (
+    re.compile(r"""://(?:[^\s/:@]*:(?P<secret>[^\s/]+)|(?P<token>[^\s/:@,'"\\]+))(?=@)"""),
+    re.compile(rf"""[?&][\w.-]*(?i:{_SECRET_WORD})=(?P<secret>[^\s&#,'"\\]+)"""),
 )
 
 _given: frozenset[str] = frozenset()
@@ -31,7 +30,13 @@ def redact(text: str) -> str:
         text = text.encode(errors="backslashreplace").decode()
     for secret in known_secrets():
         text = text.replace(secret, HIDDEN)
-    return _URL_SECRET.sub(rf"\1\3\5{HIDDEN}", text) if "://" in text else text
+    for pattern in _URL_SECRETS if "://" in text else ():
+        text = pattern.sub(lambda match: match[0].removesuffix(_secret_in(match)) + HIDDEN, text)
+    return text
+
+
+def _secret_in(match: re.Match[str]) -> str:
+    return match["secret"] or match["token"]
 
 
 def keep_secret(*values: str) -> None:
@@ -45,7 +50,7 @@ def names_a_secret(field: str) -> bool:
 
 
 def secrets_in_urls(text: str) -> list[str]:
-    return [match[2] or match[4] or match[6] for match in _URL_SECRET.finditer(text)] if "://" in text else []
+    return [_secret_in(match) for pattern in _URL_SECRETS for match in pattern.finditer(text)] if "://" in text else []
 
 
 def known_secrets() -> dict[str, str]:

@@ -303,4 +303,5 @@ def _show_output(item: pytest.Item, cases: Sequence[CaseResult]) -> None:
     printed = [case for case in cases if case.output]
     missed = [case for case in printed if case.score != 1]
     for case in sorted(missed or printed, key=lambda case: (case.score or 0, case.id))[:_CASES_WITH_OUTPUT_SHOWN]:
-        item.add_report_section("call", f"output of {case.id} ({case.persona_name})", mask_personal_data(case.output))
+        title = f"output of {case.id} ({case.persona_name})"
+        item.add_report_section("call", mask_personal_data(title), mask_personal_data(case.output))

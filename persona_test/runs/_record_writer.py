@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import math
+import operator
 import os
 import re
 import time
@@ -34,6 +35,7 @@ _OPTIONAL = {
     for field in dataclasses.fields(CaseResult)
     if field.name not in (*_IDENTITY, *_ALWAYS, "notes", "transcript")
 }
+_optional_values = operator.attrgetter(*_OPTIONAL)
 # How each of our files starts, in every release.
 _OURS = {
     "summary.json": rb'\{\s*"format": \d+,\s*"complete": (true|false),\s*"passed"',
@@ -91,7 +93,8 @@ class RecordWriter:
 def case_line(check: Check, case: CaseResult) -> str:
     """A case's line of cases.jsonl, with secrets masked."""
     fields = {name: getattr(case, name) for name in _ALWAYS}
-    fields |= {name: value for name, default in _OPTIONAL.items() if (value := getattr(case, name)) != default}
+    optional = zip(_OPTIONAL.items(), _optional_values(case), strict=True)
+    fields |= {name: value for (name, default), value in optional if value != default}
     fields["transcript"] = _shortened(case.transcript)
     if case.sent.system_prompts[:1] == [first_text(case.transcript)]:
         fields["sent"] = dataclasses.replace(case.sent, system_prompts=["", *case.sent.system_prompts[1:]])

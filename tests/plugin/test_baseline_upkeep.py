@@ -158,5 +158,7 @@ def test_a_green_run_of_many_checks_ends_in_25_lines(project):
     short, whole = ([*project.run(*options).outlines] for options in ((), ("-v",)))
     start = next(at for at, line in enumerate(short) if line.startswith("=") and " persona-test " in line)
     assert len(short) - start <= 25
-    assert next(filter(None, short[start + 1 :])) == "4 gates passed. 32 checks: 4 gated, 28 only measured."
+    assert next(filter(None, short[start + 1 :])) == (
+        "4 gates passed. 32 checks: 4 pass, 28 reported without a gate. Nothing was compared with a baseline."
+    )
     assert sum(line.startswith("d.check") for line in whole) == 8

@@ -57,7 +57,7 @@ def test_fixtures_parametrize_and_classes_work_beside_it(project):
 def test_the_printed_command_reruns_one_case_as_a_plain_assert(project):
     project.write(TWO_CHECKS)
     result = project.run("--persona-seed=3")
-    result.stdout.fnmatch_lines(["Worst personas: p1 0.00*", "  p1-q0 (p1, Person 1) fail: assert 1 < 1"])
+    result.stdout.fnmatch_lines(["Worst personas: p1 0.00*", "Failures by cause:", "* cases: assert … < …*"])
     record = project.summary()
     command = next(line for line in result.outlines if "--persona-case" in line)
     assert "--persona-seed=3" in command
