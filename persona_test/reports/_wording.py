@@ -133,14 +133,15 @@ def score_meaning(check: CheckEntry) -> str:
         return ""
     counts = check["counts"]
     cases = count(sum(counts.values()) - counts.get("skipped", 0), "case")
-    averaged = "" if check["over"] == "cases" else ", averaged over personas (or over the groups that they form)"
+    cluster = "persona" if check["units"] == len(check["personas"]) else "cluster"
+    averaged = "" if check["over"] == "cases" else f", averaged over {count(check['units'], cluster)}"
     if analysis := check.get("scored_by"):
         counted = f"The analysis {analysis} computes the score from its {cases} together."
     elif check["definition"].get("graded"):
         counted = f"The score is the mean of the grades, from 0 to 1, of its {cases}{averaged}."
     else:
         counted = f"The score is the fraction of its {cases} that passed{averaged}."
-    sample = {"cases": "cases", "personas": "personas", "both": "personas and questions"}[check["over"]]
+    sample = {"cases": "cases", "personas": f"{cluster}s", "both": f"{cluster}s and questions"}[check["over"]]
     bounds = f"{decimal(check['low'])} and {decimal(check['high'])}"
     return f"{counted} With 95% confidence, the score over all {sample} like these lies between {bounds}."
 

@@ -79,6 +79,7 @@ class SavedCheck:
 
     @property
     def version(self) -> str:
+        """A digest of all that a gate reads. Replies and prompts are no part of it."""
         signs = [self.vital_signs] if self.vital_signs else []
         return digest(sorted(self.scores.items()), self.judges, *signs)[:10]
 
@@ -86,8 +87,8 @@ class SavedCheck:
         """For new keys, the score of the missing cases that they replace: of the same id, or else the same content."""
         gone: dict[Hashable, list[float]] = defaultdict(list)
         for persona, case_id, content in self.scores.keys() - keys:
-            for likeness in ((persona, case_id), content):
-                gone[likeness].append(self.scores[persona, case_id, content])
+            for match in ((persona, case_id), content):
+                gone[match].append(self.scores[persona, case_id, content])
         found = ((key, gone.get(key[:2]) or gone.get(key[2])) for key in keys - self.scores.keys())
         return {key: fmean(scores) for key, scores in found if scores}
 
@@ -143,7 +144,7 @@ def _start_of(reply: str) -> str:
 
 
 class Acceptance(NamedTuple):
-    """Somebody chose to replace one version of a check's scores by another, or by "" to remove the check."""
+    """A decision to replace one version of a check's scores by another, or by "" to remove the check."""
 
     label: str
     old: str
@@ -159,20 +160,22 @@ class Baseline:
 
     def find(self, check: Check | SavedCheck, others: Sequence[Check | SavedCheck]) -> SavedCheck | None:
         """A check is followed to a new file or function name, unless another of the run's checks is a closer match."""
-        rivals = [other for other in others if (other.name, other.variant) == (check.name, check.variant)]
-        namesakes = [saved for saved in self.checks if (saved.name, saved.variant) == (check.name, check.variant)]
-        for saved in namesakes:
+        running = [other for other in others if (other.name, other.variant) == (check.name, check.variant)]
+        same_name = [saved for saved in self.checks if (saved.name, saved.variant) == (check.name, check.variant)]
+        for saved in same_name:
             if (saved.file, saved.test) == (check.file, check.test):
                 return saved
-        free = [saved for saved in namesakes if all((saved.file, saved.test) != (r.file, r.test) for r in rivals)]
+        free = [saved for saved in same_name if all((saved.file, saved.test) != (r.file, r.test) for r in running)]
         moved = [saved for saved in free if saved.test == check.test] or free
         return moved[0] if len(moved) == 1 else None
 
     def missing_from(self, checks: Sequence[Check | SavedCheck]) -> list[SavedCheck]:
+        """The saved checks that match none of these."""
         found = {id(self.find(check, checks)) for check in checks}
         return [saved for saved in self.checks if id(saved) not in found]
 
     def accepts(self, old: SavedCheck, new: SavedCheck | None) -> bool:
+        """Whether the file says that this change, or with None this removal, was accepted."""
         return Acceptance(old.label, old.version, new.version if new else "") in self.accepted
 
     def to_text(self) -> str:

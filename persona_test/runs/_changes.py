@@ -35,7 +35,8 @@ class Sent:
         """None if no call was seen, as with an agent that has a client of its own."""
         whole, by_persona = Requests(), defaultdict[str, Requests](Requests)
         for case in sorted(cases, key=lambda case: (case.persona, case.id, case.repeat)):
-            if case.sent.most_sent or case.sent.system_prompts:
+            # An agent's reply that was replayed by its `cache_version` names no model, and shows no prompt.
+            if case.sent.models:
                 whole.update(case.sent)
                 if case.persona in by_persona or len(by_persona) < _MOST_PERSONAS:
                     by_persona[case.persona].update(Requests(system_prompts=case.sent.system_prompts))
@@ -80,7 +81,7 @@ def _model_name(model: str) -> str:
 
 
 def _model_changes(old: Requests, new: Requests) -> Iterator[str]:
-    if old.models != new.models and old.models and new.models:
+    if old.models != new.models:
         yield f"The model went from {', '.join(old.models)} to {', '.join(new.models)}."
     says_more = (old.served_by, new.served_by) != (old.models, new.models)
     if old.served_by != new.served_by and old.served_by and new.served_by and says_more:
@@ -134,7 +135,7 @@ def _prompt_changes(
     owners: dict[_Edit, list[str]] = defaultdict(list)
     for persona in personas:
         if set(old[persona]) != set(new[persona]):
-            for edit in dict.fromkeys(_edits(old[persona], new[persona])):
+            for edit in dict.fromkeys(_persona_edits(old[persona], new[persona])):
                 owners[edit].append(names[persona])
     edits = sorted(owners, key=lambda edit: -len(owners[edit]))
     for edit in edits[:_MOST_EDITS]:
@@ -149,6 +150,20 @@ def _prompt_changes(
             yield f"The order or the spacing of {prompt} changed."
     if len(edits) > _MOST_EDITS:
         yield "The system prompts have further changes. Save a baseline under another name, and compare the two files."
+
+
+def _persona_edits(old: Sequence[str], new: Sequence[str]) -> list[_Edit]:
+    """Where prompts differ from call to call, as with recalled memories, what all of them share matters most."""
+    if max(len(old), len(new)) < MOST_VALUES:
+        return _edits(old, new)
+    left, added = _only_in_all(old, but_not=new), _only_in_all(new, but_not=old)
+    return _edits(left, added) if left or added else _edits(old, new)[:1]
+
+
+def _only_in_all(prompts: Sequence[str], *, but_not: Sequence[str]) -> list[str]:
+    """The sentences that each of `prompts` has, and none of the others."""
+    each, others = [_sentences([prompt]) for prompt in prompts], _sentences(but_not)
+    return [text for text in _sentences(prompts) if text not in others and all(text in own for own in each)]
 
 
 def _edits(old_prompts: Sequence[str], new_prompts: Sequence[str]) -> list[_Edit]:

@@ -62,11 +62,21 @@ class Record:
 
         Yields:
             The id of each case's check, and the case.
+
+        Raises:
+            InputError: If the file is missing or damaged.
         """
         return ((line["check"], case) for line, case in self._read(transcripts=transcripts))
 
     def to_dataframe(self) -> Any:
-        """Make a pandas DataFrame with a row for each case, without transcripts. It needs the `pandas` extra."""
+        """Make a pandas DataFrame with a row for each case, without transcripts.
+
+        Returns:
+            The DataFrame. Each note has a column, such as `notes.mood`.
+
+        Raises:
+            InputError: If the file is missing or damaged, or the `pandas` extra is not installed.
+        """
         rows = [whole_line(line, case) for line, case in self._read(transcripts=False)]
         return (
             require("pandas", extra="pandas")

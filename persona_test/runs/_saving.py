@@ -17,13 +17,14 @@ _ACCEPTANCES_KEPT = 5
 
 
 def refuse_other_files(path: Path) -> None:
+    """Raise `InputError` if saving a baseline here would replace a file of another kind."""
     refuse_to_replace(path, "baseline", lambda file: bool(load_baseline(file)))
 
 
 def save_baseline(
     results: RunResults, path: Path, *, gated_on: Path | None, is_gone: Callable[[SavedCheck], bool]
 ) -> None:
-    """`is_gone` tells a check of the file that no longer exists from one that this run only left out."""
+    """Save all checks. `is_gone` tells a check of the file that no longer exists from one that was left out."""
     refuse_other_files(path)
     old = load_baseline(path) if path.is_file() and path.stat().st_size else Baseline([])
     checks = _scores_of(results.checks, results.pending)

@@ -78,11 +78,13 @@ class Failures(TypedDict):
 
     count: int
     allowed: int
-    # The upper 95% bound on the share of such cases that fail.
+    # The upper 95% bound on the fraction of such cases that fail.
     rate_at_most: float
 
 
 class FigureEntry(TypedDict):
+    """A metric, with the fields of `Figure`."""
+
     name: str
     value: float | None
     low: float | None
@@ -94,6 +96,8 @@ class FigureEntry(TypedDict):
 
 
 class ExhibitEntry(TypedDict):
+    """A chart or a table, with the fields of `Exhibit`."""
+
     kind: ExhibitKind
     title: str
     # Shaped by `kind`, as `Exhibit` describes.
@@ -102,6 +106,8 @@ class ExhibitEntry(TypedDict):
 
 
 class Scored(TypedDict):
+    """What a check and a roll-up both have."""
+
     # The dotted name, and the model under test.
     name: str
     model: str | None
@@ -120,6 +126,8 @@ class RollupFields(Scored):
 
 
 class RollupEntry(RollupFields):
+    """The mean of the checks under one dotted name."""
+
     rollup: Literal[True]
 
 
@@ -131,7 +139,7 @@ class CheckFields(Scored):
     reasons: list[str]
     # Sentences on how its calls differ from the baseline's. None if the calls of either side were not seen.
     changes: list[str] | None
-    # Sentences to read with the score.
+    # Notes to read with the score.
     remarks: list[str]
     # Whether the score can be believed, and a sentence that says why.
     trust: Trust
@@ -158,6 +166,7 @@ class CheckFields(Scored):
     case_mean: float | None
     spread: float | None
     personas: dict[str, float]
+    # Its references. The name of this field is part of the format.
     baselines: list[ReferenceScore]
     # The names of the `baselines` that score higher than the agent.
     under: list[str]
@@ -179,6 +188,8 @@ class CheckFields(Scored):
 
 
 class CheckEntry(CheckFields):
+    """One check on one model."""
+
     rollup: Literal[False]
 
 
@@ -202,6 +213,8 @@ class StoredPolicy(TypedDict):
 
 
 class RunSettings(TypedDict):
+    """How the run was set up."""
+
     models: list[str]
     # None if nothing was judged.
     judge: str | None

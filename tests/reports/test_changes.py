@@ -92,10 +92,19 @@ def test_a_change_deep_in_a_long_line_is_quoted():
     assert "trusts strangers" in sentence and "fears strangers" in sentence and len(sentence) < 250
 
 
+def test_recalled_memories_do_not_hide_the_line_that_left():
+    def recalling(rule, day):
+        return [cases_of(f"You are Ann.\n{rule}\nOn day {day + at} it rained.")[0] for at in range(9)]
+
+    changes = changes_since(Sent.of(recalling("Keep the secret.", 0)), recalling("", 100))
+    assert changes == ['This line left the system prompt: "Keep the secret."']
+
+
 def test_nothing_is_claimed_about_calls_that_were_not_seen():
     unseen = [CaseResult(id="q", persona="ann", unit="", outcome="pass", score=1.0)]
     assert changes_since(Sent.of(cases_of()), unseen) is None
     assert changes_since(Sent.of(unseen), cases_of()) is None
+    assert changes_since(Sent.of(cases_of()), cases_of("", model="")) is None
 
 
 def test_secrets_and_personal_data_are_masked(monkeypatch):
