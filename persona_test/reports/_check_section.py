@@ -26,19 +26,22 @@ def check_section(
         figure(class_=chart["kind"], data_chart=index)[figcaption[chart["title"], small[chart["remark"]]]]
         for index, chart in enumerate(check["exhibits"], first_chart)
     ]
+    # An analysis that starts with a table has ranked its findings there.
+    leading = sum(chart["kind"] == "table" for chart in check["exhibits"][:1])
     title, is_open = links.labels[check["id"]], bool(frames) or check["verdict"] not in GREEN
     bounds = muted(f"({interval(check)})") if interval(check) else None
     return details(".card.check", id=links.anchor_of(check), data_rerun=check["rerun"], open=is_open)[
-        summary[h3[title], badge(check["verdict"]), span(".nowrap")[b[decimal(check["score"])], " ", bounds]],
+        summary[h3[title], " ", badge(check["verdict"]), " ", span(".nowrap")[b[decimal(check["score"])], " ", bounds]],
         [p(".description")[paragraph] for paragraph in description_of(check)],
         [p[reason] for reason in check["reasons"]],
         p(".muted")[score_meaning(check)],
         [note(text) for text in (check["accepted"], *check["remarks"]) if text],
         p(".muted")[b[_SCORED_BY[check["trust"]]], " ", check["trust_evidence"]],
+        frames[:leading],
         facts(_facts(check)),
         [p(".chips")[span[name], own] for name, own in _case_links(check, links, outcomes, persona_names) if own],
         _metrics(title, check["figures"]) if check["figures"] else None,
-        div(".charts")[frames],
+        div(".charts")[frames[leading:]],
     ]
 
 

@@ -108,7 +108,9 @@ def _history(history: Sequence[Trend], *, first_chart: int) -> Node:
 def _heat_map_frames(heat_maps: Sequence[HeatMap]) -> Node:
     def frame(place: int, heat_map: HeatMap) -> Element:
         total, shown = heat_map["total"], len(heat_map["personas"])
-        caption = count(total, "persona") + (f", of which the first {shown:,} are shown" if shown < total else "")
+        caption = count(total, "persona") + (
+            f", of which {shown:,} are shown, the lowest first" if shown < total else ""
+        )
         return h.figure(".card", data_heat_map=place)[h.figcaption[caption]]
 
     hint = h.p(".muted")["Each persona's score in each check, lowest first. Pick a cell to see its cases."]

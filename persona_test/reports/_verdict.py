@@ -67,13 +67,13 @@ def conclusion_of(summary: Summary) -> Conclusion:
     if len(uncompared) == len(checks):
         detail += " Nothing was compared with a baseline."
     doubtful = any(check["under"] or check["trust"] == "untested" for check in passed)
-    if len(passed) < len(checks) or uncompared or doubtful or any(map(_is_study, checks)) or summary["warnings"]:
+    if len(passed) < len(checks) or uncompared or doubtful or any(map(is_study, checks)) or summary["warnings"]:
         return Conclusion("partial", f"{count(len(passed), 'gate')} passed", detail)
     return Conclusion("pass", "Ready to ship", "Every check passed, and was compared with the baseline.")
 
 
-def _is_study(check: CheckEntry) -> bool:
-    """It compares agents with the respondents of a survey, where there is nothing to ship."""
+def is_study(check: CheckEntry) -> bool:
+    """Whether it compares agents with the respondents of a survey. Such a run has findings, and nothing to ship."""
     return any(each["class"].startswith("persona_test.surveys.") for each in check["definition"].get("analyses", ()))
 
 

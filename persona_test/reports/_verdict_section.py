@@ -12,6 +12,7 @@ from persona_test.reports._verdict import (
     changes_behind,
     changes_of,
     conclusion_of,
+    is_study,
     notices,
 )
 from persona_test.reports._wording import VERDICTS, count, run_facts
@@ -38,6 +39,12 @@ def verdict_section(summary: Summary, failures: Mapping[str, Failures], links: L
         p(".lead")[conclusion.detail],
         div("#changes")[h2[CHANGES_TITLE], ul[[li[change] for change in changes]]] if changes else None,
         ul(".blockers")[blockers] if blockers else None,
+        [
+            p(".note")[links.to_check(check), ": ", text]
+            for check in checks
+            if is_study(check)
+            for text in check["remarks"]
+        ],
         dl(".green")[list(_green_checks(checks, links))],
         [note(notice) for notice in (*notices(summary), *summary["saved"])],
         facts(run_facts(summary)),
@@ -57,6 +64,7 @@ def causes_section(summary: Summary, failures: Mapping[str, Failures], links: Li
             td[badge(check["verdict"]), " ", links.to_check(check)],
             td[
                 turn.reply or turn.why,
+                small[turn.why] if turn.reply and turn.why != example.cause else None,
                 small[a(href=links.to_case(check, case))[example.place]],
             ],
         ]

@@ -171,6 +171,15 @@ def test_history_plots_each_check_over_records_and_baselines(open_report, tmp_pa
     assert set(page.locator("#history .ticks").all_text_contents()) == {"00.51"}
 
 
+def test_a_study_leads_with_its_largest_fault(open_report):
+    definition = {"analyses": [{"class": "persona_test.surveys.AgainstPeople", "fields": {}}]}
+    table = {"kind": "table", "title": "Findings", "remark": "", "data": {"columns": ["Finding"], "rows": [["Bias"]]}}
+    entry = check(definition=definition, remarks=["The largest difference is a bias."], exhibits=[table])
+    page = open_report(summary(entry), viewport={"width": 375, "height": 700})
+    expect(page.locator("#verdict").get_by_text("The largest difference is a bias.")).to_be_in_viewport()
+    assert page.locator("figure").bounding_box()["y"] < page.locator(".check .facts").bounding_box()["y"]
+
+
 def test_an_odd_chart_and_an_unfinished_check_leave_the_rest_readable(open_report):
     exhibits = [{"kind": kind, "title": "Odd", "data": {}, "remark": ""} for kind in ("bars", "matrix")]
     page = open_report(summary(check("voice.warmth", exhibits=exhibits), complete=False), CASES)

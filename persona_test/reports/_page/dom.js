@@ -45,7 +45,12 @@ function table(name, columns, rows) {
     {},
     columns.map((column) => element("th", { scope: "col" }, shown(column))),
   );
-  const cell = (value, column) => element(column ? "td" : "th", column ? {} : { scope: "row" }, value instanceof Node ? value : shown(value));
+  const cell = (value, column) => {
+    const content = value instanceof Node ? value : shown(value);
+    // A number and its interval stay on one line.
+    const attributes = content.length <= 30 ? { class: "nowrap" } : {};
+    return column ? element("td", attributes, content) : element("th", { scope: "row" }, content);
+  };
   const body = rows.map((row) => element("tr", {}, row.map(cell)));
   const grid = element("table", {}, element("thead", {}, head), element("tbody", {}, body));
   return element("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": name }, grid);
