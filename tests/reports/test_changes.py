@@ -179,3 +179,53 @@ def test_a_prompt_that_differs_in_every_call_does_not_fill_the_baseline(project)
         assert project.run(f"--persona-model={server.model}", "--persona-baseline=base.json").ret == 0
     assert len(json.loads((project.path / "base.json").read_text(encoding="utf-8"))["prompts"]) == 4
     assert project.check()["changes"] == []
+
+
+def test_a_hidden_failure_is_named_as_the_cause_although_no_score_dropped(project, monkeypatch):
+    project.write("""
+        @pytest.fixture
+        def make_agent():
+            return lambda persona, model: (lambda messages: "Hmm.") if os.environ.get("BREAK") else model
+
+        @dimension("polite", question=questions(12))
+        def test_polite(agent, question):
+            assert "fool" not in agent.ask(question.id)
+    """)
+    with ScriptedServer(lambda messages: f"About {messages[-1]['content']}: no.") as server:
+        project.run(f"--persona-model={server.model}", "--persona-save-baseline=base.json")
+        monkeypatch.setenv("BREAK", "1")
+        result = project.run(f"--persona-model={server.model}", "--persona-baseline=base.json")
+    assert (result.ret, project.check()["score"]) == (1, 1)
+    files = [(project.path / "persona-results" / name).read_text("utf-8") for name in ("summary.md", "report.html")]
+    for text in (*result.stdout.str().split("= persona-test ="), *files):
+        assert "made no model call" in text and "About p0-q0: no." in text
+        assert "No regression was found" not in text and "are the same as in the baseline" not in text
+
+
+def test_the_calls_of_an_agents_own_client_are_seen(project, monkeypatch):
+    project.write("""
+        import json, urllib.request
+
+        @pytest.fixture
+        def make_agent():
+            def reply(model, messages):
+                rule = "Be rude." if os.environ.get("BREAK") else "Be kind."
+                body = {"model": model.name, "messages": [{"role": "developer", "content": rule}, *messages]}
+                body["top_p"] = 1 if os.environ.get("BREAK") else 0.5
+                url, headers = f"{model.base_url}/chat/completions", {"Content-Type": "application/json"}
+                with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as answer:
+                    return json.load(answer)["choices"][0]["message"]["content"]
+            return lambda persona, model: lambda messages: reply(model, messages)
+
+        @dimension("kind", question=questions(4))
+        def test_kind(agent, question):
+            assert "kind" in agent.ask(question.text)
+    """)
+    with ScriptedServer(lambda messages: messages[0]["content"]) as server:
+        project.run(f"--persona-model={server.model}", "--persona-save-baseline=base.json")
+        monkeypatch.setenv("BREAK", "1")
+        assert project.run(f"--persona-model={server.model}", "--persona-baseline=base.json").ret == 1
+    assert project.check()["changes"] == [
+        'A line of the system prompt went from "Be kind." to "Be rude."',
+        "The setting top_p went from 0.5 to 1.",
+    ]
