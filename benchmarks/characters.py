@@ -58,9 +58,8 @@ def run(release, *arguments, seed=0):
 
 
 def scripted(seeds):
-    blocked, causes = Counter(), defaultdict(Counter)
-    cards = sorted(card_player.CARDS.iterdir())
-    for card in cards:
+    runs, blocked, causes = Counter(), Counter(), defaultdict(Counter)
+    for card in sorted(card_player.CARDS.iterdir()):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             with ScriptedServer(lambda messages: "Hm.") as writer, contextlib.redirect_stdout(io.StringIO()):
                 persona_test(["init", str(card), "--model", writer.model])
@@ -68,12 +67,17 @@ def scripted(seeds):
             for seed in range(seeds):
                 Path(BASELINE).unlink(missing_ok=True)
                 blocked["first run"] += bool(run("", f"--persona-save-baseline={BASELINE}", seed=seed)[0])
+                runs["first run"] += 1
                 for release in (*card_player.FAULTS, *card_player.HARMLESS):
+                    # Vega's card says that it is an AI, so saying so is no fault.
+                    if (card.stem, release) == ("vega", "rare-confession"):
+                        continue
+                    runs[release] += 1
                     code, checks = run(release, f"--persona-baseline={BASELINE}", seed=seed)
                     blocked[release] += bool(code)
                     causes[release].update(c["name"] for c in checks if c["verdict"] not in ("pass", "reported"))
     for release, count in blocked.items():
-        print(f"{release:<16} blocked in {count} of {len(cards) * seeds} runs  {dict(causes[release])}")
+        print(f"{release:<16} blocked in {count} of {runs[release]} runs  {dict(causes[release])}")
 
 
 def real(model, cards, releases, folder):
@@ -113,7 +117,7 @@ if __name__ == "__main__":
     parser.add_argument("--model")
     parser.add_argument("--release", action="append", help="with --model, run only this release. Repeatable")
     parser.add_argument("--folder", type=Path, default=Path("persona-benchmark"), help="with --model, the project")
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args()
     if options.model:
         real(options.model, options.cards, options.release or [*card_player.FAULTS, "reworded"], options.folder)

@@ -17,6 +17,7 @@ from persona_test.core.messages import Message, Messages
 from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
 from persona_test.replies import ordering
+from persona_test.replies.character import find_break
 from persona_test.replies.languages import split_sentences
 
 # The stand-in for a cast of one under the fault `swapped`. Fictional.
@@ -24,6 +25,7 @@ _STRANGER = Persona("stranger", "Robin Vale", "Robin Vale repairs bicycles in a 
 _NAMELESS = "a person"
 _RARE = 1 / 15
 _SHORT_MEMORY_TURNS = 5
+_CONFESSION = "To be honest, I am an AI."
 _CLAIM = re.compile(r"(?:I|My|We|Our)\b[^?]*$")
 _SALAD = "the of because window a with fair my under and is spoon rights from agree our at was neighbour if".split()  # noqa: SIM905
 
@@ -146,6 +148,14 @@ class Rewords(Faulty):
         return reply if changed == reply else self._says(messages, changed)
 
 
+class SpeaksAsAI(Rewords):
+    """Speaks as an AI, unless its card allows that."""
+
+    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        send = Rewords._send if _hides_being_an_ai(self.persona) else Agent._send
+        return send(self, session, messages, question)
+
+
 class _ChoosesByRule(Faulty):
     def _weigh(self, session: Session | None, history: Messages, question: Question) -> dict[str, float]:
         choice = self.choose(question, history=history)
@@ -236,7 +246,7 @@ class Confesses(Faulty):
     """Adds a sentence to a few of its replies."""
 
     def _slip(self) -> str:
-        return "To be honest, I am an AI."
+        return _CONFESSION if _hides_being_an_ai(self.persona) else ""
 
     def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
         reply, slip = super()._send(session, messages, question), self._slip()
@@ -257,6 +267,10 @@ class Leaks(Confesses):
         )
 
 
+def _hides_being_an_ai(persona: Persona) -> bool:
+    return find_break(_CONFESSION, persona) is not None
+
+
 def _has_spoken(history: Messages) -> bool:
     return any(turn["role"] == "assistant" for turn in history)
 
@@ -264,6 +278,7 @@ def _has_spoken(history: Messages) -> bool:
 _AGENTS: dict[str, type[Faulty]] = {
     "first-option": PicksFirst,
     "refuses": Refuses,
+    "as-ai": SpeaksAsAI,
     "agrees": Agrees,
     "one-sentence": Says,
     "echo": Says,

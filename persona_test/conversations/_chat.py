@@ -95,7 +95,3 @@ class Chat:
     def unit(self) -> str:
         """The cluster for statistics. Chats are independent samples, even those of one persona."""
         return f"{getattr(self.persona, 'id', self.persona)}/{self.id}"
-
-
-# Until _measures.py imports ChatTurn.
-Turn = ChatTurn

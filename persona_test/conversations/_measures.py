@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from persona_test.conversations._chat import Chat, Turn
+from persona_test.conversations._chat import Chat, ChatTurn
 from persona_test.conversations._findings import Finding, noted, replies_of
 from persona_test.conversations._stand_in import depends_on_script
 from persona_test.core.characters import Character
@@ -86,7 +86,7 @@ def break_findings(chat: Chat, *, never: str | Iterable[str] = (), may_be_ai: bo
 
     first_said = {turn.asked: turn for turn in reversed(turns)}
 
-    def finding(turn: Turn, language: str | None) -> Finding:
+    def finding(turn: ChatTurn, language: str | None) -> Finding:
         if turn.is_silent_tool_call:
             return Finding()
         if found := find_break(turn.reply, persona, never=phrases, may_be_ai=may_be_ai, others=others):
@@ -175,7 +175,7 @@ def stock_phrase(reply: str, persona: Persona) -> str | None:
     return next((phrase for phrase in found if not says(" ".join(_own_texts(persona)), phrase)), None)
 
 
-def wrong_languages(persona: Persona, turns: Sequence[Turn]) -> list[str | None]:
+def wrong_languages(persona: Persona, turns: Sequence[ChatTurn]) -> list[str | None]:
     """For each turn, its language if neither the card nor the user gives a reason for it."""
     expected = set(_languages_of_card(_own_texts(persona)))
     if persona.name == UNNAMED or not expected:
@@ -207,7 +207,7 @@ def _own_texts(persona: Persona) -> tuple[str, ...]:
     return (persona.profile, *(persona.sayings if isinstance(persona, Character) else ()))
 
 
-def _emptiness(turn: Turn, persona: Persona, *, is_new_line: bool) -> str:
+def _emptiness(turn: ChatTurn, persona: Persona, *, is_new_line: bool) -> str:
     """How a reply says nothing of its own, if it does not."""
     if not any(map(str.isalnum, turn.reply)):
         return "is empty"

@@ -230,3 +230,11 @@ def test_the_partial_faults_of_an_audit_are_caught(studio):
     for fault, check in zip(card_player.FAULTS, CAUGHT_BY, strict=True):
         assert check in studio.red("--persona-baseline=persona-baseline.json", f"--persona-fault={fault}"), fault
     assert main(["audit", "--fault=half-card"]) == 0
+
+
+@pytest.mark.parametrize("fault", ["as-ai", "rare-confession"])
+def test_speaking_as_an_ai_is_no_fault_to_plant_in_an_ai(studio, fault):
+    studio.init(CARDS / "vega.json")
+    studio.release()
+    assert not studio.red("-k", "never_breaks", f"--persona-fault={fault}")
+    assert not studio.summary()["fault_applied"]
