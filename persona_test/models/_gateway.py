@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextvars
 import itertools
 import json
 import os
 import re
+import socketserver
+import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
 from typing import Any
+from urllib.parse import urlsplit
 
 from persona_test.core.context import CaseContext, active_case
 from persona_test.core.errors import InputError, ModelError, PersonaTestError, PromptTooLong, RequestRejected
@@ -19,11 +24,12 @@ from persona_test.core.seeding import digest
 from persona_test.models import _apis
 from persona_test.models._apis import CHAT, ClientRequest, RawResponse, UnsupportedApi, error_response
 from persona_test.models._backend import NotCached
-from persona_test.models._call import Caller, CallOptions, RunState
-from persona_test.models._loopback import Incoming, LoopbackServer
+from persona_test.models._call import Caller, PendingCall, RunState
 from persona_test.models._model import Model
 from persona_test.models.remote import RemoteBackend, http_response_in, import_litellm
 
+_MOST_REQUEST_BYTES = 64 * 2**20
+_POLL_SECONDS = 0.02
 # Anthropic's client adds a /v1 of its own.
 _PATH = re.compile(r"/(?P<model>\w+)-(?P<case>\d+)(?:/v1)+/(?P<api>.*?)/*")
 # These are about the connection to the gateway, or hold the client's key in place of ours.
@@ -32,6 +38,10 @@ _NOT_FORWARDED = re.compile(
     r"|authorization|(x-)?api-key",
     re.IGNORECASE,
 )
+
+
+class _UnknownModel(RequestRejected):
+    """A client named another model, and the route has no server or provider to ask for it."""
 
 
 class Gateway:
@@ -49,7 +59,7 @@ class Gateway:
         self._bound: weakref.WeakValueDictionary[str, Model] = weakref.WeakValueDictionary()
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
-        self._server = LoopbackServer(self._respond)
+        self._server = _Server(self._respond)
         # Whether a request came for a model that has settings for the whole run, which it did not get.
         self.ignored_settings = False
 
@@ -68,18 +78,19 @@ class Gateway:
 
     def close(self) -> None:
         """Stop the server."""
-        self._server.close()
+        self._server.shutdown()
+        self._server.server_close()
 
     def _url(self, path: str) -> str:
         return f"http://127.0.0.1:{self._server.server_address[1]}/{path}/v1"
 
-    def _respond(self, incoming: Incoming) -> RawResponse:
-        match = _PATH.fullmatch(incoming.path)
+    def _respond(self, incoming: _Handler) -> RawResponse:
+        match = _PATH.fullmatch(urlsplit(incoming.path).path)
         if not match or match["model"] not in self._unbound:
             return error_response(404, "No model has this address. Use model.base_url as it is.", "not_found")
         address, api = f"{match['model']}-{match['case']}", match["api"]
         model = self._bound.get(address) or self._unbound[match["model"]]
-        if incoming.method != "POST":
+        if incoming.command != "POST":
             models = {"object": "list", "data": [{"id": model.name, "object": "model"}]}
             listing = RawResponse(200, _apis.JSON, json.dumps(models))
             return listing if api == "models" else error_response(404, "There is nothing to GET here.", "not_found")
@@ -90,46 +101,41 @@ class Gateway:
                     raise InputError(f"model.base_url does not serve /{api[:80]}, only /{', /'.join(_apis.APIS)}.")
                 headers = {name: text for name, text in incoming.headers.items() if not _NOT_FORWARDED.fullmatch(name)}
                 request = _apis.read_request(api, incoming.read_body(), headers, _apis.Relay(incoming.write_stream))
-                return self._answer(request, model, case, address)
+                return self._answer(request, model, case, self._url(address))
             except Exception as error:
                 failure = error if isinstance(error, PersonaTestError) else ModelError(redact(f"{error!r}"))
                 model.record_failure(failure, request.messages if request else (), case)
                 return _apis.response_of(failure) or _as_response(failure)
 
-    def _answer(self, request: ClientRequest, model: Model, case: CaseContext, address: str) -> RawResponse:
+    def _answer(self, request: ClientRequest, model: Model, case: CaseContext, base_url: str) -> RawResponse:
         self.ignored_settings |= bool(model.chosen_settings)
-        caller = self._route(request, model)
-        is_translatable = request.api in (_apis.RESPONSES, _apis.MESSAGES)
         try:
-            if caller is None:
-                message = f"There is no model {request.body['model']!r} beside {model.name}. Send model=model.name."
-                error = NotCached(message) if self._run.cache.mode == "replay" else RequestRejected(message)
-                raise _apis.with_response(error, error_response(404, message, "model_not_found"))
-            return _forward(request, caller, CallOptions(case=case, role=model.role))
-        except UnsupportedApi:
-            if not is_translatable:
-                raise
-        except NotCached:
-            if caller and is_translatable:
-                # The run that filled the cache may have translated it.
-                with suppress(InputError):
-                    return _translate(request, model.name, self._url(address))
-            elif request.api == CHAT and (response := _from_earlier_release(request, model, case)):
+            return _forward(
+                request, self._route(request, model), PendingCall(case=case, role=model.role, request=request)
+            )
+        except (UnsupportedApi, NotCached, _UnknownModel) as error:
+            # After a miss in a replay, the run that filled the cache may have translated the request.
+            if request.api in (_apis.RESPONSES, _apis.MESSAGES) and not isinstance(error, _UnknownModel):
+                return _translate(request, model.name, base_url)
+            is_replay = request.api == CHAT and self._run.cache.mode == "replay"
+            if is_replay and (response := _from_earlier_release(request, model, case)):
                 return response
             raise
-        return _translate(request, model.name, self._url(address))
 
-    def _route(self, request: ClientRequest, model: Model) -> Caller | None:
+    def _route(self, request: ClientRequest, model: Model) -> Caller:
         name = request.body.get("model")
         # The OpenAI Agents SDK removes this prefix from a name.
         if name in (model.name, model.name.removeprefix("openai/")):
             if model.role == "model":
                 self._run.asked.add(model.name)
             return model.caller
-        return self._caller_for(model.caller, str(name)) if name else model.caller
+        if caller := self._caller_for(model.caller, str(name)) if name else model.caller:
+            return caller
+        message = f"There is no model {name!r} beside {model.name}. Send model=model.name."
+        raise _apis.with_response(_UnknownModel(message), error_response(404, message, "model_not_found"))
 
 
-def _forward(request: ClientRequest, caller: Caller, options: CallOptions) -> RawResponse:
+def _forward(request: ClientRequest, caller: Caller, call: PendingCall) -> RawResponse:
     body, backend = request.body, caller.backend
     if not isinstance(backend, RemoteBackend):
         if request.api != CHAT:
@@ -137,20 +143,20 @@ def _forward(request: ClientRequest, caller: Caller, options: CallOptions) -> Ra
         if request.settings.get("n", 1) != 1 or request.settings.get("logprobs"):
             raise InputError(f"{caller.name} gives one choice and no log-probabilities. Leave out `n` and `logprobs`.")
         # A local model has a default limit, and that one is ours.
-        options.allow_cut_off = bool(request.limit) or not backend.in_process
+        call.allow_cut_off = bool(request.limit) or not backend.in_process
     decisive = {name: value for name, value in body.items() if name not in _apis.BOOKKEEPING_FIELDS}
     betas = sorted(text for name, text in request.headers.items() if name.lower().endswith("-beta"))
-    reply, entry = caller.reply(request, digest("client", request.api, decisive, betas), options)
+    entry = caller.reply(call, digest("client", request.api, decisive, betas))
     # A batch, and a server that cannot stream, answer a request for a stream with one document.
     if entry.response is None or (request.api == CHAT and body.get("stream") and entry.response.text.startswith("{")):
-        return _apis.write_response(caller.name, request, reply)
+        return _apis.write_response(caller.name, request, entry.value.as_reply(call.text))
     return entry.response
 
 
 def _translate(request: ClientRequest, name: str, base_url: str) -> RawResponse:
     """litellm sends the request to this gateway again as a chat completion, which is cached and recorded there."""
     if request.body.get("previous_response_id") or request.body.get("conversation"):
-        raise InputError(f"{name} has no Responses API, so it keeps no history. Send the whole input in each request.")
+        raise InputError(f"This needs a Responses API at {name}, or its cached reply. Send the whole input instead.")
     litellm = import_litellm()
     options = {**request.body, "model": f"hosted_vllm/{request.body.get('model') or name}", "api_base": base_url}
     options |= {"api_key": "unused", "max_retries": 0, "timeout": 3600}
@@ -160,9 +166,8 @@ def _translate(request: ClientRequest, name: str, base_url: str) -> RawResponse:
         else:
             result = litellm.anthropic.messages.create(**options)
         if not request.body.get("stream"):
-            return RawResponse(
-                200, _apis.JSON, json.dumps(result) if isinstance(result, dict) else result.model_dump_json()
-            )
+            text = json.dumps(result) if isinstance(result, dict) else result.model_dump_json()
+            return RawResponse(200, _apis.JSON, text)
         events = []
         for event in result:
             events.append(event if isinstance(event, bytes) else _as_event(event.model_dump_json(exclude_none=True)))
@@ -203,3 +208,101 @@ def _exempt_from_proxy() -> None:
         hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
         if {"127.0.0.1", "*"}.isdisjoint(host.strip() for host in hosts.split(",")):
             os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{hosts},127.0.0.1".lstrip(",")
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    """A thread for each connection. Calls block, so an event loop would hand each to a thread, which is slower.
+
+    `respond` returns the whole response, including the part that it has streamed.
+    """
+
+    daemon_threads = True
+    request_queue_size = 4096
+
+    def __init__(self, respond: Callable[[_Handler], RawResponse]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.respond = respond
+        threading.Thread(target=self.serve_forever, args=(_POLL_SECONDS,), name="persona-gateway", daemon=True).start()
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        """Where threads inherit a context, this one's is that of the case that happened to start the server."""
+        contextvars.Context().run(super().finish_request, request, client_address)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client may hang up at any time."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    # A client that is never closed keeps its thread only this long.
+    timeout = 60
+
+    def do_POST(self) -> None:
+        self._unread, self._streamed = self._pieces(), 0
+        response = self.server.respond(self)
+        # Until its body is read, a client may be unable to read the answer.
+        for _ in self._unread:
+            pass
+        data = response.text.encode(errors="surrogateescape")
+        if not self._streamed:
+            # The call has had its retries. The clients of OpenAI and Anthropic obey this header.
+            self._send_head(
+                response.status, response.content_type, {"Content-Length": len(data), "x-should-retry": "false"}
+            )
+            self.wfile.write(data)
+        elif response.status == 200:
+            self.write_stream(data[self._streamed :])
+            self.wfile.write(b"0\r\n\r\n")
+        else:
+            # The provider's stream broke, so the client's breaks too.
+            self.close_connection = True
+
+    do_GET = do_POST
+
+    def log_message(self, *arguments: Any) -> None:
+        pass
+
+    def _send_head(self, status: int, content_type: str, headers: Mapping[str, object]) -> None:
+        self.send_response_only(status)
+        for name, value in {"Content-Type": content_type, **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def write_stream(self, data: bytes) -> None:
+        """A client may stop reading. The rest of the stream is still stored, so that a replay has it."""
+        with suppress(OSError):
+            if not self._streamed:
+                self._send_head(200, f"{_apis.EVENT_STREAM}; charset=utf-8", {"Transfer-Encoding": "chunked"})
+            if data:
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+        self._streamed += len(data)
+
+    def read_body(self) -> bytes:
+        data = bytearray()
+        for piece in self._unread:
+            data += piece
+            if len(data) > _MOST_REQUEST_BYTES:
+                raise InputError(f"A request to model.base_url exceeds {_MOST_REQUEST_BYTES >> 20} MiB. Send less.")
+        return bytes(data)
+
+    def _pieces(self) -> Iterator[bytes]:
+        try:
+            if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
+                yield from self._next(int(self.headers.get("Content-Length", 0)))
+                return
+            while size := int(self.rfile.readline(1024).partition(b";")[0], 16):
+                yield from self._next(size)
+                self.rfile.readline(2)
+            while self.rfile.readline(1024).strip():
+                pass
+        except ValueError:
+            self.close_connection = True
+
+    def _next(self, size: int) -> Iterator[bytes]:
+        while size > 0 and (piece := self.rfile.read(min(size, 2**20))):
+            size -= len(piece)
+            yield piece

@@ -13,11 +13,13 @@ from persona_test.core.errors import InputError, ModelError, PersonaTestError
 from persona_test.core.events import FailedCall
 from persona_test.core.messages import Message, Messages, copied
 from persona_test.core.seeding import digest
-from persona_test.models._backend import NotCached, Reply, Request
-from persona_test.models._call import Caller, CallOptions, RunState
+from persona_test.models._backend import Reply, Request
+from persona_test.models._call import Caller, PendingCall, RunState
+from persona_test.models.cache import Entry
 from persona_test.models.options import RESERVED_SETTINGS
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
+_LIMITS = frozenset({"max_tokens", "max_completion_tokens"})
 
 
 class Pool(Protocol):
@@ -78,7 +80,7 @@ class Model:
 
     def __call__(self, messages: Messages, **settings: Any) -> str:
         """The text of `complete(messages, **settings)`."""
-        return self.complete(messages, **settings).text
+        return self._ask(messages, settings.pop("keep", None), settings)[0]
 
     def complete(self, messages: Messages, *, keep: Callable[[Reply], object] | None = None, **settings: Any) -> Reply:
         """Ask the model.
@@ -98,17 +100,8 @@ class Model:
             PromptTooLong: The prompt exceeds the context length.
             InputError: The messages or the settings are invalid.
         """
-        __tracebackhide__ = True
-        case, sent = self._start_call(), []
-        with case.calling():
-            try:
-                sent = _copied(messages)
-                request, options = self._request(sent, settings, case)
-                options.keep = keep
-                return self.caller.reply(request, digest("reply", sent, request.settings), options)[0]
-            except PersonaTestError as error:
-                self.record_failure(error, sent, case)
-                raise
+        text, entry = self._ask(messages, keep, settings)
+        return entry.value.as_reply(text)
 
     def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
         """Score options by log-probability.
@@ -132,7 +125,7 @@ class Model:
         with case.calling():
             try:
                 sent = list(map(_copied, prompts))
-                return self.caller.weigh(sent, list(labels), CallOptions(case=case, role=self.role))
+                return self.caller.weigh(sent, list(labels), case, self.role)
             except PersonaTestError as error:
                 self.record_failure(error, sent[0] if sent else (), case)
                 raise
@@ -192,9 +185,9 @@ class Model:
         settings = {**_DEFAULTS, **self._defaults, **self.chosen_settings, "room": self._pool.reasoning_tokens}
         former_key = None if self.chosen_settings else digest(caller.identity, "remembered", formerly)
         return self._remember(
-            lambda: digest(caller.identity, "remembered", [key_parts, settings], caller.revision()),
+            lambda: digest(caller.identity, "remembered", [key_parts, settings], caller.version.revision()),
             compute,
-            former_key,
+            former_key=former_key,
             refresh=refresh,
             called_model=called_model,
         )
@@ -234,52 +227,95 @@ class Model:
             self._pool.state.asked.add(self.name)
         return self.context()
 
-    def _remember(
-        self, key_of: Callable[[], str], compute: Callable[[], Any], former_key: str | None = None, **options: Any
-    ) -> Any:
-        def compute_json() -> Any:
-            value = compute()
-            try:
-                return json.loads(json.dumps(value, allow_nan=False))
-            except (TypeError, ValueError) as error:
-                raise InputError(f"model.remember keeps only JSON values: {error}.") from None
-
-        case = self.context()
-        try:
-            value = self.caller.remember(key_of, compute_json, CallOptions(case=case, role=self.role), **options)
-        except ModelError as error:
-            if isinstance(error, NotCached) and former_key and (entry := self._pool.state.cache.get(former_key)):
-                return entry.value
-            if not any(getattr(event, "error", None) is error for event in case.events):
-                self.record_failure(error, case=case)
-            raise
-        return copy.deepcopy(value)
-
-    def _request(self, messages: Messages, own: Mapping[str, object], case: CaseContext) -> tuple[Request, CallOptions]:
-        """Merge the settings, and separate ours from those for the back end."""
-        run = self.chosen_settings
+    def _ask(
+        self, messages: Messages, keep: Callable[[Reply], object] | None, own: Mapping[str, object]
+    ) -> tuple[str, Entry]:
+        """Merge the settings, separate ours from those for the back end, and make the call."""
+        __tracebackhide__ = True
+        case, run, sent = self._start_call(), self.chosen_settings, []
         defaults = {**case.defaults, **self._defaults} if self.case and self.role == "model" else self._defaults
         merged = {**_DEFAULTS, **defaults, **run, **own}
         settings: Any = {name: value for name, value in merged.items() if value is not None}
-        is_exact = _sets_limit(own)
-        options = CallOptions(
-            case=case,
-            role=self.role,
-            allow_cut_off=settings.pop("allow_cut_off", is_exact or (_sets_limit(defaults) and not _sets_limit(run))),
-            allow_empty=settings.pop("allow_empty", True),
-            exact_limit=is_exact,
-            sample=settings.pop("sample", None),
-            run_settings=frozenset(run),
-        )
-        chosen = {*run, *own, *(["max_tokens"] if is_exact or _sets_limit(run) else [])}
-        _normalise(settings)
-        if "max_tokens" in settings:
-            settings["max_tokens"] += self._pool.reasoning_tokens
-        return Request(messages=messages, settings=settings, defaults=frozenset(settings.keys() - chosen)), options
+        is_exact, has_run_limit = not _LIMITS.isdisjoint(own), not _LIMITS.isdisjoint(run)
+        has_own_limit = is_exact or not (has_run_limit or _LIMITS.isdisjoint(defaults))
+        allow_cut_off, allow_empty = settings.pop("allow_cut_off", has_own_limit), settings.pop("allow_empty", True)
+        sample = settings.pop("sample", None)
+        with case.calling():
+            try:
+                sent = _copied(messages)
+                _normalise(settings, self._pool.reasoning_tokens)
+                unchosen = frozenset(settings).difference(run, own, _LIMITS if is_exact or has_run_limit else ())
+                call = PendingCall(
+                    case=case,
+                    role=self.role,
+                    request=Request(messages=sent, settings=settings, defaults=unchosen),
+                    allow_cut_off=allow_cut_off,
+                    allow_empty=allow_empty,
+                    exact_limit=is_exact,
+                    sample=sample,
+                    run_settings=run,
+                    keep=keep,
+                )
+                entry = self.caller.reply(call, digest("reply", sent, settings))
+                return call.text, entry
+            except PersonaTestError as error:
+                self.record_failure(error, sent, case)
+                raise
+
+    def _remember(
+        self,
+        key_of: Callable[[], str],
+        compute: Callable[[], Any],
+        *,
+        former_key: str | None = None,
+        refresh: bool = False,
+        called_model: Callable[[Any], bool] | None = None,
+    ) -> Any:
+        """A value never stands in for the calls to an unpinned model that computed it."""
+        case, run, version = self.context(), self._pool.state, self.caller.version
+        cache = run.cache
+
+        def look_up() -> Entry | None:
+            is_unpinned, entry = version.may_have_changed(self.role), cache.get(key_of())
+            if entry is None or entry.run == cache.run_id or self.role != "model" or cache.mode != "auto":
+                return entry or (cache.get(former_key) if former_key and cache.mode == "replay" else None)
+            if entry.valid_for is None:
+                # Earlier releases did not record what a value depends on.
+                return None if is_unpinned and (not called_model or called_model(entry.value)) else entry
+            return entry if entry.valid_for == version.revision() else None
+
+        def computed() -> Entry:
+            calls_before = run.unpinned_calls(case)
+            entry = cache.entry("remembered", _as_json(compute()), self.name)
+            if self.role == "model":
+                entry.valid_for = version.revision() if run.unpinned_calls(case) == calls_before else "run"
+                entry.bypassed_model = self.name not in run.asked
+            cache.put(key_of(), entry)
+            return entry
+
+        try:
+            entry = computed() if refresh else look_up()
+            if entry is None:
+                with cache.single_flight(key_of()) as flight:
+                    entry = flight.result() if flight.done() else look_up()
+                    if entry is None:
+                        flight.set_result(entry := computed())
+        except ModelError as error:
+            if not any(getattr(event, "error", None) is error for event in case.events):
+                self.record_failure(error, case=case)
+            raise
+        if entry.valid_for == "run":
+            run.note_unpinned_call(case)
+        if called_model and called_model(entry.value) and not entry.bypassed_model:
+            run.asked.add(self.name)
+        return copy.deepcopy(entry.value)
 
 
-def _sets_limit(settings: Mapping[str, object]) -> bool:
-    return "max_tokens" in settings or "max_completion_tokens" in settings
+def _as_json(value: object) -> Any:
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"model.remember keeps only JSON values: {error}.") from None
 
 
 def _copied(messages: Messages) -> list[Message]:
@@ -298,7 +334,7 @@ def _is_message(message: Mapping[str, object]) -> bool:
     return isinstance(message["role"], str) and (has_content or "tool_calls" in message)
 
 
-def _normalise(settings: dict[str, Any]) -> None:
+def _normalise(settings: dict[str, Any], reasoning_tokens: int) -> None:
     if not RESERVED_SETTINGS.isdisjoint(settings):
         raise InputError(f"These cannot be model settings: {', '.join(sorted(RESERVED_SETTINGS & settings.keys()))}.")
     if "max_completion_tokens" in settings:
@@ -310,3 +346,5 @@ def _normalise(settings: dict[str, Any]) -> None:
         raise InputError(f"temperature is {temperature!r}. Give a number from 0 up.")
     if "temperature" in settings:
         settings["temperature"] = float(temperature)
+    if "max_tokens" in settings:
+        settings["max_tokens"] += reasoning_tokens

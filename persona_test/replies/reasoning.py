@@ -46,8 +46,9 @@ def without_leading_reasoning(text: str, prompt: Messages = (), *, is_truncated:
         prompt: What it was asked. A block whose tag the prompt asks for is part of the reply.
         is_truncated: Whether a token limit ended the text. Only then can it end inside the block.
     """
-    opening = _OPENS.match(text.lstrip())
-    closing = _CLOSES.search(text)
+    text = text.strip()
+    opening = _OPENS.match(text)
+    closing = _CLOSES.search(text) if opening or "/" in text else None
     if opening:
         tag = opening[0]
     # A chat template may open the block itself, so `</think>` counts without an opening tag.
@@ -56,8 +57,8 @@ def without_leading_reasoning(text: str, prompt: Messages = (), *, is_truncated:
     else:
         tag = ""
     if tag and not _asks_for(tag, prompt):
-        text = text[closing.end() :] if closing else "" if is_truncated else text
-    return _END_OF_TURN.sub("", text).strip() if "<|" in text else text.strip()
+        text = text[closing.end() :].lstrip() if closing else "" if is_truncated else text
+    return _END_OF_TURN.sub("", text).rstrip() if "<|" in text else text
 
 
 def _asks_for(tag: str, prompt: Messages) -> bool:

@@ -122,7 +122,7 @@ def test_a_default_that_the_model_rejects_is_dropped(provider, tmp_path, monkeyp
 
 def test_errors_are_shown(provider, tmp_path):
     provider.respond = lambda body: error(400, "Odd prompt")
-    with pytest.raises(ModelError, match="1 error.*Odd prompt"):
+    with pytest.raises(ModelError, match=r"1 error.*Odd prompt"):
         fill(f"m@{provider.url}", tmp_path)
     provider.batch_answer = [{"status": "failed", "errors": {"data": [{"message": "The token queue is full"}]}}]
     with pytest.raises(ModelError, match="The token queue is full"):

@@ -11,6 +11,7 @@ import msgspec
 
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.models._apis import RawResponse
+from persona_test.models._backend import Reply
 
 FORMAT = 1
 # The longest wait for a store that is locked or does not answer.
@@ -28,6 +29,10 @@ class StoredReply(msgspec.Struct, omit_defaults=True):
     dropped_settings: tuple[str, ...] = msgspec.field(default=(), name="dropped")
     tool_calls: tuple[Any, ...] = ()
     served_by: str = ""
+
+    def as_reply(self, text: str) -> Reply:
+        """The reply, with the text that its caller gets."""
+        return Reply(**{**msgspec.structs.asdict(self), "text": text})
 
 
 class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -73,7 +78,11 @@ def parse_entry(text: str | bytes, place: str) -> Entry | None:
         InputError: A later release wrote it, in a format that this one cannot read.
     """
     try:
-        fields = json.loads(text)
+        try:
+            fields = msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            # msgspec is several times faster, but refuses a lone surrogate.
+            fields = json.loads(text)
         if fields["format"] > FORMAT:
             raise InputError(
                 f"{place} holds cache entries in format {fields['format']}, and this persona-test reads format "
