@@ -15,7 +15,13 @@ from persona_test.core.errors import ContentFiltered, InputError, ModelError
 from persona_test.core.messages import ToolCall
 from persona_test.models._backend import Reply, Request, TryAgain
 
-CHAT, RESPONSES, EMBEDDINGS, MESSAGES = APIS = "chat/completions", "responses", "embeddings", "messages"
+CHAT, RESPONSES, MESSAGES, EMBEDDINGS = "chat/completions", "responses", "messages", "embeddings"
+MODERATIONS, COUNT_TOKENS = FREE_APIS = "moderations", "messages/count_tokens"
+# Where a route lacks one of these, it is translated to a chat completion.
+TRANSLATABLE_APIS = (RESPONSES, MESSAGES)
+# These write no text, so they do not sample.
+UTILITY_APIS = (EMBEDDINGS, *FREE_APIS)
+APIS = (CHAT, *TRANSLATABLE_APIS, *UTILITY_APIS)
 JSON, EVENT_STREAM = "application/json", "text/event-stream"
 # These say who is asking. They are forwarded, but in a cache key they would only cause misses.
 BOOKKEEPING_FIELDS = ("model", "user", "metadata", "store", "safety_identifier", "prompt_cache_key")
@@ -71,6 +77,11 @@ class RawReply(Reply):
     """A reply, with the response that it was read from."""
 
     response: RawResponse
+
+
+def api_of(request: Request) -> str:
+    """The API that a request uses. Our own are chat completions."""
+    return request.api if isinstance(request, ClientRequest) else CHAT
 
 
 def response_of(outcome: object) -> RawResponse | None:
@@ -213,8 +224,8 @@ def read_reply(name: str, api: str, document: Any) -> Reply:
 def _message_and_finish_reason(api: str, document: Any) -> tuple[Any, str | None]:
     if api == CHAT:
         return document["choices"][0]["message"], document["choices"][0].get("finish_reason")
-    if api == EMBEDDINGS:
-        return {"content": f"[{len(document['data'])} embedded]"}, None
+    if api in UTILITY_APIS:
+        return {"content": f"[/{api}]"}, None
     if api == MESSAGES:
         calls = [block for block in document["content"] if block["type"] == "tool_use"]
         return {"content": document["content"], "tool_calls": calls}, document.get("stop_reason")
@@ -249,10 +260,13 @@ def write_response(name: str, request: ClientRequest, reply: Reply) -> RawRespon
     read, written = reply.input_tokens, reply.output_tokens
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     head = {"id": "chatcmpl-persona-test", "object": "chat.completion", "created": 1, "model": reply.served_by or name}
-    if request.api == EMBEDDINGS:
+    if request.api in UTILITY_APIS:
+        # A dry run's placeholder, with the fields of all three.
         vector = [1.0] * request.body.get("dimensions", 1536)
         data = [{"index": index, "embedding": vector} for index in range(len(request.messages))]
-        return RawResponse(200, JSON, json.dumps({**head, "object": "list", "data": data, "usage": usage}))
+        results = [{"flagged": False, "categories": {}} for _ in data]
+        fields = {"data": data, "results": results, "input_tokens": read, "usage": usage}
+        return RawResponse(200, JSON, json.dumps(head | fields))
     reason = "length" if reply.cut_off else "tool_calls" if reply.tool_calls else "stop"
     if not request.body.get("stream"):
         tools = {"content": reply.text or None, "tool_calls": reply.tool_calls} if reply.tool_calls else {}

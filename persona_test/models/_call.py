@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from json.encoder import encode_basestring_ascii
 
+import persona_test.models._apis as _apis
 from persona_test.core import errors
 from persona_test.core.context import CaseContext, active_case
 from persona_test.core.errors import ContentFiltered, FatalModelError, ModelError, PromptTooLong, RequestRejected
@@ -18,7 +19,7 @@ from persona_test.core.events import Call
 from persona_test.core.messages import Messages
 from persona_test.core.secrets import redact
 from persona_test.core.seeding import digest
-from persona_test.models._apis import CHAT, EMBEDDINGS, ClientRequest, UnsupportedApi, response_of, with_response
+from persona_test.models._apis import ClientRequest, UnsupportedApi, api_of, response_of, with_response
 from persona_test.models._backend import Backend, Reply, Request, TryAgain
 from persona_test.models._budget import Budget, Prices, billed_tokens, likely_tokens, most_tokens
 from persona_test.models._pinning import ModelVersion
@@ -131,7 +132,7 @@ class Caller:
     def reply(self, call: PendingCall, request_digest: str) -> Entry:
         """The entry that holds the reply to a request. This sets `call.text`."""
         request = call.request
-        if request.settings.get("temperature") == 0 or getattr(request, "api", "") == EMBEDDINGS:
+        if request.settings.get("temperature") == 0 or api_of(request) in _apis.UTILITY_APIS:
             entry = self._entry(call, digest(request_digest, call.sample) if call.sample else request_digest)
             # A model that rejects temperature 0 samples, so each call but the very first draws a sample of its own.
             if "temperature" in entry.value.dropped_settings:
@@ -257,11 +258,11 @@ class Caller:
 
     def _generate(self, call: PendingCall, key: str, sample: str) -> Entry:
         """Call the model. If it runs out of tokens while it reasons, call it again with a larger reasoning budget."""
-        request, api = replace(call.request, seed=int(sample[:8], 16) >> 1), getattr(call.request, "api", CHAT)
-        if self._run.dry_run and api not in (CHAT, EMBEDDINGS):
+        request, api = replace(call.request, seed=int(sample[:8], 16) >> 1), api_of(call.request)
+        if self._run.dry_run and api in _apis.TRANSLATABLE_APIS:
             raise UnsupportedApi(f"A dry run answers /{api} by translating it.")
-        if self._run.batched and not self.backend.in_process and api != EMBEDDINGS:
-            if api == CHAT:
+        if self._run.batched and not self.backend.in_process and api not in _apis.UTILITY_APIS:
+            if api == _apis.CHAT:
                 self.batch_queue[key] = request
             raise ModelError("Its call waits for a batch.")
         # Only a first reply shows what a paid model's hidden reasoning costs. Until then, one call starts a second.
@@ -361,10 +362,14 @@ class Caller:
 
     def highest_cost(self, request: Request) -> float | None:
         """The most that a request can cost, or None if the price is unknown."""
+        if api_of(request) in _apis.FREE_APIS:
+            return 0.0
         return self._prices.cost(*most_tokens(request)) if self._prices else self.backend.highest_cost(request)
 
     def priced(self, request: Request, reply: Reply) -> Reply:
         """The reply with its cost at the user's prices, if there are any."""
+        if api_of(request) in _apis.FREE_APIS:
+            return replace(reply, cost=0.0)
         return replace(reply, cost=self._prices.cost(*billed_tokens(request, reply))) if self._prices else reply
 
     def entry_for(self, request: Request, reply: Reply) -> Entry:

@@ -17,11 +17,11 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import urlsplit
 
+import persona_test.models._apis as _apis
 from persona_test.core.context import CaseContext, active_case
 from persona_test.core.errors import InputError, ModelError, PersonaTestError, PromptTooLong, RequestRejected
 from persona_test.core.secrets import redact
 from persona_test.core.seeding import digest
-from persona_test.models import _apis
 from persona_test.models._apis import CHAT, ClientRequest, RawResponse, UnsupportedApi, error_response
 from persona_test.models._backend import NotCached
 from persona_test.models._call import Caller, PendingCall, RunState
@@ -115,7 +115,7 @@ class Gateway:
             )
         except (UnsupportedApi, NotCached, _UnknownModel) as error:
             # After a miss in a replay, the run that filled the cache may have translated the request.
-            if request.api in (_apis.RESPONSES, _apis.MESSAGES) and not isinstance(error, _UnknownModel):
+            if request.api in _apis.TRANSLATABLE_APIS and not isinstance(error, _UnknownModel):
                 return _translate(request, model.name, base_url)
             is_replay = request.api == CHAT and self._run.cache.mode == "replay"
             if is_replay and (response := _from_earlier_release(request, model, case)):

@@ -181,8 +181,14 @@ class Model:
 
         `formerly` is the key of release 0.1, which held neither. Only a replay with no settings falls back on it.
         """
-        caller = self.caller
-        settings = {**_DEFAULTS, **self._defaults, **self.chosen_settings, "room": self._pool.reasoning_tokens}
+        caller, of_case = self.caller, self.case.defaults if self.case else {}
+        settings = {
+            **_DEFAULTS,
+            **of_case,
+            **self._defaults,
+            **self.chosen_settings,
+            "room": self._pool.reasoning_tokens,
+        }
         former_key = None if self.chosen_settings else digest(caller.identity, "remembered", formerly)
         return self._remember(
             lambda: digest(caller.identity, "remembered", [key_parts, settings], caller.version.revision()),

@@ -159,6 +159,15 @@ def test_embeddings_are_cached_and_priced(server, tmp_path):
         assert pool.usage()["input_tokens"] == 10 and pool.usage()["cost"] >= 0.01
 
 
+@pytest.mark.parametrize("api", ["moderations", "messages/count_tokens"])
+def test_a_guardrails_free_calls_are_forwarded_without_a_model_or_a_cost(server, api):
+    server.respond = lambda body: Raw(body={"results": [{"flagged": True}]})
+    with ModelPool(cache_mode="off", prices=(1, 1), max_cost=0) as pool:
+        answer = httpx.post(f"{pool.model(server.model).base_url}/{api}", json={"input": "Hi"}, trust_env=False)
+        assert (answer.json(), pool.usage()["cost"]) == ({"results": [{"flagged": True}]}, 0)
+    assert (server.requests, server.paths) == ([{"input": "Hi"}], [f"/v1/{api}"])
+
+
 @pytest.mark.parametrize(
     ("response", "kind"),
     [

@@ -8,9 +8,11 @@ import pytest
 import torch
 import transformers
 
+from benchmarks import gpu_check
 from persona_test.core.errors import InputError
 from persona_test.models import Embedder, ModelPool
 from persona_test.models.local import LocalBackend, _loading
+from persona_test.models.local._packed import PackedRunner
 from persona_test.models.local.entailment import infer
 from tests.support.tiny_models import chat, make_tokenizer, save_model
 
@@ -73,3 +75,15 @@ def test_embedders_on_many_threads_load_the_weights_once(classifier, monkeypatch
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lambda embedder: embedder.embed(["Tea."]), embedders))
     assert len(loads) == 1
+
+
+def test_the_gpu_check_passes_on_the_cpu_and_fails_on_a_device_that_computes_wrongly(capsys, monkeypatch):
+    arguments = ["--device=cpu", "--family=llama", "--precision=float32"]
+    monkeypatch.setattr(gpu_check, "PROMPTS", gpu_check.PROMPTS[:2])
+    assert gpu_check.main(arguments) == 0 and "2 of 2" in capsys.readouterr().out
+    forward = PackedRunner._forward
+    # The trial of a new model reads two short texts, and must still pass.
+    monkeypatch.setattr(
+        PackedRunner, "_forward", lambda self, *rest: forward(self, *rest) * (1 + (self.tokens_read > 8) / 50)
+    )
+    assert gpu_check.main(arguments) == 1 and "DIFFERS" in capsys.readouterr().out

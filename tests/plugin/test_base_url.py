@@ -132,7 +132,7 @@ def test_a_failure_that_the_client_hides_is_still_an_error(project, monkeypatch)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        ("client.moderations.create(model='m', input='Hi')", "does not serve /moderations"),
+        ("client.images.generate(prompt='Hi')", "does not serve /images"),
         ("model('Hi')", "A model takes messages"),
     ],
 )

@@ -2,8 +2,11 @@
 
 import itertools
 import re
+import shutil
 from collections import Counter
+from pathlib import Path
 
+import openai  # noqa: F401 - pytester would unload it after each run.
 import pytest
 
 from persona_test.cli import main
@@ -193,3 +196,18 @@ def test_a_record_grows_with_the_turns_and_not_their_square(project):
         ]
         sizes.append((project.path / "persona-results" / "cases.jsonl").stat().st_size)
     assert sizes[1] <= 12 * sizes[0]
+
+
+def test_a_cache_of_the_last_release_replays(project):
+    sample = Path(__file__).parents[1] / "samples" / "v2" / "cache"
+    shutil.copy(sample / "spec.py", project.path / "test_spec.py")
+    assert main(["cache", "import", str(sample / "export.jsonl")]) == 0
+    with ScriptedServer() as server:
+        options = f"--persona-model={server.model}#v1", "--persona-cache=replay"
+        assert project.run(*options, "-k", "not (repeated and versioned)").ret == 0
+    # The server numbered its replies: two for each case of the first check, and one for each repeat of the second.
+    agents = ["built-in", "versioned", "client", "sampling client"]
+    for case in project.cases():
+        first = 1 + 2 * agents.index(case["check"].partition("[")[2][:-1])
+        numbers = [first, first + 1] if case["dimension"] == "talk" else [8 + first + case["repeat"]]
+        assert case["notes"]["replies"] == [f"Reply {number}." for number in numbers]

@@ -10,7 +10,15 @@ from urllib.parse import urlsplit
 
 from persona_test.core.errors import InputError, ModelError, PromptTooLong, RequestRejected
 from persona_test.core.messages import Messages, text_of
-from persona_test.models._apis import CHAT, EMBEDDINGS, JSON, ClientRequest, UnsupportedApi, response_of, with_response
+from persona_test.models._apis import (
+    CHAT,
+    JSON,
+    TRANSLATABLE_APIS,
+    ClientRequest,
+    UnsupportedApi,
+    response_of,
+    with_response,
+)
 from persona_test.models._backend import Backend, Reply, Request, TryAgain
 from persona_test.models._throttle import number_from_environment
 from persona_test.models.http import MAX_REPLY_BYTES, HttpClient
@@ -126,8 +134,10 @@ class RemoteBackend(Backend):
     def post(self, endpoint: Endpoint, body: Any, client: ClientRequest | None) -> Reply:
         """Send a request over plain HTTP."""
         api, name = client.api if client else CHAT, f"{endpoint.model}@{endpoint.address}"
+        # A client may leave the model to the server's default.
+        model = {"model": endpoint.model} if client is None or "model" in body else {}
         try:
-            data = json.dumps({**body, "model": endpoint.model}, allow_nan=False).encode()
+            data = json.dumps({**body, **model}, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise InputError(f"The settings for {self.name} must be JSON values: {error}.") from None
         try:
@@ -158,7 +168,7 @@ class RemoteBackend(Backend):
             raise with_response(ModelError(str(error)), response_of(error)) from None
         except NotFound as error:
             response = response_of(error)
-            if request.api not in (CHAT, EMBEDDINGS) and response and not _NAMES_A_THING.search(response.text):
+            if request.api in TRANSLATABLE_APIS and response and not _NAMES_A_THING.search(response.text):
                 self._missing_apis.add(request.api)
                 return self._forward(request)
             # A run cannot go on without its model under test, but an agent can do without another.

@@ -15,23 +15,11 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+import persona_test.models._apis as _apis
 from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.core.extras import require
 from persona_test.core.secrets import redact
-from persona_test.models._apis import (
-    ABORTED,
-    APIS,
-    CHAT,
-    EMBEDDINGS,
-    EVENT_STREAM,
-    JSON,
-    MESSAGES,
-    TRUNCATED,
-    ClientRequest,
-    UnsupportedApi,
-    error_response,
-    with_response,
-)
+from persona_test.models._apis import CHAT, EMBEDDINGS, MESSAGES, ClientRequest, UnsupportedApi
 from persona_test.models._backend import Reply, Request, TryAgain
 from persona_test.models._budget import billed_tokens, most_tokens
 from persona_test.models.http import MAX_REPLY_BYTES, HttpReply
@@ -40,8 +28,8 @@ from persona_test.models.remote._responses import BadRequest, error_in, read_res
 
 # A client's request goes to these providers directly, and to those that litellm lists as OpenAI-compatible.
 _DIRECT = {
-    "openai": ("https://api.openai.com/v1", APIS[:3]),
-    "anthropic": ("https://api.anthropic.com", (MESSAGES,)),
+    "openai": ("https://api.openai.com/v1", (CHAT, _apis.RESPONSES, EMBEDDINGS, _apis.MODERATIONS)),
+    "anthropic": ("https://api.anthropic.com", (MESSAGES, _apis.COUNT_TOKENS)),
     "openrouter": ("https://openrouter.ai/api/v1", (CHAT,)),
 }
 _ADDRESS_VARIABLE = re.compile(r"_(API_BASE|BASE_URL|ENDPOINT|HOST)$")
@@ -145,7 +133,7 @@ class LiteLLMBackend(RemoteBackend):
         data, billed = self._within_deadline(lambda: _body_and_cost(function(**options), client), client)
         if len(data) > MAX_REPLY_BYTES * (4 if client else 1):
             raise ModelError(f"The reply from {self.name} exceeds {MAX_REPLY_BYTES // 2**20} MiB.")
-        http = HttpReply(200, {"Content-Type": EVENT_STREAM if body.get("stream") else JSON}, data)
+        http = HttpReply(200, {"Content-Type": _apis.EVENT_STREAM if body.get("stream") else _apis.JSON}, data)
         request = client or Request(messages=body["messages"])
         reply = self.with_cost(request, read_response(self.name, api, http, self._key_hint()))
         return replace(reply, cost=max(billed or 0, reply.cost or 0) or None)
@@ -177,7 +165,7 @@ class LiteLLMBackend(RemoteBackend):
         if default and not key:
             raise FatalModelError(f"{self.name} needs a key. Set {prefix}_API_KEY.")
         address, model = address.rstrip("/"), self._other or model
-        if api == MESSAGES:
+        if api.startswith(MESSAGES):
             address = re.sub("(/v1(/messages)?)?$", "/v1", address, count=1)
             return Endpoint(address, model, {"x-api-key": key}, self._key_hint())
         return Endpoint(address, model, {"Authorization": f"Bearer {key}"} if key else {}, self._key_hint())
@@ -235,7 +223,7 @@ class LiteLLMBackend(RemoteBackend):
         else:
             status, headers = getattr(error, "status_code", 500), getattr(error, "litellm_response_headers", None)
         failure = error_in(self.name, status, detail, headers or {}, self._key_hint())
-        return with_response(failure, error_response(status, redact(detail), type(error).__name__))
+        return _apis.with_response(failure, _apis.error_response(status, redact(detail), type(error).__name__))
 
 
 def http_response_in(error: Exception) -> Any:
@@ -256,7 +244,7 @@ def _body_and_cost(response: Any, client: ClientRequest | None) -> tuple[bytes, 
         message = choice.get("message") or {}
         # litellm reports an aborted reply as "stop", and moves the model's refusal to another field.
         native = str((choice.get("provider_specific_fields") or {}).get("native_finish_reason", "")).lower()
-        if native in (*ABORTED, *TRUNCATED):
+        if native in (*_apis.ABORTED, *_apis.TRUNCATED):
             choice["finish_reason"] = native
         message["refusal"] = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
     return json.dumps(document, default=str).encode(), getattr(response, "_hidden_params", {}).get("response_cost")

@@ -95,7 +95,7 @@ class ServerBackend(RemoteBackend):
             return replica
 
     def _endpoint(self, address: str, client: ClientRequest | None) -> Endpoint:
-        anthropic = {"x-api-key": _key()} if _key() and client and client.api == MESSAGES else {}
+        anthropic = {"x-api-key": _key()} if _key() and client and client.api.startswith(MESSAGES) else {}
         hint = f"Check the key in {KEY_VARIABLE}." if _key() else f"Put the server's key in {KEY_VARIABLE}."
         return Endpoint(address, self._model, _headers() | anthropic, hint)
 
