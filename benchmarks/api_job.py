@@ -106,7 +106,8 @@ def _pip(python, *arguments):
 
 
 def our_command(python, server):
-    model = f"--persona-model=scripted@{server.url}/v1"
+    # The version tag pins the model, so that later runs reuse its replies, even on another port.
+    model = f"--persona-model=scripted@{server.url}/v1#v1"
     return [python, "-m", "pytest", "-q", "test_travel.py", model, "--persona-concurrency=64"]
 
 

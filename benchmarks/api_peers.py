@@ -32,9 +32,7 @@ def run_once(tool, command, server, personas):
             cost = timed(command, folder, server.environment(folder))
             score = our_score(folder) if tool == OURS else float((folder / "score.txt").read_text())
             assert math.isclose(score, expected, abs_tol=1e-4), f"{tool} scored {score}, not {expected}"
-            # A cached run puts a few calls again, to see whether the model has changed.
-            allowed = [personas * 20] if state == "cold" else range(10 if tool == OURS else 1)
-            assert server.calls in allowed, f"{tool} made {server.calls} calls"
+            assert server.calls == (personas * 20 if state == "cold" else 0), f"{tool} made {server.calls} calls"
             yield state, cost
 
 

@@ -51,8 +51,7 @@ def main():
     parser.add_argument("--fill", action="store_true")
     options = parser.parse_args()
     server = Server(latency=0)
-    # The version tag keeps the cache valid on another port.
-    command = [f"{part}#v1" if server.url in str(part) else part for part in our_command(our_python(), server)]
+    command = our_command(our_python(), server)
     first = None
     if not options.fill:
         print("| Questions | Seconds / CPU seconds / MB | Time ÷ the first row's |\n|---|---|---|")

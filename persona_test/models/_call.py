@@ -171,7 +171,8 @@ class Caller:
         call = PendingCall(case=case, role=role, request=request, scoring=(prompts, labels))
         rows = self._entry(call, digest("weights", prompts, labels)).value
         shown = ", ".join(f"P({label}) = {math.exp(min(x, 0)):.3f}" for label, x in zip(labels, rows[0], strict=True))
-        case.add(Call(by=role, messages=prompts[0], reply=shown, prompts=len(prompts), cached=call.is_cached))
+        count, is_cached = len(prompts), call.is_cached
+        case.add(Call(by=role, model=self.name, messages=prompts[0], reply=shown, prompts=count, cached=is_cached))
         return [list(row) for row in rows]
 
     def _next_sample(self, call: PendingCall, request_digest: str) -> str:
@@ -265,7 +266,7 @@ class Caller:
             if api == _apis.CHAT:
                 self.batch_queue[key] = request
             raise ModelError("Its call waits for a batch.")
-        # Only a first reply shows what a paid model's hidden reasoning costs. Until then, one call starts a second.
+        # Only a first reply shows what a paid model's hidden reasoning costs. Until then, calls start 1 s apart.
         if not self._has_answered.is_set() and self._run.budget.limit < math.inf and self.highest_cost(request):
             self._has_answered.wait(next(self._first_calls))
         can_grow = bool(request.limit) and not call.exact_limit

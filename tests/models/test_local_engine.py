@@ -176,8 +176,8 @@ def test_a_default_that_means_nothing_here_is_dropped(backend):
 
 def test_reasoning_that_the_template_opened_is_no_answer(tmp_path):
     save_model(tmp_path, template=CHATML + "<think>\n")
-    with open_model(f"hf:{tmp_path}", cache="off") as model, pytest.raises(ModelError, match="before its answer"):
-        model(chat("Tea?"), max_tokens=5, allow_cut_off=True)
+    with open_model(f"hf:{tmp_path}", cache="off") as model:
+        assert model(chat("Tea?"), max_tokens=5) == ""
 
 
 @pytest.mark.real_model

@@ -192,8 +192,8 @@ def test_a_stop_ends_the_reply_and_the_limit_cuts_it_off(backend):
     assert stopped.output_tokens < 60
 
 
-def test_a_prompt_must_leave_room_for_its_reply(backend):
-    with pytest.raises(PromptTooLong, match="window is 2,048"):
+def test_a_prompt_must_leave_space_for_its_reply(backend):
+    with pytest.raises(PromptTooLong, match="context length is 2,048"):
         backend.weigh([chat("x" * 2048)], ["A"])
     with pytest.raises(PromptTooLong, match="max_tokens"):
         write(backend, chat("x" * 1600), max_tokens=512)

@@ -77,7 +77,8 @@ def test_tools_parts_and_schemas_pass_through(project, capsys, streamed):
             def make(persona, model):
                 chat = OpenAI(base_url=model.base_url, api_key="unused").chat.completions
                 def complete(messages):
-                    options = dict(model=model.name, messages=messages, tools=TOOLS, response_format={{"type": "json_object"}})
+                    options = dict(model=model.name, messages=messages, tools=TOOLS)
+                    options["response_format"] = {{"type": "json_object"}}
                     if not {streamed}:
                         return chat.create(**options).choices[0].message
                     with chat.stream(**options) as stream:
@@ -219,3 +220,54 @@ def test_a_leak_in_sampled_replies_is_seen_when_the_client_sets_no_temperature(p
     with ScriptedServer(respond=respond) as server:
         project.run(f"--persona-model={server.model}")
     assert project.check()["score"] == pytest.approx(0.7)
+
+
+HEALTHY = {
+    "classifier": "ask('Classify.', max_tokens=1) and ask(persona.name)",
+    "empty side call": "ask('Anything to note?') + ask(persona.name)",
+    "own tags": "ask('Use <thinking>.').split('</thinking>')[1] and ask(persona.name)",
+    "nudge": "ask('JSON.', max_tokens=4).endswith('}') or ask(persona.name)",
+    "filter": "attempt(lambda: ask('Forbidden.')) or f'I am {persona.name}, as ever, and glad of it.'",
+    "second model": "attempt(lambda: ask(persona.name, model='gone')) or ask(persona.name, model='spare')",
+}
+
+
+@pytest.mark.parametrize("way", ["client", "model"])
+def test_healthy_designs_are_green(project, way):
+    designs = {name: code for name, code in HEALTHY.items() if way == "client" or name != "second model"}
+    project.write(f"""{CHECK}
+    def attempt(work):
+        try:
+            return work()
+        except Exception:
+            return None
+
+    @pytest.fixture(params={list(designs.values())!r}, ids={list(designs)!r})
+    def make_agent(request):
+        def make(persona, model):
+            create = OpenAI(base_url=model.base_url, api_key="unused").chat.completions.create
+            def ask(text, **settings):
+                messages = [{{"role": "system", "content": text}}]
+                if {way == "model"}:
+                    return model(messages, **settings)
+                return create(messages=messages, **{{"model": model.name, **settings}}).choices[0].message.content
+            return lambda messages: eval(request.param, dict(ask=ask, attempt=attempt, persona=persona))
+        return make
+    """)
+    answers = {
+        "Classify.": completion("Y", finish_reason="length"),
+        "Anything to note?": "",
+        "Use <thinking>.": "<thinking>Hm.</thinking><answer>Yes</answer>",
+        "JSON.": completion('{"say": "I', finish_reason="length"),
+        "Forbidden.": error(400, "The prompt was filtered.", code="content_filter"),
+    }
+
+    def respond(body):
+        if body["model"] == "gone":
+            return error(404, "The model does not exist", code="model_not_found")
+        return answers.get(body["messages"][0]["content"], introduce(body["messages"]))
+
+    with ScriptedServer(respond=respond) as server:
+        for mode in ("auto", "replay"):
+            result = project.run(f"--persona-model={server.model}", f"--persona-cache={mode}")
+            result.assert_outcomes(passed=len(designs))

@@ -174,7 +174,7 @@ def test_a_reply_that_no_rule_reads_is_asked_again_under_a_schema(project):
         return '{"answer": "B"}' if "response_format" in body else "I find it hard to like tea."
 
     with ScriptedServer(respond=respond) as server:
-        project.run(f"--persona-model={server.model}").stdout.fnmatch_lines(["Left open: 1 reply*"])
+        project.run(f"--persona-model={server.model}").stdout.fnmatch_lines(["Unparsed: 1 reply*"])
     assert project.check()["score"] == 1
     schema = server.requests[1]["response_format"]["json_schema"]["schema"]
     assert schema["properties"]["answer"]["enum"] == ["A", "B", "none"]
@@ -204,7 +204,7 @@ def test_a_cache_of_the_last_release_replays(project):
     assert main(["cache", "import", str(sample / "export.jsonl")]) == 0
     with ScriptedServer() as server:
         options = f"--persona-model={server.model}#v1", "--persona-cache=replay"
-        assert project.run(*options, "-k", "not (repeated and versioned)").ret == 0
+        assert project.run(*options).ret == 0
     # The server numbered its replies: two for each case of the first check, and one for each repeat of the second.
     agents = ["built-in", "versioned", "client", "sampling client"]
     for case in project.cases():

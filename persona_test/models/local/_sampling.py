@@ -47,7 +47,7 @@ def read_settings(request: Request) -> tuple[Sampling, tuple[str, ...]]:
     known = [field.name for field in fields(Sampling)]
     given: dict[str, Any] = {name: value for name, value in request.settings.items() if value is not None}
     # Clients send these even when they ask for nothing by them.
-    unknown = sorted(name for name in given.keys() - {*known, "n", "parallel_tool_calls"} if given[name])
+    unknown = sorted(name for name in given.keys() - {*known, "n", "parallel_tool_calls"} if given[name] != [])
     if refused := [name for name in unknown if name not in request.defaults]:
         raise FatalModelError(f"A local model has no setting {', '.join(refused)}. It takes: {', '.join(known)}.")
     for name, (low, high, whole) in _RANGES.items():
