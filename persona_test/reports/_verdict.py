@@ -80,7 +80,7 @@ def is_study(check: CheckEntry) -> bool:
 def changes_of(checks: Sequence[CheckEntry]) -> list[str]:
     """How the calls of these checks differ from the baseline's. It is empty if that is not known."""
     known = [check["changes"] for check in checks if check["changes"] is not None]
-    same = "The model, its settings, the tools and the system prompts are the same as in the baseline."
+    same = "No difference was found in the model, its settings, the tools or the system prompts."
     return list(dict.fromkeys(change for changes in known for change in changes)) or [same] * bool(known)
 
 

@@ -199,7 +199,7 @@ def test_a_hidden_failure_is_named_as_the_cause_although_no_score_dropped(projec
     files = [(project.path / "persona-results" / name).read_text("utf-8") for name in ("summary.md", "report.html")]
     for text in (*result.stdout.str().split("= persona-test ="), *files):
         assert "made no model call" in text and "About p0-q0: no." in text
-        assert "No regression was found" not in text and "are the same as in the baseline" not in text
+        assert "No regression was found" not in text and "No difference was found" not in text
 
 
 def test_the_calls_of_an_agents_own_client_are_seen(project, monkeypatch):
