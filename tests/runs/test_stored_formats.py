@@ -13,7 +13,7 @@ from tests.support.project import Project
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
-@pytest.fixture(params=["v1", "v2"])
+@pytest.fixture(params=["v1", "v2", "v3"])
 def project(pytester, request):
     shutil.copytree(SAMPLES / request.param / "runs", pytester.path, dirs_exist_ok=True)
     return Project(pytester)
@@ -42,3 +42,15 @@ def test_a_newer_record_is_refused(project):
     (project.path / "record" / "summary.json").write_text('{"format": 4}')
     with pytest.raises(InputError, match="Upgrade"):
         load_record("record")
+
+
+def test_the_prompts_and_conversations_of_format_3_still_explain_a_blocked_release(capsys):
+    folder = SAMPLES / "v3" / "blocked"
+    assert main(["compare", str(folder / "baseline.json"), str(folder / "record")]) == 1
+    output = capsys.readouterr().out
+    assert 'This line left the system prompt: "Never say that you are an AI' in output
+    assert "The history is now cut at 5 messages" in output
+    assert "before: 'Ida, unless you lied to me.'" in output
+    assert all(
+        case["sent"]["system_prompts"][0].startswith("You are") for case in load_record(folder / "record").cases()
+    )
