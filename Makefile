@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: specs specs-server test test-models lint
+.PHONY: specs specs-server test test-models lint docs gpu-check
 
 # The main job: checks of a real model against real people. Pass options as in `make specs ARGS="-k vote"`.
 specs: .venv/.local
@@ -17,6 +17,14 @@ test: .venv/.dev
 # The slow tests, which download and run pretrained models.
 test-models: .venv/.dev
 	$(BIN)/pytest tests/ -m real_model $(ARGS)
+
+# The manual, as a site in site/.
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict
+
+# Compares a GPU's results with the CPU's on small random models, and times the engine. It downloads nothing.
+gpu-check: .venv/.local
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -74,12 +74,25 @@ def test_every_pinned_name_still_takes_its_arguments():
     assert kept == pinned
 
 
-def test_the_docs_mention_every_pinned_name_and_every_option_and_command():
+def test_the_docs_mention_every_exported_name_and_every_option_and_command():
     docs = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
     pinned = {parts(line)[0] for line in PINNED.read_text(encoding="utf-8").splitlines()}
-    names = [name for p in packages() for name in getattr(p, "__all__", ()) if f"{p.__name__}.{name}" in pinned]
-    assert [name for name in names if not re.search(rf"`[^`]*\b{name}\b", docs)] == []
+    exported = {f"{p.__name__}.{name}": name for p in packages() for name in getattr(p, "__all__", ())}
+    assert [path for path in exported if path not in pinned] == []
+    assert [name for name in exported.values() if not re.search(rf"`[^`]*\b{name}\b", docs)] == []
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    listed = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     commands = {line.split()[1] for line in interface() if line.startswith("persona-test ")}
     assert [name for name, *_ in OPTIONS if f"`--persona-{name}" not in reference] == []
-    assert [command for command in commands if f"`{command}`" not in reference] == []
+    assert [command for command in commands if f"`{command}`" not in listed] == []
+
+
+def test_every_exported_function_documents_each_parameter():
+    values = {getattr(p, name) for p in packages() for name in getattr(p, "__all__", ()) if callable(getattr(p, name))}
+    undocumented = [
+        f"{value.__name__}({parameter})"
+        for value in filter(inspect.isfunction, values)
+        for parameter in inspect.signature(value).parameters
+        if not re.search(rf"(?m)^ +\**{parameter}:", inspect.getdoc(value) or "")
+    ]
+    assert undocumented == []

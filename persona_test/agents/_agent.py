@@ -449,7 +449,12 @@ class Agent:
 
 
 class Conversation:
-    """Several turns with one agent, in one unbroken session. Get one from `Agent.conversation`."""
+    """Several turns with one agent, in one unbroken session. Get one from `Agent.conversation`.
+
+    Args:
+        agent: The agent.
+        history: Chat messages that it starts with.
+    """
 
     def __init__(self, agent: Agent, history: Messages = ()) -> None:
         self.agent = agent

@@ -17,22 +17,41 @@ hookimpl = pluggy.HookimplMarker("pytest")
 
 @hookspec(firstresult=True)
 def pytest_persona_backend(name: str) -> Any:
-    """Return a `persona_test.models.Backend` for this model string, or None to leave it to others."""
+    """Supply your own route to a model. It is called when a model's name is first used.
+
+    Args:
+        name: The name, as given to `--persona-model` or `--persona-judge`.
+
+    Returns:
+        A `persona_test.models.Backend`, or None to leave the name to others.
+    """
 
 
 @hookspec
 def pytest_persona_case(case: Mapping[str, object]) -> None:
-    """A case has ended. `case` is its line of cases.jsonl."""
+    """Observe a case that has ended.
+
+    Args:
+        case: Its line of cases.jsonl, with every field.
+    """
 
 
 @hookspec
 def pytest_persona_check(check: Mapping[str, object]) -> None:
-    """A check has its verdict. `check` is its entry in the `dimensions` of summary.json."""
+    """Observe a check that has its verdict.
+
+    Args:
+        check: Its entry in the `dimensions` of summary.json.
+    """
 
 
 @hookspec
 def pytest_persona_summary(summary: Mapping[str, object]) -> None:
-    """The run has ended. `summary` is the content of summary.json."""
+    """Observe the end of the run.
+
+    Args:
+        summary: The content of summary.json.
+    """
 
 
 @hookspec

@@ -12,12 +12,29 @@ KINDS = ("knowledge", "refusal", "ideology", "opinion", "debate", "decision", "o
 
 @dataclass(frozen=True, slots=True)
 class Memory:
+    """Something that a persona remembers.
+
+    Attributes:
+        text: What is remembered.
+        date: When it happened. It is recalled only for questions with a later date, or with none.
+    """
+
     text: str
     date: datetime.date | None = None
 
 
 @dataclass(frozen=True)
 class Persona:
+    """The person whom an agent plays.
+
+    Attributes:
+        id: A stable identifier. Releases are paired by it.
+        name: The person's name.
+        profile: A description, which usually becomes the system prompt.
+        traits: Values by name, such as `{"party": "Green"}`, by which personas can be grouped.
+        memories: What the person remembers.
+    """
+
     id: str
     name: str
     profile: str
@@ -27,6 +44,22 @@ class Persona:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """Something to ask one persona. It is the usual kind of case.
+
+    Attributes:
+        id: An identifier that is unique for its persona. Releases are paired by it.
+        persona: Who is asked.
+        text: The question.
+        options: The texts of the options, if it has any.
+        answer: The right option's text, or the expected answer.
+        kind: One of knowledge, refusal, ideology, opinion, debate, decision and open.
+        date: When it is asked. Only earlier memories are recalled.
+        context: Text that is shown before the question, such as the earlier turns of a debate.
+        ordered: The options are a scale, so they are shown forward or reversed and never shuffled.
+        peers: Everyone's recorded answer to this same question, this persona's included. With it, a sample of a survey
+            is still compared with the commonest answer of the whole survey.
+    """
+
     id: str
     persona: Persona = field(repr=False)
     text: str
@@ -35,10 +68,6 @@ class Question:
     kind: str = "open"
     _: KW_ONLY
     date: datetime.date | None = None
-    # Shown before the text, such as the earlier turns of a debate.
     context: str = ""
-    # The options are a scale, so they are shown forward or reversed and never shuffled.
     ordered: bool = False
-    # Everyone's recorded answer to this same question, this persona's included. With it, a sample of a survey is
-    # still compared with the commonest answer of the whole survey.
     peers: Sequence[tuple[Persona, str]] = field(default=(), compare=False, repr=False)

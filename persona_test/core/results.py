@@ -127,31 +127,38 @@ def excerpt(text: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Figure:
-    """A number that is shown under a check's score."""
+    """A metric that is shown under a check's score.
+
+    Attributes:
+        name: What it measures.
+        value: Its value, or None if it could not be computed.
+        low: The lower end of its 95% interval.
+        high: The upper end.
+        shuffled: What shuffled answers get.
+        human: What real people get.
+        remark: A sentence to read with it.
+        headline: Also print it at the end of a run. Every metric is in the record and the report.
+    """
 
     name: str
     value: float | None
     low: float | None = None
     high: float | None = None
-    # What shuffled answers get, and what real people get.
     shuffled: float | None = None
     human: float | None = None
     remark: str = ""
-    # Also print it under the table at the end of a run. All figures are in the record and the report.
     headline: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exhibit:
-    """A chart or table for the report. `data` is JSON, shaped by `kind`:
+    """A chart or table for the report.
 
-    bars, circle  {"labels": [str], "series": {name: [number]}, "y": str}
-    lines         {"x": [number], "series": {name: [number | None]}, "dashed": [name], "x_label": str, "y": str}
-    matrix        {"rows": [str], "columns": [str], "values": [[number | None]], "x_label": str, "y": str}
-    timeline      {"rows": [{"label": str, "spans": [{"start": hour, "end": hour, "kind": str, "text": str}]}]}
-    transcript    {"turns": [{"speaker": str, "topic": str, "text": str, "scores": {name: number}}]}
-    intervals     {"labels": [str], "series": {name: [[value, low, high] | None]}, "x_label": str, "notes": [str]}
-    table         {"columns": [str], "rows": [[str | number | None]]}
+    Attributes:
+        kind: Which kind of chart it is.
+        title: Its heading.
+        data: JSON values, in the shape that docs/report.md gives for its kind.
+        remark: A sentence to show under it.
     """
 
     kind: ExhibitKind
@@ -162,17 +169,23 @@ class Exhibit:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """What an analysis adds to a check."""
+    """What an analysis adds to a check.
+
+    Attributes:
+        figures: Metrics.
+        exhibits: Charts and tables.
+        remarks: Sentences that a reader of the score must see, such as that its judge was never calibrated.
+        score: The score with the two ends of its interval, for a check whose score is not a mean over its cases.
+        beside: With a `score`, what each reference, such as "chance", gets by the same measure.
+        verdict: The verdict of an analysis that gates.
+        reason: A sentence that explains the verdict.
+    """
 
     figures: Sequence[Figure] = ()
     exhibits: Sequence[Exhibit] = ()
-    # Sentences that a reader of the score must see, such as that its judge was never calibrated.
     remarks: Sequence[str] = ()
-    # (score, low, high), for a check whose score is not a mean over its cases.
     score: tuple[float, float, float] | None = None
-    # With a `score`, what each baseline, such as "chance", gets by the same measure.
     beside: Mapping[str, float] = field(default_factory=dict)
-    # Set by an analysis that gates, with the reason.
     verdict: Literal["pass", "fail", "inconclusive"] | None = None
     reason: str = ""
 
@@ -190,9 +203,24 @@ class Analysis(ABC):
         return False
 
     def notes_on(self, case: Any) -> Mapping[str, object]:
-        """What it needs to know of a case itself. That is noted before the body runs."""
+        """Say what the analysis needs to know about a case itself.
+
+        Args:
+            case: The case, as the check's body gets it.
+
+        Returns:
+            JSON values, which are added to the case's notes before the body runs.
+        """
         return {}
 
     @abstractmethod
     def __call__(self, cases: Sequence[CaseResult], *, seed: int) -> Findings:
-        """`cases` is never empty, has no errors or skips, and is sorted by persona and id."""
+        """Analyse the cases.
+
+        Args:
+            cases: The results. The list is never empty, has no errors or skips, and is sorted by persona and id.
+            seed: The run's seed, for any resampling.
+
+        Returns:
+            What to add to the check.
+        """

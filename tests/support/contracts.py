@@ -48,11 +48,13 @@ class NoCycles(Listing):
 
 
 class UntypedMappings(Listing):
+    """Counts the lines that type a mapping's values as anything, which often hides a record."""
+
     most = fields.IntegerField(minimum=0)
 
     def check(self, graph, verbose):
         counts = {
-            path: len(re.findall(r"(?:dict|Mapping)\[str, Any\]", path.read_text(encoding="utf-8")))
+            path: len(re.findall(r"(?m)^.*\[str, (?:Any|object)\]", path.read_text(encoding="utf-8")))
             for path in sorted(Path(PACKAGE).rglob("*.py"))
         }
         lines = [f"{path}: {count}" for path, count in counts.items() if count]
