@@ -16,7 +16,6 @@ from persona_test.core.context import CaseContext, CaseState, current_case, outs
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
 from persona_test.core.observations import unrecovered_failure
 from persona_test.core.personal_data import mask_personal_data
-from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.secrets import redact
 from persona_test.core.usage import usage_between
@@ -235,9 +234,10 @@ class Execution:
 
     def _observe_the_rest(self, measurement: Measurement, check: Check, fixtures: CheckFixtures) -> None:
         """Give the gate the facts that no single case has."""
-        events = [*fixtures.events, *current_case().events]
-        measurement.outside.add(events)
-        measurement.outside_failure = str(unrecovered_failure(events) or "")
+        stray = list(current_case().events)
+        measurement.outside.add([*fixtures.events, *stray])
+        measurement.fixture_failure = str(unrecovered_failure(fixtures.events) or "")
+        measurement.stray_failure = str(unrecovered_failure(stray) or "")
         cases = [case for case in measurement.cases if case.score is not None]
         runs_own_code = fixtures.has_own_agent or not any(case.model_calls for case in cases)
         measurement.on_threads &= runs_own_code and not check.simulation

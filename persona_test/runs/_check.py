@@ -107,9 +107,11 @@ class Measurement:
     not_run: int = 0
     stop: Stop | None = None
     early_verdict: Literal["pass", "fail"] | None = None
-    # What its fixtures did, and threads that belong to no case; and a failed call of theirs that nothing made up for.
+    # What its fixtures did, and clients and threads that belong to no case.
     outside: Observations = field(default_factory=Observations)
-    outside_failure: str = ""
+    # A failure of the infrastructure that nothing made up for: in a fixture, and on such a client or thread.
+    fixture_failure: str = ""
+    stray_failure: str = ""
     # The run compares models, and nothing in this check asked its own.
     model_unused: bool = False
     # Code of the user's own ran on worker threads.

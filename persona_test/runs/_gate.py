@@ -181,13 +181,15 @@ def unmeasured(check: Check, reason: str) -> CheckEntry:
 def _unusable(measurement: Measurement) -> Stop | None:
     """Reasons to distrust a measurement whose cases all ended."""
     everything: list[Observations] = [*measurement.cases, measurement.outside]
-    if measurement.outside_failure:
-        where = "A call failed in a fixture, or on a client or thread that belongs to no case"
-        return Stop(StopReason.FAILED_CALL, f"{where}, so a reply may hide it: {measurement.outside_failure}")
     measured = [case for case in measurement.cases if case.score is not None]
+    # If every case got answers of its own, a stray call was background work that outlived its case.
+    may_be_hidden = not all(case.model_calls for case in measured)
+    if failure := measurement.fixture_failure or (may_be_hidden and measurement.stray_failure):
+        where = "A call failed in a fixture, or on a client or thread that belongs to no case"
+        return Stop(StopReason.FAILED_CALL, f"{where}, so a reply may hide it: {failure}")
     if not measured:
         return None
-    failures = [failure for each in everything for failure in each.failed_calls if failure.by == "model"]
+    failures = [call for each in everything for call in each.failed_calls if call.by == "model"]
     # A content filter has read the prompt, so it counts as an answer.
     if failures and not any(each.model_calls for each in everything) and all(f.kind != "filtered" for f in failures):
         return Stop(StopReason.FAILED_CALL, f"Every call to the model failed. The first: {failures[0].message}")

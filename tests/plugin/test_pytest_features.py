@@ -101,9 +101,9 @@ def test_a_second_run_is_served_from_the_cache(project):
             assert agent.choose(question) == question.answer
     """)
     with ScriptedServer(lambda messages: "tea") as server:
-        project.pytester.makeini(f"[pytest]\npersona_model = {server.model}\npersona_out = record")
+        project.pytester.makeini(f"[pytest]\npersona_model = {server.model}#v1\npersona_out = record")
         project.run()
-        project.run().stdout.fnmatch_lines(["Calls: 3 made, 6 cached (the oldest is * old)*"])
+        project.run().stdout.fnmatch_lines(["Calls: 0 made, 6 cached (the oldest is * old)*"])
     replayed = ["*tested nothing new*", "Calls: 0 made, 6 cached*"]
     project.run("--persona-cache=replay").stdout.fnmatch_lines(replayed)
     assert project.cases("record")[0]["transcript"][0]["reply"] == "tea"

@@ -74,7 +74,9 @@ def test_errors_make_a_check_incomplete_unless_they_are_allowed_and_then_count_a
     [
         ({"model_calls": 0, "failed_calls": [REJECTED]}, {}, StopReason.FAILED_CALL),
         ({"model_calls": 0}, {"outside": Observations(failed_calls=[REJECTED])}, StopReason.FAILED_CALL),
-        ({}, {"outside_failure": "The server is down."}, StopReason.FAILED_CALL),
+        ({}, {"fixture_failure": "The server is down."}, StopReason.FAILED_CALL),
+        ({"model_calls": 0}, {"stray_failure": "The server is down."}, StopReason.FAILED_CALL),
+        ({}, {"stray_failure": "The server is down."}, None),
         ({}, {"model_unused": True}, StopReason.MODEL_NOT_USED),
         ({}, {"stop": Stop(StopReason.COST_LIMIT, "Spent.")}, StopReason.COST_LIMIT),
         ({"failed_calls": [REJECTED]}, {}, None),
