@@ -190,21 +190,24 @@ def test_the_history_tree_stores_an_activity_once_under_its_party():
     [
         ("Bo.", "- With Bo Reed: Fixing a wheel"),
         ("A customer", "- With A customer: Fixing a wheel"),
+        ("Cy Marsh", "- With Bo Reed: Fixing a wheel"),
         ("Nobody else.", "- Fixing a wheel"),
         ("Ada Reed", "- Fixing a wheel"),
-        ("Well that is a very hard thing to say", "- Fixing a wheel"),
+        ("Sally Burton", "- With Bo Reed: Fixing a wheel"),
     ],
 )
 def test_the_model_parses_each_event_once_into_its_party_and_activity(village, party, line):
+    event = "Serve customers with Bo at the workshop"
+
     def script(prompt):
-        if f"This happened: {WORK}" in prompt:
+        if f"This happened: {event}" in prompt:
             return party if "Who takes part" in prompt else "Fixing a wheel"
-        return None
+        return event if "What will you do from 6:00" in prompt else None
 
     days, prompts = live(village, script, days=2)
     assert line in holding(prompts, "Describe your situation")[0].splitlines()
-    assert len(holding(prompts, f"{WORK}\nWhat is the activity")) == 1
-    assert [unparsed.asked_for for unparsed in days[0].unparsed] == ["party"] * party.startswith("Well")
+    assert len(holding(prompts, f"{event}\nWhat is the activity")) == 1
+    assert [unparsed.asked_for for unparsed in days[0].unparsed] == ["party"] * (party in ("Cy Marsh", "Sally Burton"))
 
 
 def test_the_summary_sees_every_event_since_the_last_goal(village):

@@ -1,6 +1,6 @@
 """Run one of PoliSim's experiments, and compare its conditions in pairs.
 
-An experiment only reports. If a call fails it stops, and the next run resumes from the cache.
+An experiment only reports. If a call fails it stops, and a rerun with --cache use resumes where it stopped.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from persona_test.files.text import fold
 from persona_test.replies.sentences import read_date, read_sentence, read_summary
@@ -154,20 +155,24 @@ class ValueDriven(Architecture):
     def _parse(self, experience: Experience) -> tuple[str, str]:
         """The model names an event's other party and its activity. What it cannot parse is stored as it happened."""
         prompts, event = self.prompts, self.prompts.history_event.format(event=experience.text)
-        party = self.prompter.write("party", joined(event, prompts.party), self._read_party, prompts.party_tokens)
+        read_party = partial(self._read_party, event=experience.text)
+        party = self.prompter.write("party", joined(event, prompts.party), read_party, prompts.party_tokens)
         activity = self.prompter.sentence("activity", event, prompts.activity)
         return party or experience.party, activity or experience.text
 
-    def _read_party(self, reply: str) -> str | None:
-        """The node that the reply means: the agent itself, a resident, a party that is in the tree, or a new one."""
+    def _read_party(self, reply: str, event: str) -> str | None:
+        """The node that the reply means: a resident, the agent itself, a party that is in the tree, or a new one.
+
+        Small models invent names, so a party counts only if the event mentions it.
+        """
         name = (read_sentence(reply) or "").rstrip(".!")
-        if named := [one.name for one in self.world.residents if mentions(name, one.name)] or [
-            one.name for one in self.world.residents if mentions(name, one.name.split()[0])
-        ]:
-            return named[0]
+        for resident in self.world.residents:
+            first_name = resident.name.split()[0]
+            if mentions(name, first_name) and mentions(event, first_name):
+                return resident.name
         if mentions(reply, self.prompts.nobody) or mentions(name, self.world.protagonist.name):
             return ONESELF
-        if not 1 <= len(name.split()) <= _WORDS_OF_A_PARTY:
+        if not 1 <= len(name.split()) <= _WORDS_OF_A_PARTY or fold(name).split()[-1] not in fold(event):
             return None
         return next((known for known in self.history.parties if fold(known) == fold(name)), name)
 

@@ -1,6 +1,7 @@
 """Compare the value-driven agent with two memory-driven agents.
 
-Each model lives each value once in each architecture. A rerun, or a run with more days, resumes from the cache.
+Each model lives each value once in each architecture. A rerun, or a run with more days, resumes from the cache if the
+model is pinned or you pass --cache use.
 """
 
 from __future__ import annotations
