@@ -24,7 +24,7 @@ from persona_test.models._backend import Backend, Reply, Request, TryAgain
 from persona_test.models._budget import Budget, Prices, billed_tokens, likely_tokens, most_tokens
 from persona_test.models._pinning import ModelVersion
 from persona_test.models._throttle import Throttle
-from persona_test.models.cache import Entry, ReplyCache, StoredReply
+from persona_test.models.cache import CacheEntry, ReplyCache, StoredReply
 from persona_test.replies.reasoning import final_answer, without_leading_reasoning
 
 _REJECTIONS = {"too long": PromptTooLong, "filtered": ContentFiltered, "rejected": RequestRejected}
@@ -87,7 +87,7 @@ class PendingCall:
     is_cached: bool = False
     awaits_snapshot: bool = False
 
-    def accepts(self, entry: Entry) -> bool:
+    def accepts(self, entry: CacheEntry) -> bool:
         """Whether the entry answers this call. Only such an entry is stored or reused."""
         request, value = self.request, entry.value
         if self.scoring:
@@ -129,7 +129,7 @@ class Caller:
 
     # 1. The request's digest, and in the end its event.
 
-    def reply(self, call: PendingCall, request_digest: str) -> Entry:
+    def reply(self, call: PendingCall, request_digest: str) -> CacheEntry:
         """The entry that holds the reply to a request. This sets `call.text`."""
         request = call.request
         if request.settings.get("temperature") == 0 or api_of(request) in _apis.UTILITY_APIS:
@@ -181,7 +181,7 @@ class Caller:
 
     # 2. The key, the cache and the store.
 
-    def _entry(self, call: PendingCall, sample: str) -> Entry:
+    def _entry(self, call: PendingCall, sample: str) -> CacheEntry:
         """The cached entry for a sample of a request, or else a new one."""
         if call.case.state.is_abandoned():
             raise ModelError("The case is over its time limit, so it makes no more calls.")
@@ -218,7 +218,7 @@ class Caller:
         text = f'["{self.identity}",{encode_basestring_ascii(revision)},"{sample}"]'
         return hashlib.sha256(text.encode()).hexdigest()
 
-    def _look_up(self, call: PendingCall, key: str, is_unpinned: bool) -> Entry | None:
+    def _look_up(self, call: PendingCall, key: str, is_unpinned: bool) -> CacheEntry | None:
         if self._cache.mode == "off":
             return call.case.state.replies.get(key) if call.case.state.replayed else None  # type: ignore[return-value]
         if (entry := self._cache.get(key)) is None:
@@ -238,7 +238,7 @@ class Caller:
                 return None
         return entry if call.accepts(entry) else None
 
-    def _store(self, call: PendingCall, key: str, entry: Entry) -> None:
+    def _store(self, call: PendingCall, key: str, entry: CacheEntry) -> None:
         if self._cache.mode == "off":
             call.case.state.replies[key] = entry
         elif entry.kind in _REJECTIONS or call.accepts(entry):
@@ -257,7 +257,7 @@ class Caller:
 
     # 3. The throttle and the back end.
 
-    def _generate(self, call: PendingCall, key: str, sample: str) -> Entry:
+    def _generate(self, call: PendingCall, key: str, sample: str) -> CacheEntry:
         """Call the model. If it runs out of tokens while it reasons, call it again with a larger reasoning budget."""
         request, api = replace(call.request, seed=int(sample[:8], 16) >> 1), api_of(call.request)
         if self._run.dry_run and api in _apis.TRANSLATABLE_APIS:
@@ -301,7 +301,7 @@ class Caller:
         has_reasoned = reply.reasoned or answer != reply.text.strip()
         return is_unfinished or (has_reasoned and not budget)
 
-    def _score(self, call: PendingCall) -> Entry:
+    def _score(self, call: PendingCall) -> CacheEntry:
         assert call.scoring
         prompts, labels = call.scoring
         rows = [[-math.log(len(labels))] * len(labels) for _ in prompts]
@@ -373,7 +373,7 @@ class Caller:
             return replace(reply, cost=0.0)
         return replace(reply, cost=self._prices.cost(*billed_tokens(request, reply))) if self._prices else reply
 
-    def entry_for(self, request: Request, reply: Reply) -> Entry:
+    def entry_for(self, request: Request, reply: Reply) -> CacheEntry:
         """A new reply as the cache keeps it."""
         fields = {name: value for name in StoredReply.__struct_fields__ if (value := getattr(reply, name))}
         response = response_of(reply) if isinstance(request, ClientRequest) else None

@@ -65,7 +65,6 @@ class Gateway:
 
     def base_url_of(self, model: Model) -> str:
         """The address of a model in its case. It still works when the case has ended."""
-        _exempt_from_proxy()
         case, number = model.case or active_case(), 0
         with self._lock:
             token = self._tokens.setdefault((model.caller, model.role), os.urandom(16).hex())
@@ -84,7 +83,7 @@ class Gateway:
     def _url(self, path: str) -> str:
         return f"http://127.0.0.1:{self._server.server_address[1]}/{path}/v1"
 
-    def _respond(self, incoming: _Handler) -> RawResponse:
+    def _respond(self, incoming: _RequestHandler) -> RawResponse:
         match = _PATH.fullmatch(urlsplit(incoming.path).path)
         if not match or match["model"] not in self._unbound:
             return error_response(404, "No model has this address. Use model.base_url as it is.", "not_found")
@@ -202,14 +201,6 @@ def _as_response(error: PersonaTestError) -> RawResponse:
     return error_response(400 if is_refusal else 502, redact(str(error)), type(error).__name__)
 
 
-def _exempt_from_proxy() -> None:
-    """Clients send even loopback requests to HTTP_PROXY, unless NO_PROXY names the host when they are created."""
-    if any(os.environ.get(name) for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")):
-        hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-        if {"127.0.0.1", "*"}.isdisjoint(host.strip() for host in hosts.split(",")):
-            os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{hosts},127.0.0.1".lstrip(",")
-
-
 class _Server(socketserver.ThreadingTCPServer):
     """A thread for each connection. Calls block, so an event loop would hand each to a thread, which is slower.
 
@@ -219,8 +210,8 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 4096
 
-    def __init__(self, respond: Callable[[_Handler], RawResponse]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, respond: Callable[[_RequestHandler], RawResponse]) -> None:
+        super().__init__(("127.0.0.1", 0), _RequestHandler)
         self.respond = respond
         threading.Thread(target=self.serve_forever, args=(_POLL_SECONDS,), name="persona-gateway", daemon=True).start()
 
@@ -234,7 +225,7 @@ class _Server(socketserver.ThreadingTCPServer):
             super().handle_error(request, client_address)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _RequestHandler(BaseHTTPRequestHandler):
     server: _Server
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

@@ -15,14 +15,14 @@ from persona_test.core.messages import Message, Messages, copied
 from persona_test.core.seeding import digest
 from persona_test.models._backend import Reply, Request
 from persona_test.models._call import Caller, PendingCall, RunState
-from persona_test.models.cache import Entry
+from persona_test.models.cache import CacheEntry
 from persona_test.models.options import RESERVED_SETTINGS
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
 _LIMITS = frozenset({"max_tokens", "max_completion_tokens"})
 
 
-class Pool(Protocol):
+class ModelOwner(Protocol):
     """What a model needs from its `ModelPool`."""
 
     state: RunState
@@ -40,7 +40,7 @@ class Model:
     retries and the cost limit, and appear in the running case's transcript.
     """
 
-    def __init__(self, caller: Caller, pool: Pool, *, role: str, settings: Mapping[str, object]) -> None:
+    def __init__(self, caller: Caller, pool: ModelOwner, *, role: str, settings: Mapping[str, object]) -> None:
         self.caller, self.role = caller, role
         # The settings of the whole run, as from --persona-setting.
         self.chosen_settings = settings
@@ -235,7 +235,7 @@ class Model:
 
     def _ask(
         self, messages: Messages, keep: Callable[[Reply], object] | None, own: Mapping[str, object]
-    ) -> tuple[str, Entry]:
+    ) -> tuple[str, CacheEntry]:
         """Merge the settings, separate ours from those for the back end, and make the call."""
         __tracebackhide__ = True
         case, run, sent = self._start_call(), self.chosen_settings, []
@@ -281,7 +281,7 @@ class Model:
         case, run, version = self.context(), self._pool.state, self.caller.version
         cache = run.cache
 
-        def look_up() -> Entry | None:
+        def look_up() -> CacheEntry | None:
             is_unpinned, entry = version.may_have_changed(self.role), cache.get(key_of())
             if entry is None or entry.run == cache.run_id or self.role != "model" or cache.mode != "auto":
                 return entry or (cache.get(former_key) if former_key and cache.mode == "replay" else None)
@@ -290,7 +290,7 @@ class Model:
                 return None if is_unpinned and (not called_model or called_model(entry.value)) else entry
             return entry if entry.valid_for == version.revision() else None
 
-        def computed() -> Entry:
+        def computed() -> CacheEntry:
             calls_before = run.unpinned_calls(case)
             entry = cache.entry("remembered", _as_json(compute()), self.name)
             if self.role == "model":

@@ -58,6 +58,14 @@ def diagnose(name: str) -> tuple[bool, str]:
     return backend.diagnose()
 
 
+def _exempt_gateway_from_proxy() -> None:
+    """Clients send even loopback requests to HTTP_PROXY, unless NO_PROXY names the host when they are created."""
+    if any(os.environ.get(name) for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")):
+        hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        if {"127.0.0.1", "*"}.isdisjoint(host.strip() for host in hosts.split(",")):
+            os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{hosts},127.0.0.1".lstrip(",")
+
+
 class ModelPool:
     """Opens models by name. The arguments that `open_model` does not describe are these.
 
@@ -112,6 +120,8 @@ class ModelPool:
         self._limiter = Limiter(concurrency, self._stopped)
         self._callers: dict[object, Caller] = {}
         self._gateway: Gateway | None = None
+        # Already now, since an agent may create its HTTP client before it reads the address.
+        _exempt_gateway_from_proxy()
         self._cache = ReplyCache(
             None if cache_mode == "off" else open_store(cache_dir),
             mode="use" if dry_run and cache_mode == "replay" else cache_mode,
@@ -175,6 +185,7 @@ class ModelPool:
         """A model's address on the gateway, which starts with the first address."""
         from persona_test.models._gateway import Gateway
 
+        _exempt_gateway_from_proxy()
         with self._lock:
             self._gateway = self._gateway or Gateway(self.state, self._caller_beside)
         return self._gateway.base_url_of(model)

@@ -1,6 +1,7 @@
 """`model.base_url` forwards what a client sent, returns what the provider answered, and records both."""
 
 import json
+import os
 import shutil
 import threading
 from pathlib import Path
@@ -307,14 +308,15 @@ def test_a_get_is_ignored(model):
     assert not model.case.events
 
 
-def test_a_proxy_does_not_get_the_calls_to_the_gateway(server, model, monkeypatch):
+def test_a_proxy_does_not_get_the_calls_to_the_gateway(server, monkeypatch):
     with ScriptedServer(lambda messages: "From the proxy.") as proxy:
         for name in ("http_proxy", "HTTP_PROXY"):
             monkeypatch.setenv(name, proxy.url)
         monkeypatch.setenv("no_proxy", "")
         monkeypatch.setenv("NO_PROXY", "other.invalid")
-        create = openai.OpenAI(base_url=model.base_url, api_key="unused").chat.completions.create
-        assert create(model=model.name, messages=HI).choices[0].message.content == "Good day."
+        with ModelPool(cache_mode="off") as pool, httpx.Client() as made_first:
+            answer = made_first.post(f"{pool.model(server.model).base_url}/chat/completions", json={"messages": HI})
+        assert "Good day." in answer.text and os.environ["NO_PROXY"] == "other.invalid,127.0.0.1"
     assert not proxy.requests
 
 

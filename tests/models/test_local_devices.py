@@ -59,6 +59,7 @@ def test_the_device_of_an_inference_model_is_in_no_cache_key(classifier, tmp_pat
 
 
 def test_cuda_does_not_use_cudnns_attention():
+    torch.backends.cuda.enable_cudnn_sdp(True)
     try:
         _loading.choose_device("cpu")
         assert torch.backends.cuda.cudnn_sdp_enabled()

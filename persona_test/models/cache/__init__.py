@@ -5,7 +5,7 @@ import os
 from persona_test.core.errors import InputError
 from persona_test.core.secrets import redact
 from persona_test.models.cache._replies import ReplyCache
-from persona_test.models.cache._stores import Entry, Store, StoredReply
+from persona_test.models.cache._stores import CacheEntry, Store, StoredReply
 
 
 def is_url(location: str | os.PathLike[str]) -> bool:

@@ -13,7 +13,7 @@ from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.core.secrets import HIDDEN, sealed, unsealed
 from persona_test.models._backend import NotCached
 from persona_test.models._throttle import STOPPED
-from persona_test.models.cache._stores import FORMAT, Entry, Store, StoreError, parse_entry
+from persona_test.models.cache._stores import FORMAT, CacheEntry, Store, StoreError, parse_entry
 
 T = TypeVar("T")
 
@@ -40,20 +40,22 @@ class ReplyCache:
         # What went wrong with the store, if anything did.
         self.warning = ""
         self._store, self._shared, self._stopped = store, shared and not dry_run, stopped
-        self._planned: dict[str, Entry] | None = {} if dry_run else None
+        self._planned: dict[str, CacheEntry] | None = {} if dry_run else None
         self._read_failure = ""
         self._can_write = mode != "replay"
-        self._in_flight: dict[str, Future[Entry | None]] = {}
+        self._in_flight: dict[str, Future[CacheEntry | None]] = {}
         self._locks: set[str] = set()
         if self._shared and store:
             threading.Thread(target=self._renew_locks, name="persona-cache-locks", daemon=True).start()
 
-    def entry(self, kind: str, value: object, model: str, **fields: Any) -> Entry:
+    def entry(self, kind: str, value: object, model: str, **fields: Any) -> CacheEntry:
         """A new entry of this run. It is not stored yet."""
         created = int(time.time())
-        return Entry(format=FORMAT, kind=kind, value=value, model=model, created=created, run=self.run_id, **fields)
+        return CacheEntry(
+            format=FORMAT, kind=kind, value=value, model=model, created=created, run=self.run_id, **fields
+        )
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CacheEntry | None:
         """The entry under a key, if there is one and the mode allows reading it."""
         if self._store is None:
             return None
@@ -76,7 +78,7 @@ class ReplyCache:
             return None if self.mode == "refresh" or HIDDEN in text else entry
         return entry
 
-    def put(self, key: str, entry: Entry) -> None:
+    def put(self, key: str, entry: CacheEntry) -> None:
         """Store an entry. If that fails, the run continues with a warning."""
         if self._planned is not None:
             self._planned[key] = entry
@@ -84,7 +86,7 @@ class ReplyCache:
             self._write(lambda store: store.put({key: sealed(entry.to_json())}))
 
     @contextmanager
-    def single_flight(self, key: str) -> Iterator[Future[Entry | None]]:
+    def single_flight(self, key: str) -> Iterator[Future[CacheEntry | None]]:
         """After a miss, wait until no other thread or process of the run is making this entry.
 
         Yields:
@@ -98,7 +100,7 @@ class ReplyCache:
                 f"The cache {self._store.place} has no reply to this request, and a replay makes no calls. "
                 "Run once without --persona-cache replay."
             )
-        mine: Future[Entry | None] = Future()
+        mine: Future[CacheEntry | None] = Future()
         while (flight := self._in_flight.setdefault(key, mine)) is not mine:
             if flight.result() is not None:
                 yield flight

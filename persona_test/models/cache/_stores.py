@@ -35,7 +35,7 @@ class StoredReply(msgspec.Struct, omit_defaults=True):
         return Reply(**{**msgspec.structs.asdict(self), "text": text})
 
 
-class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
+class CacheEntry(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One value in the cache."""
 
     format: int
@@ -71,7 +71,7 @@ _VALUE_TYPES: dict[str, Any] = {
 }
 
 
-def parse_entry(text: str | bytes, place: str) -> Entry | None:
+def parse_entry(text: str | bytes, place: str) -> CacheEntry | None:
     """The entry in a text, or None if it is damaged.
 
     Raises:
@@ -88,7 +88,7 @@ def parse_entry(text: str | bytes, place: str) -> Entry | None:
                 f"{place} holds cache entries in format {fields['format']}, and this persona-test reads format "
                 f"{FORMAT}. Upgrade persona-test, or use another cache."
             )
-        entry = msgspec.convert(fields, Entry)
+        entry = msgspec.convert(fields, CacheEntry)
         entry.value = msgspec.convert(entry.value, _VALUE_TYPES[entry.kind])
     except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
         return None

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from persona_test.core.errors import InputError
 from persona_test.files.writing import refuse_to_replace
-from persona_test.models.cache._stores import FORMAT, Entry, Store, parse_entry
+from persona_test.models.cache._stores import FORMAT, CacheEntry, Store, parse_entry
 from persona_test.models.http import MAX_REPLY_BYTES
 
 _HEADER = {"format": FORMAT, "holds": "persona-test cache"}
@@ -108,16 +108,16 @@ def _is_header(line: bytes) -> bool:
     return bool(re.search(rb'"holds": ?"persona-test cache"', line[:100]))
 
 
-def _is_new(store: Store, key: str, entry: Entry) -> bool:
+def _is_new(store: Store, key: str, entry: CacheEntry) -> bool:
     held = parse_entry(store.get(key) or "", store.place)
     return held is None or (entry.kind == "revision" and entry.created > held.created)
 
 
-def _matches(entry: Entry, model: str) -> bool:
+def _matches(entry: CacheEntry, model: str) -> bool:
     return entry.model == model or fnmatch.fnmatchcase(entry.model, model)
 
 
-def _exported(path: Path) -> Iterator[tuple[str, Entry]]:
+def _exported(path: Path) -> Iterator[tuple[str, CacheEntry]]:
     lines = _lines(path)
     _, header = next(lines, (0, b""))
     if not _is_header(header):

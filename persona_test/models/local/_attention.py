@@ -35,7 +35,7 @@ class Segment:
 
 
 @dataclass(kw_only=True)
-class _Group:
+class _AttentionGroup:
     """Rows of the flat input that share one call of attention, and the slots that any of them sees."""
 
     rows: slice
@@ -134,10 +134,10 @@ class Pass:
         return output
 
 
-def _group(segments: Sequence[Segment], device: str) -> list[_Group]:
+def _group(segments: Sequence[Segment], device: str) -> list[_AttentionGroup]:
     """Joins neighbours whenever one masked call costs less than two. On a GPU that is nearly always."""
     call_cost = _CALL_COST.get(device, _ACCELERATOR_CALL_COST)
-    groups: list[_Group] = []
+    groups: list[_AttentionGroup] = []
     row = 0
     for segment in segments:
         whole, step = np.array(segment.path), _SEGMENT_TOKENS.get(device, len(segment.tokens))
@@ -153,7 +153,7 @@ def _group(segments: Sequence[Segment], device: str) -> list[_Group]:
                     last.rows, last.slots = slice(last.rows.start, row), slots
                     last.paths.append((path, count))
                     continue
-            groups.append(_Group(rows=slice(row - count, row), paths=[(path, count)], slots=np.sort(path)))
+            groups.append(_AttentionGroup(rows=slice(row - count, row), paths=[(path, count)], slots=np.sort(path)))
     return groups
 
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import torch
 
 from persona_test.core.errors import FatalModelError, ModelError
-from persona_test.models.local._jobs import Job
+from persona_test.models.local._jobs import ModelJob
 from persona_test.models.local._loading import using
-from persona_test.models.local._runners import Runner
+from persona_test.models.local._runners import ModelRunner
 
 _CLOSING_SECONDS = 10
 
@@ -19,9 +19,9 @@ _CLOSING_SECONDS = 10
 class Engine:
     """Owns a runner, and the thread that steps it."""
 
-    def __init__(self, runner: Runner, device: torch.device) -> None:
+    def __init__(self, runner: ModelRunner, device: torch.device) -> None:
         self.runner, self._device = runner, device
-        self._jobs: list[Job] = []
+        self._jobs: list[ModelJob] = []
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="persona-test local model", daemon=True)
@@ -29,7 +29,7 @@ class Engine:
         # Python aborts if it exits while a thread is inside torch.
         atexit.register(self.close)
 
-    def run(self, jobs: Sequence[Job]) -> None:
+    def run(self, jobs: Sequence[ModelJob]) -> None:
         """Returns when all the jobs are done, or raises the error of the first that is not."""
         with self._changed:
             self._check_open()
@@ -66,7 +66,7 @@ class Engine:
         with using(self._device):
             del self.runner
 
-    def _waiting_jobs(self) -> list[Job]:
+    def _waiting_jobs(self) -> list[ModelJob]:
         with self._changed:
             while not self._closed:
                 self._jobs = [job for job in self._jobs if not job.ended.is_set()]
@@ -75,7 +75,7 @@ class Engine:
                 self._changed.wait()
             return []
 
-    def _step(self, jobs: list[Job]) -> None:
+    def _step(self, jobs: list[ModelJob]) -> None:
         try:
             self.runner.step(jobs, self._check_open)
             return
@@ -103,6 +103,6 @@ def _is_out_of_memory(error: Exception) -> bool:
     )
 
 
-def _fail(jobs: Sequence[Job], kind: type[ModelError], message: str) -> None:
+def _fail(jobs: Sequence[ModelJob], kind: type[ModelError], message: str) -> None:
     for job in jobs:
         job.fail(kind(message))

@@ -19,21 +19,21 @@ _LOWEST_LOG_PROBABILITY = -1e4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Read:
+class LogitsQuery:
     """Asks for the logits that follow each of the last `outputs` tokens."""
 
     tokens: list[int]
     outputs: int = 1
 
 
-class Job(ABC):
+class ModelJob(ABC):
     def __init__(self, prompt: list[int]) -> None:
         self.prompt = prompt
         self.error: Exception | None = None
         self.ended = threading.Event()
 
     @abstractmethod
-    def reads(self, guesses: int = 0) -> list[Read]:
+    def reads(self, guesses: int = 0) -> list[LogitsQuery]:
         """What to read next. A reply may add up to `guesses` tokens that it expects to write."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Job(ABC):
             self.ended.set()
 
 
-class Scoring(Job):
+class Scoring(ModelJob):
     """The log-probability that the reply starts with each label, summed over the label's forms."""
 
     def __init__(self, prompt: list[int], forms: Sequence[Sequence[Tokens]]) -> None:
@@ -56,8 +56,8 @@ class Scoring(Job):
         self._stems = sorted({form[:length] for form in self._every_form for length in range(len(form))})
         self.log_probabilities: list[float] = []
 
-    def reads(self, guesses: int = 0) -> list[Read]:
-        return [Read(tokens=[*self.prompt, *stem]) for stem in self._stems]
+    def reads(self, guesses: int = 0) -> list[LogitsQuery]:
+        return [LogitsQuery(tokens=[*self.prompt, *stem]) for stem in self._stems]
 
     def take(self, logits: torch.Tensor) -> None:
         table = logits.log_softmax(-1).cpu().numpy()
@@ -79,7 +79,7 @@ class Scoring(Job):
         self.ended.set()
 
 
-class Writing(Job):
+class Writing(ModelJob):
     def __init__(
         self, prompt: list[int], sampling: Sampling, *, end_tokens: Collection[int], decode: Callable[[list[int]], str]
     ) -> None:
@@ -99,11 +99,11 @@ class Writing(Job):
         text = self._decode([token for token in self.reply if token not in self._end_tokens])
         return text[: min((text.index(stop) for stop in self.sampling.stop if stop in text), default=None)]
 
-    def reads(self, guesses: int = 0) -> list[Read]:
+    def reads(self, guesses: int = 0) -> list[LogitsQuery]:
         tokens = self.prompt + self.reply
         most = min(guesses, self.sampling.max_tokens - len(self.reply) - 1)
         self._guessed = _guess(tokens, most) if self.reply and most > 0 else []
-        return [Read(tokens=tokens + self._guessed, outputs=1 + len(self._guessed))]
+        return [LogitsQuery(tokens=tokens + self._guessed, outputs=1 + len(self._guessed))]
 
     def take(self, logits: torch.Tensor) -> None:
         # Every token is picked as it would be without guessing. A right guess means its logits are here already.

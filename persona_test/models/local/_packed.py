@@ -9,7 +9,7 @@ import torch
 
 from persona_test.core.errors import ModelError
 from persona_test.models.local._attention import KeyValueStore, Pass, Segment
-from persona_test.models.local._jobs import Job, Read, Writing
+from persona_test.models.local._jobs import LogitsQuery, ModelJob, Writing
 from persona_test.models.local._tree import PrefixTree
 
 # The tokens in one pass. A CPU is at full speed with few, and short passes let new requests join sooner.
@@ -30,7 +30,7 @@ class PackedRunner:
         self.pack_tokens = _PACK_TOKENS.get(self._device.type, 1024)
         self.tokens_read = 0
 
-    def step(self, jobs: Sequence[Job], check: Callable[[], None]) -> None:
+    def step(self, jobs: Sequence[ModelJob], check: Callable[[], None]) -> None:
         """Runs one pass for the jobs that fit, oldest first. A long prompt takes several passes."""
         try:
             segments, ready = self._plan(jobs)
@@ -60,11 +60,11 @@ class PackedRunner:
         self._tree, self.store = PrefixTree(capacity), KeyValueStore(capacity)
         return True
 
-    def _plan(self, jobs: Sequence[Job]) -> tuple[list[Segment], list[tuple[Job, list[int]]]]:
+    def _plan(self, jobs: Sequence[ModelJob]) -> tuple[list[Segment], list[tuple[ModelJob, list[int]]]]:
         """The segments of the next pass, and the jobs that it answers, each with the slots whose logits it wants."""
         self._tree.begin_pass()
         plan = _Plan(self._tree, self.pack_tokens)
-        ready: list[tuple[Job, list[int]]] = []
+        ready: list[tuple[ModelJob, list[int]]] = []
         guesses = min(_GUESSES_PER_REPLY, _GUESSES_PER_PASS // len(jobs))
         outputs = 0
         # Replies under way go first: they need a token each, and their keys must stay in the tree.
@@ -104,7 +104,7 @@ class _Plan:
         self._tree = tree
         self._computed: set[int] = set()
 
-    def add(self, reads: list[Read]) -> list[int] | None:
+    def add(self, reads: list[LogitsQuery]) -> list[int] | None:
         """The slots of the reads' outputs, or None if this pass can take only a part of them."""
         outputs: list[int] = []
         for read in reads:

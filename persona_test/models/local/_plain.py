@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from persona_test.core.errors import ModelError
-from persona_test.models.local._jobs import Job, Writing
+from persona_test.models.local._jobs import ModelJob, Writing
 
 
 class PlainRunner:
@@ -21,7 +21,7 @@ class PlainRunner:
         self._last_only = {"logits_to_keep": 1} if takes(model, "logits_to_keep") else {}
         self.tokens_read = 0
 
-    def step(self, jobs: Sequence[Job], check: Callable[[], None]) -> None:
+    def step(self, jobs: Sequence[ModelJob], check: Callable[[], None]) -> None:
         job = jobs[0]
         try:
             if isinstance(job, Writing):

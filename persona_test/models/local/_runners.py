@@ -11,12 +11,12 @@ import psutil  # type: ignore[import-untyped]
 import torch
 
 from persona_test.models.local._attention import IMPLEMENTATION
-from persona_test.models.local._jobs import Job, Read
+from persona_test.models.local._jobs import LogitsQuery, ModelJob
 from persona_test.models.local._linear import has_fast_kernels, pack_linear_layers
 from persona_test.models.local._packed import PackedRunner
 from persona_test.models.local._plain import PlainRunner, takes
 
-Runner = PackedRunner | PlainRunner
+ModelRunner = PackedRunner | PlainRunner
 
 # The most tokens whose keys and values are kept, and the share of free memory that they may take.
 _MOST_SLOTS = {"cpu": 32_768, "mps": 32_768, "cuda": 262_144}
@@ -24,7 +24,7 @@ _MEMORY_SHARE = {"cpu": 0.4, "mps": 0.4, "cuda": 0.6}
 _FEWEST_SLOTS = 1024
 
 
-def choose_runner(model: Any, dtype: torch.dtype, check: Callable[[], None]) -> Runner:
+def choose_runner(model: Any, dtype: torch.dtype, check: Callable[[], None]) -> ModelRunner:
     """Takes the model as it was loaded, and leaves it computing in `dtype`. `check` raises to give up."""
     may_read_trees = _may_read_trees(model)
     packs = may_read_trees and dtype == torch.float32 and has_fast_kernels(model.device)
@@ -59,9 +59,9 @@ def _may_read_trees(model: Any) -> bool:
     )
 
 
-class _TrialJob(Job):
-    def reads(self, guesses: int = 0) -> list[Read]:
-        return [Read(tokens=self.prompt)]
+class _TrialJob(ModelJob):
+    def reads(self, guesses: int = 0) -> list[LogitsQuery]:
+        return [LogitsQuery(tokens=self.prompt)]
 
     def take(self, logits: torch.Tensor) -> None:
         self.logits = logits[0].cpu()

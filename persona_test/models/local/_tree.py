@@ -48,7 +48,7 @@ class PrefixTree:
         return len(self._free) >= more
 
     def extend(self, path: list[int], tokens: list[int]) -> list[int]:
-        """The path with new nodes for `tokens` at its end. `hold` must have made room."""
+        """The path with new nodes for `tokens` at its end. `hold` must have freed the slots."""
         longer = list(path)
         for token in tokens:
             edge, slot = (longer[-1] if longer else _ROOT, token), self._free.pop()
