@@ -51,11 +51,8 @@ class ByDistance(Analysis):
             )
         series = {"recalled": list(means.values())}
         data = {"x": list(means), "series": series, "dashed": [], "x_label": "turns since it was told", "y": "score"}
-        return Findings(
-            figures=[Figure(name="turns back at which half of the facts are recalled", value=reach, headline=True)],
-            exhibits=[Exhibit(kind="lines", title="Recall by distance", data=data)],
-            remarks=[remark],
-        )
+        figure = Figure(name="memory reaches back, in turns", value=reach, remark=remark, headline=True)
+        return Findings(figures=[figure], exhibits=[Exhibit(kind="lines", title="Recall by distance", data=data)])
 
 
 @dataclass(frozen=True)
@@ -71,10 +68,8 @@ class RareFailures(Analysis):
         # At this rate, so many independent replies show at least one fault with the stated confidence.
         rate = 1 - (1 - _CONFIDENCE) ** (1 / replies)
         remark = f"None of {replies} replies failed. A fault in fewer than 1 reply of {int(1 / rate)} could be missed."
-        return Findings(
-            figures=[Figure(name=f"highest fault rate that {replies} replies could miss", value=rate, headline=True)],
-            remarks=[remark],
-        )
+        name = f"highest fault rate that {replies} replies could miss"
+        return Findings(figures=[Figure(name=name, value=rate, remark=remark, headline=True)])
 
 
 @dataclass(frozen=True)
