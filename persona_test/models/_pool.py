@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import re
 import threading
@@ -20,15 +19,7 @@ from persona_test.models._call import Caller, RunState
 from persona_test.models._model import Model
 from persona_test.models._throttle import Limiter, Throttle
 from persona_test.models.cache import ReplyCache, open_store
-from persona_test.models.options import (
-    CACHE_MODES,
-    DEFAULT_CACHE_DIR,
-    DEFAULT_CONCURRENCY,
-    DEFAULT_MODEL,
-    CallSettings,
-    check_name,
-    check_setting,
-)
+from persona_test.models.options import DEFAULT_CACHE_DIR, DEFAULT_CONCURRENCY, DEFAULT_MODEL, CallSettings, check_name
 
 if TYPE_CHECKING:
     from persona_test.models._gateway import Gateway
@@ -67,77 +58,60 @@ def _exempt_gateway_from_proxy() -> None:
 
 
 class ModelPool:
-    """Opens models by name. The arguments that `open_model` does not describe are these.
+    """Opens models by name.
 
     Args:
         hook: pytest's hooks, for `pytest_persona_backend`.
         share: This process's fraction of the limits on cost and rate.
         run_id: Marks this run's entries in the cache.
-        resume: The id of an earlier run, which this one continues.
         shared: Whether other processes have the same `run_id`. They then make one call for identical requests.
         dry_run: Count calls and estimate their cost, but make none.
         batched: Queue the cache misses for `fill_from_batches`.
+        **options: The fields of `CallSettings`.
     """
 
     def __init__(
         self,
         *,
         hook: Any = None,
-        cache_mode: str = "auto",
-        cache_dir: str | os.PathLike[str] = DEFAULT_CACHE_DIR,
-        seed: int = 0,
-        concurrency: int = DEFAULT_CONCURRENCY,
-        max_cost: float | None = None,
-        prices: tuple[float, float] | None = None,
-        requests_per_minute: float | None = None,
         share: float = 1.0,
-        settings: Mapping[str, object] | None = None,
-        judge_settings: Mapping[str, object] | None = None,
-        reasoning_tokens: int = 0,
         run_id: str | None = None,
-        resume: str | None = None,
         shared: bool = False,
         dry_run: bool = False,
         batched: bool = False,
+        **options: Any,
     ) -> None:
         __tracebackhide__ = True  # The cache's URL may hold a password.
-        if cache_mode not in CACHE_MODES:
-            raise InputError(f"The cache mode is {cache_mode!r}. Choose one of: {', '.join(CACHE_MODES)}.")
-        if concurrency < 1:
-            raise InputError(f"The concurrency is {concurrency}. Give a number from 1 up.")
-        self.reasoning_tokens = reasoning_tokens or 0
-        if not ((max_cost or 0) >= 0 and all(0 <= x < math.inf for x in (self.reasoning_tokens, *(prices or ())))):
-            raise InputError("The cost limit, the prices and the reasoning tokens must be numbers from 0 up.")
+        calls = CallSettings(**options)
+        calls.check()
+        cache_mode, self.reasoning_tokens = calls.cache_mode, calls.reasoning_tokens
         if batched and cache_mode in ("replay", "off"):
             raise InputError(f"A batch fills the cache, so it cannot run with --persona-cache {cache_mode}.")
-        settings, judge_settings = dict(settings or {}), dict(judge_settings or {})
-        for name, value in [*settings.items(), *judge_settings.items()]:
-            check_setting(name, value)
-        self._settings = {"model": settings, "writer": settings, "judge": judge_settings}
-        self._hook, self._concurrency = hook, concurrency
-        self._per_minute = requests_per_minute and requests_per_minute * (share or 0.5)
+        self._settings = {"model": calls.settings, "writer": calls.settings, "judge": calls.judge_settings}
+        self._hook, self._concurrency = hook, calls.concurrency
+        self._per_minute = calls.requests_per_minute and calls.requests_per_minute * (share or 0.5)
         self._lock, self._stopped = threading.RLock(), threading.Event()
-        self._limiter = Limiter(concurrency, self._stopped)
+        self._limiter = Limiter(calls.concurrency, self._stopped)
         self._callers: dict[object, Caller] = {}
         self._gateway: Gateway | None = None
         # Already now, since an agent may create its HTTP client before it reads the address.
         _exempt_gateway_from_proxy()
         self._cache = ReplyCache(
-            None if cache_mode == "off" else open_store(cache_dir),
+            None if cache_mode == "off" else open_store(calls.cache_dir),
             mode="use" if dry_run and cache_mode == "replay" else cache_mode,
-            run_id=resume or run_id or os.urandom(6).hex(),
+            run_id=calls.resume or run_id or os.urandom(6).hex(),
             shared=shared,
             dry_run=dry_run,
             stopped=self._stopped,
         )
         # The rounds of `persona-test batch` are one run, also across restarts, until a round has nothing to ask.
-        if batched and not resume and (unfinished := self._cache.get(_BATCH_RUN)) and unfinished.value:
+        if batched and not calls.resume and (unfinished := self._cache.get(_BATCH_RUN)) and unfinished.value:
             self._cache.run_id = unfinished.value
         self.state = RunState(
             cache=self._cache,
-            budget=Budget(max_cost, share),
-            prices=Prices(input=prices[0], output=prices[1]) if prices else None,
-            seed=seed,
+            budget=Budget(calls.max_cost, share),
+            prices=Prices(input=calls.prices[0], output=calls.prices[1]) if calls.prices else None,
+            seed=calls.seed,
             dry_run=dry_run,
             batched=batched,
         )
@@ -297,8 +271,8 @@ def open_model(
         concurrency=concurrency,
         max_cost=max_cost,
         prices=prices,
-        settings=settings,
-        reasoning_tokens=reasoning_tokens,
+        settings=dict(settings or {}),
+        reasoning_tokens=reasoning_tokens or 0,
     ).model(name)
 
 

@@ -6,8 +6,9 @@ import argparse
 import contextlib
 import json
 import math
+import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from persona_test.core.errors import InputError
 from persona_test.core.options import COUNT, PATH, Option, Reading, ValueOf, nonempty, one_of, within
@@ -73,60 +74,54 @@ def _prices(text: str) -> tuple[float, float]:
 
 MODEL_NAME = Reading(lambda text: check_name(nonempty(text)), "a model's name")
 _SETTING = Reading(_setting, "KEY=VALUE, such as temperature=0.7")
+_WIDTH = Reading(within(int, 1, 4096), "a whole number from 1 to 4096")
+_RATE = Reading(within(float, 0.01), "a number above 0")
+_COST = Reading(lambda text: math.inf if text == "none" else within(float, 0)(text), "an amount such as 2.50, or none")
+_PRICES = Reading(_prices, "two prices such as 0.15,0.60")
 
 CALL_OPTIONS = (
     Option("setting", "KEY=VALUE", _SETTING, "a setting for the model under test, such as temperature=0.7", "", "many"),
     Option("judge-setting", "KEY=VALUE", _SETTING, "a setting for the judge", "", "many"),
     Option("reasoning-tokens", "N", COUNT, "a fixed reasoning budget, added to every token limit", "0"),
     Option("seed", "N", Reading(int, "a whole number"), "the seed of samples and option orders", "0"),
-    Option(
-        "concurrency",
-        "N",
-        Reading(within(int, 1, 4096), "a whole number from 1 to 4096"),
-        "how many cases and calls run at once, in the whole run",
-        str(DEFAULT_CONCURRENCY),
-    ),
-    Option(
-        "cache", "MODE", one_of(CACHE_MODES), "auto (reuse only pinned models), use, replay, refresh or off", "auto"
-    ),
+    Option("concurrency", "N", _WIDTH, "how many cases and calls run at once, in all", str(DEFAULT_CONCURRENCY)),
+    Option("cache", "MODE", one_of(CACHE_MODES), "auto (reuse pinned models), use, replay, refresh or off", "auto"),
     Option("resume", "RUN", Reading(nonempty, "a run's id"), "continue that run, and reuse what it paid for"),
     Option("cache-dir", "DIR", PATH, "the cache's folder, or a redis:// URL", DEFAULT_CACHE_DIR),
-    Option(
-        "requests-per-minute",
-        "N",
-        Reading(within(float, 0.01), "a number above 0"),
-        "start at most so many calls a minute to each remote model",
-    ),
-    Option(
-        "max-cost",
-        "USD",
-        Reading(lambda text: math.inf if text == "none" else within(float, 0)(text), "an amount such as 2.50, or none"),
-        f"stop before spending more (default: {DEFAULT_MAX_COST:g} where the price is known; none for no limit)",
-    ),
-    Option(
-        "price",
-        "IN,OUT",
-        Reading(_prices, "two prices such as 0.15,0.60"),
-        "US dollars per million input and output tokens, where the price is unknown",
-    ),
+    Option("requests-per-minute", "N", _RATE, "start at most so many calls a minute to each remote model"),
+    Option("max-cost", "USD", _COST, f"the cost limit, or none (default: {DEFAULT_MAX_COST:g} at known prices)"),
+    Option("price", "IN,OUT", _PRICES, "US dollars per million input and output tokens, where the price is unknown"),
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class CallSettings:
-    """The values of `CALL_OPTIONS`, named as `ModelPool` takes them."""
+    """The values of `CALL_OPTIONS`."""
 
-    settings: Mapping[str, object]
-    judge_settings: Mapping[str, object]
-    reasoning_tokens: int
-    seed: int
-    concurrency: int
-    requests_per_minute: float | None
-    cache_mode: str
-    cache_dir: str
-    resume: str | None
-    max_cost: float | None
-    prices: tuple[float, float] | None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    judge_settings: Mapping[str, object] = field(default_factory=dict)
+    reasoning_tokens: int = 0
+    seed: int = 0
+    concurrency: int = DEFAULT_CONCURRENCY
+    requests_per_minute: float | None = None
+    cache_mode: str = "auto"
+    cache_dir: str | os.PathLike[str] = DEFAULT_CACHE_DIR
+    resume: str | None = None
+    max_cost: float | None = None
+    prices: tuple[float, float] | None = None
+
+    def check(self) -> None:
+        """Refuse invalid values that came from Python, and so were not parsed as options."""
+        __tracebackhide__ = True
+        if self.cache_mode not in CACHE_MODES:
+            raise InputError(f"The cache mode is {self.cache_mode!r}. Choose one of: {', '.join(CACHE_MODES)}.")
+        if self.concurrency < 1:
+            raise InputError(f"The concurrency is {self.concurrency}. Give a number from 1 up.")
+        amounts = (self.reasoning_tokens, *(self.prices or ()))
+        if not ((self.max_cost or 0) >= 0 and all(0 <= amount < math.inf for amount in amounts)):
+            raise InputError("The cost limit, the prices and the reasoning tokens must be numbers from 0 up.")
+        for name, value in [*self.settings.items(), *self.judge_settings.items()]:
+            check_setting(name, value)
 
     @classmethod
     def read(cls, value_of: ValueOf) -> CallSettings:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import msgspec
 
@@ -99,40 +98,32 @@ class StoreError(PersonaTestError):
     """The store cannot be read or written."""
 
 
-class Store(ABC):
+class Store(Protocol):
     """Where entries are kept. Its methods are called from many threads at once, and raise `StoreError`."""
 
     # Its path or address, without any password.
     place: str
 
-    @abstractmethod
     def get(self, key: str) -> str | None:
         """The text under a key, if there is one."""
 
-    @abstractmethod
     def put(self, entries: Mapping[str, str]) -> None:
         """Store texts under their keys."""
 
-    @abstractmethod
     def items(self) -> Iterator[tuple[str, str]]:
         """Every key with its text, in the order of the keys."""
 
-    @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:
         """Remove entries."""
 
-    @abstractmethod
     def lock(self, name: str, seconds: float) -> bool:
         """Take a lock that expires after some seconds. False if another process holds it."""
 
-    @abstractmethod
     def renew(self, names: Iterable[str], seconds: float) -> None:
         """Extend locks."""
 
-    @abstractmethod
     def unlock(self, name: str) -> None:
         """Release a lock."""
 
-    @abstractmethod
     def close(self) -> None:
         """Close the connections."""
