@@ -83,7 +83,11 @@ def check_destination(folder: Path) -> None:
 
 
 def _write(folder: Path, suite: Suite) -> None:
-    tables = (map(_persona, suite.personas), map(_question, suite.questions()), _memories(suite))
+    tables: list[Iterator[object]] = [
+        map(_persona, suite.personas),
+        map(_question, suite.questions()),
+        _memories(suite),
+    ]
     for name, records in zip(_TABLES, tables, strict=True):
         if name != "memories.jsonl" or any(persona.memories for persona in suite.personas):
             with replacing(folder / name) as file:
