@@ -1,3 +1,3 @@
 """What every layer shares: errors, personas, messages, the case context and its events, seeding and secrets."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -167,7 +167,7 @@ def test_another_judge(project, release):
 @pytest.mark.parametrize(
     ("options", "body", "verdict", "words"),
     [
-        ("max_failures=0", "pass", "pass", "at most 13.9%"),
+        ("max_failures=0", "pass", "pass", "at most 0.139"),
         ("max_failures=0", "assert question.id != 'p2-q1'", "fail", "1 of 20 cases did not pass"),
         ("max_failures=1", "assert question.id != 'p2-q1'", "pass", "at most 1 may fail"),
         ("max_failures=0", "question.id == 'p2-q1' and pytest.skip()", "fail", "Person 2"),
