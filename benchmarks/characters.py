@@ -64,7 +64,7 @@ def scripted(seeds):
             with ScriptedServer(lambda messages: "Hm.") as writer, contextlib.redirect_stdout(io.StringIO()):
                 persona_test(["init", str(card), "--model", writer.model])
             Path("persona_specs/conftest.py").write_text(SCRIPTED)
-            for seed in range(seeds):
+            for seed in range(100, 100 + seeds):
                 Path(BASELINE).unlink(missing_ok=True)
                 blocked["first run"] += bool(run("", f"--persona-save-baseline={BASELINE}", seed=seed)[0])
                 runs["first run"] += 1

@@ -161,7 +161,7 @@ def test_every_probe_is_asked_and_each_planted_fact_at_its_distance(facts):
     for case in probes.cases("memory"):
         words.append(word := case.interview.steps[case.turn].word)
         assert [at for at, line in enumerate(case.interview.script) if word in line] == [case.turn - case.probe.after]
-    assert len(set(words)) == len(words) == 5 * len(probes.interviews())
+    assert len(set(words)) == len(words) == 8 * len(probes.interviews())
 
 
 @pytest.mark.parametrize(

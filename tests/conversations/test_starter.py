@@ -97,8 +97,8 @@ def test_a_run_says_what_it_could_miss_and_where_memory_ends(mara):
     mara.release_that_says("'No idea.' * (messages[-1]['content'] == 'What is my dog called?')")
     assert not mara.red()
     # 1 - 0.05 ** (1 / 128) is 0.0231.
-    mara.result.stdout.fnmatch_lines(["*rate that 128 replies could miss: 0.023", "*memory reaches back, in turns: 16"])
-    assert mara.check("cast.memory")["figures"][0]["remark"] == "Memory ends between 16 and 28 turns back."
+    mara.result.stdout.fnmatch_lines(["*rate that 128 replies could miss: 0.023", "*memory reaches back, in turns: 24"])
+    assert mara.check("cast.memory")["figures"][0]["remark"] == "Memory ends between 24 and 28 turns back."
     assert [mara.check(f"cast.{name}")["trust"] for name in ("facts", "in_role")] == ["exact", "heuristic"]
 
 
