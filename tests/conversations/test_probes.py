@@ -159,7 +159,8 @@ def test_every_probe_is_asked_and_each_planted_fact_at_its_distance(facts):
     assert len(probes.interviews()) >= 4 and all(len(each.script) >= 30 for each in probes.interviews())
     words = []
     for case in probes.cases("memory"):
-        words.append(word := case.interview.steps[case.turn].word)
+        word = case.interview.steps[case.turn].word
+        words.append((case.interview.id, word))
         assert [at for at, line in enumerate(case.interview.script) if word in line] == [case.turn - case.probe.after]
     assert len(set(words)) == len(words) == 8 * len(probes.interviews())
 

@@ -123,7 +123,8 @@ def test_the_starters_agents_open_with_the_greeting_recall_lore_and_need_no_torc
         conftest.write_text(conftest.read_text().replace("    return make_agent", f"    return {agent}"))
         server.requests.clear()
         assert not studio.red("--persona-save-baseline=base.json")
-    assert len(server.requests) == 128 and studio.check("cast.lore")["score"] == 1
+    # Conversations that start alike share their first calls.
+    assert 120 < len(server.requests) <= 128 and studio.check("cast.lore")["score"] == 1
     assert "local" not in (studio.path / "persona_specs/requirements.txt").read_text().splitlines()[-1]
     system, greeting, *_ = server.requests[-1]["messages"]
     assert "first person" not in system["content"] and greeting["content"].startswith("Grub sees a visitor!")

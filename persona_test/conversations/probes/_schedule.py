@@ -77,7 +77,8 @@ def _script(
     length = len(waiting) + 2 * len(memory)
     fixed: dict[int, Step] = {}
     for probe in memory:
-        word = invented_word(card_language(character), character.id, number, probe.id)
+        words = (invented_word(card_language(character), character.id, number, probe.id, n) for n in itertools.count())
+        word = next(each for each in words if all(each != step.word for step in fixed.values()))
         fitting = list(range(length - probe.after))
         seeded("memory", number, probe.id).shuffle(fitting)
         starts = itertools.chain(fitting, itertools.count(len(fitting)))
