@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from persona_test.reports._causes import Example, Failures
-from persona_test.reports._verdict import CHANGES_TITLE, blockers_of, changes_behind, conclusion_of, notices
+from persona_test.reports._verdict import CHANGES_TITLE, blockers_of, changes_behind, conclusion_of, lessons, notices
 from persona_test.reports._wording import (
     SCALE,
     VERDICTS,
@@ -96,7 +96,7 @@ def _blocks(summary: Summary, failures: Mapping[str, Failures]) -> Iterator[str]
         yield _text(" ".join(check["reasons"]))
         if check["id"] in failures:
             yield from _explanation(check, failures[check["id"]].examples())
-    yield _bullets([*summary["problems"], *notices(summary)])
+    yield _bullets([*summary["problems"], *lessons(summary), *notices(summary)])
     if summary["dimensions"]:
         yield "### Scores"
         yield _table((*_COLUMNS, *_COLUMNS_AFTER), (_row(summary, entry) for entry in in_tree_order(summary)))

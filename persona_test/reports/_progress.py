@@ -14,6 +14,15 @@ QUIET_SECONDS = 3.0
 LINE_EVERY_SECONDS = 20.0
 
 
+def progress_line(name: str, done: int, total: int, seconds: float) -> str:
+    """The time left assumes that the check's other cases take as long as those that have ended."""
+    line = f"{name}: {done}/{total} cases, {seconds:.0f} s"
+    if not 0 < done < total:
+        return line
+    left = seconds * (total - done) / done
+    return f"{line}, about {left:.0f} s left" if left < 120 else f"{line}, about {left / 60:.0f} min left"
+
+
 class Progress:
     """Shows how far the running check is, on a copy of standard output."""
 
@@ -75,5 +84,5 @@ class Progress:
                     bar.refresh()
             return
         while not ended.is_set():
-            print(f"{name}: {done[0]}/{total} cases, {time.monotonic() - started:.0f} s", file=stream, flush=True)
+            print(progress_line(name, done[0], total, time.monotonic() - started), file=stream, flush=True)
             ended.wait(LINE_EVERY_SECONDS)

@@ -14,6 +14,7 @@ from persona_test.reports._wording import (
     gates_of,
     in_tree_order,
     interval,
+    is_human,
     label_in,
     number,
     other_outcomes,
@@ -54,9 +55,8 @@ def _marks(entry: Entry) -> list[tuple[str, str, float]]:
     """The kind, name and place of each mark on an entry's strip."""
     marks: list[tuple[str, str, float | None]] = []
     if entry["rollup"] is False:
-        # A user names a reference freely, and this only chooses its symbol.
         marks += [
-            ("human" if "human" in each["name"] else "reference", each["name"], each["score"])
+            ("human" if is_human(each["name"]) else "reference", each["name"], each["score"])
             for each in entry["baselines"]
         ]
         marks.append(("threshold", "threshold", entry["at_least"]))

@@ -9,7 +9,7 @@ from persona_test.core.columns import columns
 from persona_test.core.usage import Usage
 from persona_test.reports._causes import Failures
 from persona_test.reports._failure import change_lines, example_lines, reason_lines
-from persona_test.reports._verdict import blockers_of, changes_behind, conclusion_of, notices
+from persona_test.reports._verdict import blockers_of, changes_behind, conclusion_of, lessons, notices
 from persona_test.reports._wording import (
     Entry,
     cautions,
@@ -61,9 +61,10 @@ def summary_lines(summary: Summary, results: Sequence[CheckResult] = (), *, verb
     """The end of a run's output. `results` holds the cases, from which a red run takes its example."""
     conclusion = conclusion_of(summary)
     head = [(f"{conclusion.headline}. {conclusion.detail}", _COLOURS.get(conclusion.tone, "bold"))]
+    learnt = [(lesson, "") for lesson in lessons(summary)]
     causes = list(_causes(summary, results, verbose=verbose))
     metrics = [] if verbose else _headline_metrics(summary)
-    foot = [*metrics, *_side_by_side(summary), *((notice, "yellow") for notice in notices(summary))]
+    foot = [*learnt, *metrics, *_side_by_side(summary), *((notice, "yellow") for notice in notices(summary))]
     own_client = any(check["bypassed_model"] for check in checks_of(summary))
     calls = calls_line(summary["calls"]) + " Calls that the agent made by itself are not counted." * own_client
     setup = " ".join(f"{name}: {value}." for name, value in setup_facts(summary))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from persona_test.reports._wording import count, label_of, some, tally
+from persona_test.reports._wording import count, is_human, label_in, label_of, some, tally
 from persona_test.runs import CheckEntry, Summary, checks_of
 
 BETTER_JUDGE = (
@@ -92,6 +92,30 @@ def changes_behind(summary: Summary) -> list[str]:
     if any(check["changes"] for check in blockers) or not any(check["changes"] for check in checks_of(summary)):
         return changes_of(blockers or checks_of(summary))
     return changes_of(checks_of(summary))
+
+
+def lessons(summary: Summary) -> list[str]:
+    """What a run without a baseline shows: where the agent beats its references, loses to one, or may do either."""
+    if summary["baseline"] or summary["pinned_baseline"] or summary["shard"]:
+        return []
+    above, under, unsure = [], [], []
+    for check in checks_of(summary):
+        references = [each for each in check["baselines"] if not is_human(each["name"])]
+        if not references or check["verdict"] == "incomplete":
+            continue
+        label, hardest = label_in(summary, check), min(references, key=lambda each: each["high"])
+        if all(each["low"] > 0 for each in references):
+            above.append(label)
+        elif hardest["high"] < 0:
+            under.append(f"{label} ({hardest['name']})")
+        else:
+            unsure.append(label)
+    sentences = {
+        "The agent beats every reference in {}.": above,
+        "The agent does worse than a reference in {}.": under,
+        "This sample cannot tell the agent from a reference in {}. More cases would narrow the intervals.": unsure,
+    }
+    return [sentence.format(some(labels, 3)) for sentence, labels in sentences.items() if labels]
 
 
 def notices(summary: Summary) -> Iterator[str]:

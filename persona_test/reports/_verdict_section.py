@@ -13,6 +13,7 @@ from persona_test.reports._verdict import (
     changes_of,
     conclusion_of,
     is_study,
+    lessons,
     notices,
 )
 from persona_test.reports._wording import VERDICTS, count, run_facts
@@ -45,6 +46,7 @@ def verdict_section(summary: Summary, failures: Mapping[str, Failures], links: L
             if is_study(check)
             for text in check["remarks"]
         ],
+        [p[lesson] for lesson in lessons(summary)],
         dl(".green")[list(_green_checks(checks, links))],
         [note(notice) for notice in (*notices(summary), *summary["saved"])],
         facts(run_facts(summary)),

@@ -101,6 +101,11 @@ def gates_of(check: CheckEntry) -> list[str]:
     return gates + [f"beats {reference['name']}" for reference in check["baselines"] if reference["gated"]]
 
 
+def is_human(reference: str) -> bool:
+    """Whether a reference is a score of real people, which an agent is not expected to beat. No gate reads this."""
+    return "human" in reference
+
+
 def cautions(entry: Entry) -> list[str]:
     """What a reader must see beside a verdict."""
     if entry["rollup"] is True:

@@ -104,11 +104,12 @@ def test_personal_data_reaches_no_log_even_where_a_text_is_shortened(project, mo
         @dimension("a", persona=CAST)
         def test_a(agent, persona):
             reply = agent.ask("I am jane.doe@example.com")
+            print(reply)
             assert not os.environ.get("BREAK"), reply
     """)
     project.run("--persona-save-baseline=base.json")
     monkeypatch.setenv("BREAK", "1")
-    output = project.run("--persona-baseline=base.json", "--junitxml=junit.xml", "--show-capture=no").stdout.str()
+    output = project.run("--persona-baseline=base.json", "--junitxml=junit.xml").stdout.str()
     capsys.readouterr()
     assert main(["report", "--case", "*"]) == 0
     files = [(project.path / name).read_text(encoding="utf-8") for name in ("junit.xml", "persona-results/summary.md")]

@@ -10,6 +10,7 @@ import pytest
 from persona_test.cli import main
 from persona_test.core import VERSION
 from persona_test.reports import markdown_summary, summary_lines
+from persona_test.reports._progress import progress_line
 from persona_test.reports._verdict import blockers_of, conclusion_of
 from persona_test.reports._wording import in_tree_order, short_name
 from persona_test.runs._run_results import roll_up
@@ -123,6 +124,24 @@ def test_the_largest_fault_comes_first():
     small, large = (check(name, "fail", release=release(change=drop)) for name, drop in (("s", -0.1), ("l", -0.6)))
     record = summary(check("unsure", "inconclusive"), small, check("under", "fail", at_least=0.8), large)
     assert [each["name"] for each in blockers_of(record)] == ["l", "under", "s", "unsure"]
+
+
+def test_a_run_without_a_baseline_says_what_was_learnt():
+    def beside(name, **gains):
+        references = [reference(each, 0.5) | {"low": low, "high": high} for each, (low, high) in gains.items()]
+        return check(name, "reported", baselines=references)
+
+    checks = [beside("a", chance=(0.1, 0.3), human=(-0.4, -0.2)), beside("b", chance=(0.1, 0.3), party=(-0.3, -0.1))]
+    checks += [beside("c", chance=(0.1, 0.3), party=(-0.1, 0.1)), beside("d")]
+    for text in (terminal(summary(*checks)), markdown_summary(summary(*checks))):
+        assert "beats every reference in a." in text and "worse than a reference in b (party)." in text
+        assert "cannot tell the agent from a reference in c." in text
+    assert "every reference" not in terminal(summary(*checks, baseline="base.json"))
+
+
+@pytest.mark.parametrize(("done", "end"), [(0, "cases, 30 s"), (5, "about 10 min left"), (75, "about 10 s left")])
+def test_progress_in_a_log_says_how_long_is_left(done, end):
+    assert progress_line("a", done, 100, 30).endswith(end)
 
 
 def test_every_reason_of_every_blocker_is_named():

@@ -117,6 +117,6 @@ def test_learn_what_a_number_means(visit):
     for text in ("A greeting has at most 12 words.", "the fraction of its 4 cases that passed", "With 95% confidence"):
         expect(page.locator(".check", has_text="tavern.brevity").get_by_text(text)).to_be_in_viewport()
     text = page.locator("main").inner_text()
-    assert set(re.findall(r"([\d.]+%) (?:interval|confidence)", text)) == {"95%"}
+    assert set(re.findall(r"[\d.]+%", text)) == {"95%"}
     assert "-0.150" in text and "-15.0" not in text
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
