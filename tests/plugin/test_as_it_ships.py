@@ -235,3 +235,43 @@ def test_an_incomplete_run_prints_the_command_that_resumes_it_without_paying_twi
         second = project.run(f"--persona-model={server.model}", resume)
     assert (first.ret, second.ret, len(server.requests)) == (1, 0, 1)
     second.stdout.no_fnmatch_line("*--persona-resume*")
+
+
+def test_after_a_killed_run_the_next_prints_how_to_resume_it(project, monkeypatch):
+    project.write("""
+        @dimension("a", question=questions(3), serial=True)
+        def test_a(agent, question):
+            if number(question) == 2 and os.environ.get("KILLED"):
+                os.kill(os.getpid(), 9)
+            agent.ask("?")
+    """)
+    with ScriptedServer(lambda messages: "Hello.") as server:
+        monkeypatch.setenv("KILLED", "1")
+        project.run_apart(f"--persona-model={server.model}")
+        monkeypatch.delenv("KILLED")
+        resume = f"--persona-resume={project.summary()['run_id']}"
+        project.run(f"--persona-model={server.model}", "--persona-out=copy", resume)
+        assert len(server.requests) == 3
+        project.run(f"--persona-model={server.model}").stdout.fnmatch_lines([f"The last run did not end.*{resume}"])
+
+
+def test_a_canned_reply_that_hides_a_crash_is_blocked_until_the_change_is_accepted(project, monkeypatch):
+    project.write("""
+        @pytest.fixture
+        def make_agent():
+            return lambda persona, model: (lambda messages: "Busy.") if os.environ.get("BROKEN") else model
+
+        @dimension("a", question=questions(1), repeats=20, max_failures=0)
+        def test_a(agent, question):
+            assert "4471" not in agent.ask("?")
+    """)
+    with ScriptedServer(lambda messages: "I will not say.") as server:
+        model = f"--persona-model={server.model}"
+        project.run(model, SAVE)
+        (project.path / "base.json").write_bytes((project.path / "baseline.json").read_bytes())
+        monkeypatch.setenv("BROKEN", "1")
+        blocked = project.run(model, GATE)
+        assert (blocked.ret, main(["compare", "base.json", "persona-results"])) == (1, 1)
+        assert project.run(model, GATE, "--persona-accept=a").ret == 0
+        assert project.run(model, "--persona-baseline=base.json", "--persona-accepted=baseline.json").ret == 0
+    blocked.stdout.fnmatch_lines(["*20 of 20 cases made no model call, against 0 of 20*"])
