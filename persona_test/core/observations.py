@@ -237,6 +237,12 @@ def unrecovered_failure(events: Sequence[Event]) -> PersonaTestError | None:
     return None
 
 
+def unanswered_failure(events: Sequence[Event]) -> PersonaTestError | None:
+    """For work that is no agent's, such as a fixture's: also a rejected call, unless a later call was answered."""
+    calls = [event for event in flattened(events) if isinstance(event, Call | FailedCall)]
+    return unrecovered_failure(events) or (calls[-1].error if calls and isinstance(calls[-1], FailedCall) else None)
+
+
 def came_from_model(turn: AgentTurn) -> bool:
     """Whether most words of the agent's reply are in one reply that a model gave during the turn."""
     words = re.findall(r"\w+", turn.reply or "")

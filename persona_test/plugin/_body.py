@@ -15,6 +15,7 @@ from persona_test.agents import Agent, Cast, Conversation, running
 from persona_test.core.context import CaseContext, CaseState
 from persona_test.core.errors import InputError, Skip
 from persona_test.core.events import Event, Judgement, Note
+from persona_test.core.observations import unanswered_failure
 from persona_test.core.personas import Persona
 from persona_test.plugin._casts import PerCaseAgent
 from persona_test.plugin._isolation import routing_output, watching_for_patches
@@ -49,9 +50,9 @@ class CheckFixtures:
         self.serial = spec.serial or bool(patchers or self._captures)
         # Whether any code of the user's own runs in a case, besides the body.
         self.has_own_agent = self._has_agents and item.funcargs["make_agent"] is not run.casts.built_in
-        self.events: list[Event] = [
-            event for fixture in live.all if fixture.name in item.fixturenames for event in fixture.events
-        ]
+        used = [fixture for fixture in live.all if fixture.name in item.fixturenames]
+        self.events: list[Event] = [event for fixture in used for event in fixture.events]
+        self.failure = next(filter(None, (unanswered_failure(fixture.events) for fixture in used)), None)
 
     @contextlib.contextmanager
     def body(self, cases: Sequence[Case], *, plainly: bool = False) -> Iterator[Body]:

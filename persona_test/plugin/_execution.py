@@ -236,7 +236,7 @@ class Execution:
         """Give the gate the facts that no single case has."""
         stray = list(current_case().events)
         measurement.outside.add([*fixtures.events, *stray])
-        measurement.fixture_failure = str(unrecovered_failure(fixtures.events) or "")
+        measurement.fixture_failure = str(fixtures.failure or "")
         measurement.stray_failure = str(unrecovered_failure(stray) or "")
         cases = [case for case in measurement.cases if case.score is not None]
         runs_own_code = fixtures.has_own_agent or not any(case.model_calls for case in cases)

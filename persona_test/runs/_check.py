@@ -109,7 +109,7 @@ class Measurement:
     early_verdict: Literal["pass", "fail"] | None = None
     # What its fixtures did, and clients and threads that belong to no case.
     outside: Observations = field(default_factory=Observations)
-    # A failure of the infrastructure that nothing made up for: in a fixture, and on such a client or thread.
+    # A failed call that nothing made up for: in a fixture, and on such a client or thread.
     fixture_failure: str = ""
     stray_failure: str = ""
     # The run compares models, and nothing in this check asked its own.

@@ -36,7 +36,9 @@ def test_a_note_cannot_hide_a_judge_that_failed_validation_and_neither_can_a_sin
     single.stdout.fnmatch_lines(["*INCOMPLETE*"])
 
 
-@pytest.mark.parametrize(("answers", "verdict"), [(error(500), "incomplete"), ("A lighthouse.", "pass")])
+@pytest.mark.parametrize(
+    ("answers", "verdict"), [(error(500), "incomplete"), (error(400), "incomplete"), ("A lighthouse.", "pass")]
+)
 def test_a_failed_call_that_a_fixture_hides_is_seen(project, answers, verdict):
     project.write("""
         @pytest.fixture(scope="session")

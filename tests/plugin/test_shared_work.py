@@ -30,16 +30,19 @@ HIDES = """
 """
 
 
-@pytest.mark.parametrize(("where", "errors"), [("factory", 3), ("simulation", 3), ("nowhere", 0)])
-def test_a_hidden_failure(project, monkeypatch, where, errors):
+@pytest.mark.parametrize(
+    ("where", "status", "errors"),
+    [("factory", 500, 3), ("simulation", 500, 3), ("nowhere", 500, 0), ("factory", 400, 0)],
+)
+def test_a_hidden_failure_of_the_infrastructure_is_an_error(project, monkeypatch, where, status, errors):
     monkeypatch.setenv("WHERE", where)
     project.write(HIDES)
-    with ScriptedServer(lambda messages: "Hello." if messages[-1]["content"] == "Hi" else error(400)) as server:
+    with ScriptedServer(lambda messages: "Hello." if messages[-1]["content"] == "Hi" else error(status)) as server:
         assert project.run(f"--persona-model={server.model}").ret == bool(errors)
     assert project.check()["counts"]["error"] == errors
 
 
-def test_a_judge_that_failed_its_controls(project):
+def test_a_judge_that_failed_validation(project):
     project.write("""
         from persona_test.judges import Rubric
 

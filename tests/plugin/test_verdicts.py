@@ -45,14 +45,19 @@ def test_the_score_is_the_mean_of_persona_means(project):
     assert (project.check()["score"], project.check()["case_mean"]) == (0.5, 0.9)
 
 
-def test_repeats_of_a_case_do_not_narrow_the_interval(project):
+def test_repeats_are_evidence_about_fixed_cases_and_not_about_a_population(project):
     project.write("""
         @dimension("a", question=questions(1, 5) * 20)
         def test_a(question):
             pass
+
+        @dimension("b", question=questions(5), repeats=20)
+        def test_b(question):
+            pass
     """)
     project.run()
-    assert project.check()["low"] == pytest.approx(stats.binomtest(5, 5).proportion_ci().low)
+    assert project.check("a")["low"] == pytest.approx(stats.binomtest(100, 100).proportion_ci().low)
+    assert project.check("b")["low"] == pytest.approx(stats.binomtest(5, 5).proportion_ci().low)
 
 
 def test_clustering_on_questions_too_widens_the_interval(project):
@@ -193,7 +198,7 @@ def test_an_analysis_can_gate_and_a_broken_one_is_incomplete(project):
         def test_b(question):
             pass
     """)
-    project.run("-v").stdout.fnmatch_lines(["*most: 3.000"])
+    project.run("-v").stdout.fnmatch_lines(["*most: 3"])
     assert [project.check(name)["verdict"] for name in "ab"] == ["fail", "incomplete"]
     assert project.cases()[0]["notes"]["odd"] is None
 
