@@ -78,7 +78,7 @@ def main(arguments=None):
             for precision in options.precision:
                 agrees, cells = check(folder, device, precision)
                 failures += not agrees
-                print("", family, precision, *cells, "ok" if agrees else "DIFFERS", "", sep=" | ", flush=True)
+                print(f"| {family}", precision, *cells, "ok |" if agrees else "DIFFERS |", sep=" | ", flush=True)
     return int(failures > 0)
 
 
