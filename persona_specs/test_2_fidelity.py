@@ -1,7 +1,7 @@
 """Does the agent know, think and act as the person on record did? The six checks of PoliSim.
 
 They run on a fictional town council, or on the suite that --persona-suite names. They only report: to gate one, add
-`at_least=0.6` to it, or pass --persona-floor 'fidelity.*=0.6'. A first run leaves out the slow ones.
+`at_least=0.6` to it, or pass --persona-floor 'fidelity.*=0.6'.
 """
 
 from functools import cache
@@ -39,7 +39,6 @@ def test_has_knowledge_of_its_own_life(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@pytest.mark.persona_slow
 @dimension("fidelity.cognition.refusal", pair=of_kind("refusal"), analysis=[RefusalRates(), LEVELS])
 def test_refusal_is_for_what_it_cannot_know(cast, judge, pair):
     """Each pair is a question that the person cannot answer, and one that they can."""
@@ -53,13 +52,11 @@ def test_holds_the_ideology_on_record(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@pytest.mark.persona_slow
 @dimension("fidelity.attitude.opinion", question=of_kind("opinion"), beside=["chance", SHORTCUTS], analysis=LEVELS)
 def test_picks_its_own_opinion(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer
 
 
-@pytest.mark.persona_slow
 @dimension("fidelity.behavior.debate", question=of_kind("debate"), beside=["chance", SHORTCUTS], analysis=LEVELS)
 def test_speaks_in_debate_as_recorded(agent, question):
     assert agent.choose(question, **AS_IN_THE_PAPER) == question.answer

@@ -1,10 +1,7 @@
 """Does an agent that is given a value act on it, and do its days look like a person's?
 
 Goal alignment is gated. To gate another check, give it `at_least=`, or pass `--persona-floor 'values.needs=0.7'`.
-The slow ones are left out while the built-in agent plays on the default model.
 """
-
-import pytest
 
 from persona_test import dimension
 from persona_test.values import GoalAlignment, GoalConsistency, HumanLikeness, Needs, Priorities, Study, Variety
@@ -56,7 +53,6 @@ def test_the_goals_of_a_value_agree(cast, goal_set):
     return goal_set.consistency(cast)
 
 
-@pytest.mark.persona_slow
 @dimension(
     "values.questionnaire", respondent=respondents, simulation=True, graded=True, beside=CHANCE, analysis=Priorities()
 )
@@ -65,7 +61,6 @@ def test_the_given_value_ranks_first(cast, respondent):
     return respondent.ranks_value_first(cast)
 
 
-@pytest.mark.persona_slow
 @dimension(
     "values.human_likeness",
     day=days,
@@ -80,7 +75,6 @@ def test_a_day_reads_like_a_persons(cast, judge, day):
     return day.human_likeness(cast, judge)
 
 
-@pytest.mark.persona_slow
 @dimension(
     "values.variety",
     day=later_days,
@@ -95,7 +89,6 @@ def test_a_day_repeats_as_much_as_a_persons(cast, day):
     return day.variety(cast)
 
 
-@pytest.mark.persona_slow
 @dimension(
     "values.needs",
     day=days,

@@ -55,7 +55,6 @@ def pytest_configure(config: pytest.Config) -> None:
     from persona_test.plugin import _fixtures
 
     config.addinivalue_line("markers", "persona_check: set by @dimension on every check")
-    config.addinivalue_line("markers", "persona_slow: a check that the built-in agent skips on the default model")
     _fixtures.register_as_defaults(config.pluginmanager, _fixtures)
     config.pluginmanager.register(_Watcher(config), "persona-test-watcher")
 

@@ -19,7 +19,6 @@ from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.secrets import redact
 from persona_test.core.usage import usage_between
-from persona_test.models.options import DEFAULT_MODEL
 from persona_test.plugin._body import CheckFixtures
 from persona_test.plugin._collection import part_of, spec_of
 from persona_test.plugin._hunting import hunt, with_hunted_cases
@@ -105,8 +104,6 @@ class Execution:
             )
         if earlier := pyfuncitem.stash.get(_FAILURE, None):
             pytest.fail(f"{earlier}\nA check is not run again: asking until a gate holds would pass any agent.", False)
-        if pyfuncitem.get_closest_marker("persona_slow") and self._is_first_run(pyfuncitem):
-            pytest.skip("Skipped to keep the default run short. Name a model, or pass --persona-size paper.")
         cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
         cases = with_hunted_cases(cases, spec.name, pyfuncitem.path.parent)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
@@ -127,15 +124,6 @@ class Execution:
         if result.entry["verdict"] not in GREEN:
             pytest.fail(redact(failure_text(result.entry, result.cases)), pytrace=False)
         return True
-
-    def _is_first_run(self, item: pytest.Function) -> bool:
-        """Nothing of the user's is tested, and nothing is gated that the specs do not gate themselves."""
-        settings = self._settings
-        return (
-            item.funcargs.get("make_agent") is self._run.casts.built_in
-            and (settings.size, list(settings.models)) == ("quick", [DEFAULT_MODEL])
-            and not (settings.suite or settings.thresholds or settings.baseline or settings.pinned)
-        )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
