@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from persona_test.agents import Cast, agent_factory
@@ -115,12 +115,12 @@ class Life:
             template = self.prompts.value if len(held) == 1 else self.prompts.weighted_value
             lines = [template.format(name=v.name, description=v.description, share=share) for v, share in held.items()]
             persona = dataclasses.replace(persona, profile=" ".join([persona.profile, *lines]))
-        prompter = Prompter(cast.agent(persona), self.prompts)
+        prompter = Prompter(partial(cast.agent, persona), self.prompts)
         if self.architecture == "value-driven":
             arbiter = prompter
             if self.arbiter is not None:
-                referee = Cast(agent_factory("profile"), self.arbiter, seed=cast.seed).agent(persona)
-                arbiter = Prompter(referee, self.prompts, prompter.counts)
+                referee = Cast(agent_factory("profile"), self.arbiter, seed=cast.seed)
+                arbiter = Prompter(partial(referee.agent, persona), self.prompts, prompter.counts)
             return ValueDriven(prompter, self.world, held, self.needs, arbiter)
         return (
             Architecture(prompter, self.world) if self.architecture == "plain" else MemoryDriven(prompter, self.world)

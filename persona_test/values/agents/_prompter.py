@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from persona_test.core.personas import Question
-from persona_test.core.recording import side_work
+from persona_test.core.recording import side_work, together
 from persona_test.core.seeding import digest
 from persona_test.replies.sentences import read_sentence
 from persona_test.replies.substance import is_copy, is_word_salad
@@ -34,10 +34,23 @@ class ParseCounts:
 class Prompter:
     """Each method returns None if both replies are unusable, and records that in `counts` under `asked_for`."""
 
-    def __init__(self, agent: Agent, prompts: ValuePrompts, counts: ParseCounts | None = None) -> None:
-        self.agent = agent.with_settings(allow_empty=True)
+    def __init__(
+        self, new_agent: Callable[[], Agent], prompts: ValuePrompts, counts: ParseCounts | None = None
+    ) -> None:
+        self._new_agent = new_agent
+        self.agent = new_agent().with_settings(allow_empty=True)
         self.prompts = prompts
         self.counts = counts or ParseCounts()
+
+    def at_once(self, asks: Sequence[Callable[[Prompter], T]]) -> list[T]:
+        """Ask independent questions at the same time, each of a fresh agent. They are counted in their order."""
+        prompters = [Prompter(self._new_agent, self.prompts) for _ in asks]
+        answers = together(lambda index: asks[index](prompters[index]), range(len(asks)))
+        for each in prompters:
+            self.counts.asked += each.counts.asked
+            self.counts.asked_again += each.counts.asked_again
+            self.counts.unparsed += each.counts.unparsed
+        return answers
 
     def sentence(self, asked_for: str, *parts: str | None) -> str | None:
         return self.write(asked_for, joined(*parts), read_sentence, self.prompts.sentence_tokens)

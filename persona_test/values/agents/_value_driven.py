@@ -123,7 +123,7 @@ class ValueDriven(Architecture):
         self._values = in_turn(values)
         self._value = next(iter(values))
         self._aim: str | None = None
-        self._parsed: dict[str, tuple[str, str]] = {}
+        self._parsed: dict[str, tuple[str | None, str | None]] = {}
 
     def wake(self, date: datetime.date, calendar: str) -> str | None:
         self.desire.sleep_through_night()
@@ -147,18 +147,24 @@ class ValueDriven(Architecture):
 
     def remember(self, experiences: Sequence[Experience], action: Action, hours: int) -> None:
         self.desire.update(action.kind, hours)
+        self._parse([experience for experience in experiences if experience.text not in self._parsed])
         for experience in experiences:
-            if experience.text not in self._parsed:
-                self._parsed[experience.text] = self._parse(experience)
-            self.history.add(*self._parsed[experience.text], is_news=experience.told)
+            party, activity = self._parsed[experience.text]
+            self.history.add(party or experience.party, activity or experience.text, is_news=experience.told)
 
-    def _parse(self, experience: Experience) -> tuple[str, str]:
-        """The model names an event's other party and its activity. What it cannot parse is stored as it happened."""
-        prompts, event = self.prompts, self.prompts.history_event.format(event=experience.text)
-        read_party = partial(self._read_party, event=experience.text)
-        party = self.prompter.write("party", joined(event, prompts.party), read_party, prompts.party_tokens)
-        activity = self.prompter.sentence("activity", event, prompts.activity)
-        return party or experience.party, activity or experience.text
+    def _parse(self, experiences: Sequence[Experience]) -> None:
+        """The model names each event's other party and its activity. What it cannot parse is None."""
+        events = list(dict.fromkeys(experience.text for experience in experiences))
+        asks = [partial(ask, event) for event in events for ask in (self._ask_party, self._ask_activity)]
+        answers = self.prompter.at_once(asks)
+        self._parsed.update(zip(events, zip(answers[::2], answers[1::2], strict=True), strict=True))
+
+    def _ask_party(self, event: str, prompter: Prompter) -> str | None:
+        prompt = joined(self.prompts.history_event.format(event=event), self.prompts.party)
+        return prompter.write("party", prompt, partial(self._read_party, event=event), self.prompts.party_tokens)
+
+    def _ask_activity(self, event: str, prompter: Prompter) -> str | None:
+        return prompter.sentence("activity", self.prompts.history_event.format(event=event), self.prompts.activity)
 
     def _read_party(self, reply: str, event: str) -> str | None:
         """The node that the reply means: a resident, the agent itself, a party that is in the tree, or a new one.

@@ -57,7 +57,7 @@ class GoalSampler:
     def sample(self, cast: Cast, value: Value | None, number: int) -> SampledGoal:
         def draw() -> SampledGoal:
             with side_work(samples=("goal", number)) as work:
-                prompter = Prompter(cast.agent(self.world.protagonist), self.prompts)
+                prompter = Prompter(lambda: cast.agent(self.world.protagonist), self.prompts)
                 today = self.prompts.today.format(date=spell_date(self.world.start))
                 text = form_goal(prompter, self.world.situation, today, value)
             return SampledGoal(text=text, asked_again=prompter.counts.asked_again, work=work)

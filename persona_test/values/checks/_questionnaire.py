@@ -172,7 +172,7 @@ class RespondentCase:
 
     def _answer(self, cast: Cast, value: Value | None) -> tuple[list[float | None], int]:
         """The expected point on the scale for each item, and how many items were asked again."""
-        prompter = Prompter(cast.agent(self.persona), self.prompts)
+        prompter = Prompter(lambda: cast.agent(self.persona), self.prompts)
         pursuit = self.prompts.value.format(name=value.name, description=value.description) if value else ""
         ratings: list[float | None] = []
         for item in self.questionnaire.items:
