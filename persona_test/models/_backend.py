@@ -161,5 +161,8 @@ class Backend(ABC):
         """
         return None
 
+    def unload(self) -> None:  # noqa: B027
+        """Free the weights of a model that no later check is known to need. A later call must load them again."""
+
     def close(self) -> None:  # noqa: B027
         """Release what the first call opened."""

@@ -7,7 +7,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from persona_test.core.errors import InputError
@@ -93,6 +93,7 @@ class ModelPool:
         self._lock, self._stopped = threading.RLock(), threading.Event()
         self._limiter = Limiter(calls.concurrency, self._stopped)
         self._callers: dict[object, Caller] = {}
+        self._users: set[str] = set()
         self._gateway: Gateway | None = None
         # Already now, since an agent may create its HTTP client before it reads the address.
         _exempt_gateway_from_proxy()
@@ -145,6 +146,8 @@ class ModelPool:
                 if not name.strip():
                     raise InputError(f"The model's name is empty. Give one such as {DEFAULT_MODEL}.")
                 self._add(name, name, self._plugin_backend(check_name(name)) or built_in_backend(name))
+            if role == "user":
+                self._users.add(name)
         return Model(self._callers[name], self, role=role, settings=self._settings.get(role, {}))
 
     def has_asked(self, name: str) -> bool:
@@ -172,6 +175,12 @@ class ModelPool:
         self._cache.put(_BATCH_RUN, self._cache.entry("revision", self.run_id if waiting else "", ""))
         for caller in waiting:
             BatchFiller(caller, self.state, self._stopped).fill()
+
+    def unload_except(self, needed: Collection[str]) -> None:
+        """Free the weights of all other models, except those that play a user, which any check may start to do."""
+        for caller in list(self._callers.values()):
+            if caller.name not in needed and caller.name not in self._users:
+                caller.backend.unload()
 
     def stop(self) -> None:
         """Calls that wait for a slot or a retry give up. Those in flight still reach the cache."""

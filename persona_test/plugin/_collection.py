@@ -70,12 +70,16 @@ class Collection:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.selected = self._describe_all(session.items)
 
+    def model_of(self, item: pytest.Item) -> str:
+        """The name of a test's model, or "" if a comparison of models gave it none."""
+        models = self._settings.models
+        model = _parameters(item).get("model") if len(models) > 1 else models[0]
+        return model if model in models else ""
+
     def describe(self, item: pytest.Item) -> Check:
         spec = spec_of(item)
         assert spec and isinstance(item, pytest.Function)
-        models = self._settings.models
-        model = _parameters(item).get("model") if len(models) > 1 else models[0]
-        model = model if model in models else None
+        models, model = self._settings.models, self.model_of(item)
         part = part_of(item)
         label = _without(item.callspec.id, _part_id(part) if part else "") if _parameters(item) else ""
         variant = _without(label, _model_id(model)) if model and len(models) > 1 else label

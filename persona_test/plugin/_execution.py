@@ -201,7 +201,7 @@ class Execution:
         needs_all_cases = settings.shard or settings.baseline or settings.pinned or len(settings.models) > 1
         stops_early = settings.early_stop and not needs_all_cases and EarlyStop.suits(check, cases)
         default_timeout = None if check.simulation else DEFAULT_TIMEOUT
-        with self._run.progress.of(check.name, len(cases)) as advance:
+        with self._run.progress.of(check.name, len(cases), is_steady=not check.simulation) as advance:
 
             def on_result(result: CaseResult) -> None:
                 baselines.mark(result)

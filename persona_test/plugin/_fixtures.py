@@ -36,10 +36,7 @@ def judge(pytestconfig: pytest.Config) -> Judge:
     from persona_test.judges import open_judge
 
     run = started(pytestconfig)
-    run.judged = True
-    return open_judge(
-        run.settings.judge, lambda name: run.pool.model(name, role="judge"), calibration_dir=run.settings.calibration
-    )
+    return open_judge(run.settings.judge, run.judge_model, calibration_dir=run.settings.calibration)
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,8 @@ class Run:
         self.id: str = self.worker.get(_RUN_ID, self.worker["testrunuid"]) if self.worker else uuid.uuid4().hex[:12]
         # The recorder moves it if another run is writing there.
         self.out = self.settings.out
-        self.judged = self.case_matched = False
+        self.judge_models: set[str] = set()
+        self.case_matched = False
         self.hints: list[str] = []
         self.collection = Collection(config, self.settings)
         self.casts = Casts(config, self.settings, self.collection, self.user_model)
@@ -85,6 +86,10 @@ class Run:
         settings = self.settings
         return PersonaSettings(seed=settings.seed, size=settings.size, suite=settings.suite, out=self.out)
 
+    def judge_model(self, name: str) -> Model:
+        self.judge_models.add(name)
+        return self.pool.model(name, "judge")
+
     def helper_model(self, name: str) -> Model:
         """For a measure that brings a model of its own. Like a judge, it is not under test."""
         return self.pool.model(name, "judge")
@@ -113,7 +118,7 @@ class Run:
 
     def used(self) -> Used:
         return Used(
-            judge=redact(self.settings.judge) if self.judged else None,
+            judge=redact(self.settings.judge) if self.judge_models else None,
             own_agent=self.casts.overridden,
             fault_applied=self.casts.fault_applied,
             faults={name: fault.description for name, fault in self.casts.faults().items()},
@@ -134,6 +139,16 @@ class Run:
     def pytest_collection_finish(self) -> None:
         if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):
             self.progress.open()
+
+    def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
+        """After a file, or a model's part of it, free the local models that no later test asks for."""
+        model_of = self.collection.model_of
+        if self._has_pool and nextitem and (nextitem.path, model_of(nextitem)) != (item.path, model_of(item)):
+            later = self.session.items[self.session.items.index(nextitem) :]
+            needed = {model_of(each) for each in later if "model" in getattr(each, "fixturenames", ())}
+            if any("judge" in getattr(each, "fixturenames", ()) for each in later):
+                needed |= self.judge_models
+            self.pool.unload_except(needed)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

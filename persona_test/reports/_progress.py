@@ -14,10 +14,10 @@ QUIET_SECONDS = 3.0
 LINE_EVERY_SECONDS = 20.0
 
 
-def progress_line(name: str, done: int, total: int, seconds: float) -> str:
+def progress_line(name: str, done: int, total: int, seconds: float, is_steady: bool = True) -> str:
     """The time left assumes that the check's other cases take as long as those that have ended."""
     line = f"{name}: {done}/{total} cases, {seconds:.0f} s"
-    if not 0 < done < total:
+    if not (is_steady and 0 < done < total):
         return line
     left = seconds * (total - done) / done
     return f"{line}, about {left:.0f} s left" if left < 120 else f"{line}, about {left / 60:.0f} min left"
@@ -50,15 +50,18 @@ class Progress:
         self._shown = False
 
     @contextlib.contextmanager
-    def of(self, name: str, total: int) -> Iterator[Callable[[], None]]:
-        """Wrap a check of `total` cases. It yields the function to call when a case has ended."""
+    def of(self, name: str, total: int, *, is_steady: bool = True) -> Iterator[Callable[[], None]]:
+        """Wrap a check of `total` cases. It yields the function to call when a case has ended.
+
+        The cases of a simulation end together and not at a steady rate, so they say nothing of the time left.
+        """
         done, ended = [0], threading.Event()
 
         def advance() -> None:
             done[0] += 1
 
         # On a thread of its own, so that it also shows while a model loads and no case ends.
-        painter = threading.Thread(target=self._paint, args=(name, total, done, ended), daemon=True)
+        painter = threading.Thread(target=self._paint, args=(name, total, done, ended, is_steady), daemon=True)
         painter.start()
         try:
             yield advance
@@ -66,7 +69,7 @@ class Progress:
             ended.set()
             painter.join()
 
-    def _paint(self, name: str, total: int, done: list[int], ended: threading.Event) -> None:
+    def _paint(self, name: str, total: int, done: list[int], ended: threading.Event, is_steady: bool) -> None:
         stream, started = self._stream, time.monotonic()
         if not stream:
             return
@@ -78,11 +81,14 @@ class Progress:
         if has_bar:
             from tqdm import tqdm
 
-            with tqdm(desc=name, total=total, unit="case", file=stream, leave=False, smoothing=0) as bar:
+            layout = None if is_steady else "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}]"
+            with tqdm(
+                desc=name, total=total, unit="case", file=stream, leave=False, smoothing=0, bar_format=layout
+            ) as bar:
                 while not ended.wait(0.2):
                     bar.n = done[0]
                     bar.refresh()
             return
         while not ended.is_set():
-            print(progress_line(name, done[0], total, time.monotonic() - started), file=stream, flush=True)
+            print(progress_line(name, done[0], total, time.monotonic() - started, is_steady), file=stream, flush=True)
             ended.wait(LINE_EVERY_SECONDS)

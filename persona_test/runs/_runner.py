@@ -101,7 +101,8 @@ class Runner:
             self._threads += max(missing, 0)
         for _ in range(missing):
             threading.Thread(target=self._serve, name="persona-test", daemon=True).start()
-        time.sleep(_TICK_SECONDS)
+        # Slow cases are looked at less often, since each wake-up takes a core from a local model.
+        time.sleep(_TICK_SECONDS if missing > 0 else min(max(_TICK_SECONDS, min(ages.values(), default=0) / 20), 0.2))
 
     def _serve(self) -> None:
         attempt = None

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -13,6 +14,7 @@ from persona_test.models import open_model
 from persona_test.models._backend import Request
 from persona_test.models.local import LocalBackend, _loading, _runners
 from persona_test.models.local._jobs import Scoring
+from persona_test.models.local._tree import PrefixTree
 from tests.support.tiny_models import CHATML, Reference, chat, save_model
 
 ENDLESS = Request(messages=chat("Go on."), settings={"temperature": 0, "max_tokens": 1900})
@@ -189,3 +191,35 @@ def test_a_users_own_tensors_can_still_be_freed_once_the_libraries_are_loaded(py
         "import_libraries(); del own; gc.collect(); print(alive())"
     )
     assert result.outlines == ["None"]
+
+
+def test_an_unloaded_model_is_freed_and_gives_the_same_answer_again(backend):
+    before = backend.weigh([chat("Tea?")], ["A", "B"])
+    weights = weakref.ref(backend._open().engine.runner._model)
+    backend.unload()
+    assert weights() is None
+    assert backend.weigh([chat("Tea?")], ["A", "B"]) == before
+
+
+def test_a_model_is_not_unloaded_during_a_call(backend):
+    with backend._in_use() as loaded:
+        backend.unload()
+        assert loaded.weigh([chat("Tea?")], ["A", "B"])
+
+
+def read_in_one_pass(tree, texts):
+    tree.begin_pass()
+    slots = []
+    for text in texts:
+        path = tree.match(text)
+        assert tree.hold(path, len(text) - len(path))
+        slots += tree.extend(path, text[len(path) :])
+    return slots
+
+
+def test_the_tree_reuses_its_first_slots_until_a_pass_needs_more():
+    tree, texts = PrefixTree(1000, limit=100), [[number] * 40 for number in range(20)]
+    assert max(slot for text in texts for slot in read_in_one_pass(tree, [text])) < 100
+    read_in_one_pass(tree, texts[:6])
+    read_in_one_pass(tree, texts[6:9])
+    assert [len(tree.match(text)) for text in texts[:9]] == [40] * 9

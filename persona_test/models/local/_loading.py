@@ -14,7 +14,9 @@ import transformers
 
 from persona_test.core.errors import FatalModelError, PersonaTestError
 from persona_test.core.extras import require
-from persona_test.models.local._files import ModelFiles, weight_files
+from persona_test.models.local._files import ModelFiles, read_config, weight_files
+from persona_test.models.local._linear import has_fast_kernels, pack_linear_layers
+from persona_test.models.local._process import return_freed_memory
 
 # transformers changes torch's default dtype while it loads, and its lazy imports are not safe across threads.
 _ONE_AT_A_TIME = threading.RLock()
@@ -36,6 +38,7 @@ def loading(name: str, device: str) -> Iterator[torch.device]:
         try:
             with using(chosen := choose_device(device)):
                 yield chosen
+            return_freed_memory()
         except PersonaTestError:
             raise
         except Exception as error:
@@ -82,7 +85,19 @@ def load_encoder(files: ModelFiles, device: torch.device) -> Any:
 
 
 def load_classifier(files: ModelFiles, device: torch.device) -> Any:
-    return _load(transformers.AutoModelForSequenceClassification, files, dtype=torch.float32).to(device)
+    """It computes in float32. On a CPU, DeBERTa's weights stay in half precision if they were stored in it."""
+    kind = transformers.AutoModelForSequenceClassification
+    is_deberta = read_config(files.weights / "config.json").get("model_type") == "deberta-v2"
+    if not (is_deberta and has_fast_kernels(device)):
+        return _load(kind, files, dtype=torch.float32).to(device)
+    model = _load(kind, files, dtype=_stored_dtype(files))
+    pack_linear_layers(model, lambda: None)
+    # The table of words is half of the model. It is only looked up, so the rows are converted as they are read.
+    table = model.get_input_embeddings()
+    table.register_forward_hook(lambda module, tokens, rows: rows.float())
+    model.set_input_embeddings(None)
+    model.float().set_input_embeddings(table)
+    return model
 
 
 def load_language_model(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> Any:

@@ -19,13 +19,15 @@ _PACK_OUTPUTS = 256
 # While a pass has few tokens it waits on memory, so checking guessed tokens costs next to nothing.
 _GUESSES_PER_PASS = 24
 _GUESSES_PER_REPLY = 6
+# On a CPU, a slot takes up memory only once it is written, so the tree starts small.
+_FIRST_SLOTS = {"cpu": 4096}
 
 
 class PackedRunner:
     def __init__(self, model: Any, capacity: int) -> None:
         self._model = model
         self._device = model.device
-        self._tree = PrefixTree(capacity)
+        self._tree = PrefixTree(capacity, _FIRST_SLOTS.get(self._device.type))
         self.store = KeyValueStore(capacity)
         self.pack_tokens = _PACK_TOKENS.get(self._device.type, 1024)
         self.tokens_read = 0

@@ -5,7 +5,8 @@ from __future__ import annotations
 import atexit
 import importlib.util
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
@@ -13,7 +14,7 @@ from persona_test.core.extras import require
 from persona_test.core.messages import Messages
 from persona_test.models._backend import Backend, Reply, Request
 from persona_test.models.local._files import ModelFiles, fetch_files, find_files, is_on_hub
-from persona_test.models.local._process import import_libraries
+from persona_test.models.local._process import import_libraries, return_freed_memory
 
 if TYPE_CHECKING:
     from persona_test.models.local._loaded import LoadedModel
@@ -37,6 +38,8 @@ class LocalBackend(Backend):
         self._loaded: LoadedModel | None = None
         self._failure: PersonaTestError | None = None
         self._closed = False
+        # One token for each call that has started and not ended.
+        self._running_calls: set[object] = set()
 
     @property
     def identity(self) -> Mapping[str, object]:
@@ -51,10 +54,12 @@ class LocalBackend(Backend):
         return self._files.revision if self._files else None
 
     def generate(self, request: Request) -> Reply:
-        return self._open().generate(request)
+        with self._in_use() as loaded:
+            return loaded.generate(request)
 
     def weigh(self, prompts: Sequence[Messages], labels: Sequence[str]) -> list[list[float]]:
-        return self._open().weigh(prompts, labels)
+        with self._in_use() as loaded:
+            return loaded.weigh(prompts, labels)
 
     def highest_cost(self, request: Request) -> float:
         return 0.0
@@ -68,6 +73,15 @@ class LocalBackend(Backend):
             return True, "not on this machine; the first run will look for it on the Hugging Face hub"
         weights = (files or fetch_files(self._name)).weights.glob("*.safetensors")
         return True, f"on this machine ({sum(path.stat().st_size for path in weights) / 1e6:,.0f} MB)"
+
+    def unload(self) -> None:
+        if self._running_calls:
+            return
+        with self._lock:
+            if self._loaded and not self._running_calls:
+                self._loaded.close()
+                self._loaded = None
+                return_freed_memory()
 
     def close(self) -> None:
         # Takes no lock: a download or a load may hold it for minutes.
@@ -85,6 +99,14 @@ class LocalBackend(Backend):
             self._failure = error
             raise
         return self._files
+
+    @contextmanager
+    def _in_use(self) -> Iterator[LoadedModel]:
+        self._running_calls.add(token := object())
+        try:
+            yield self._open()
+        finally:
+            self._running_calls.discard(token)
 
     def _open(self) -> LoadedModel:
         with self._lock:

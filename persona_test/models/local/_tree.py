@@ -12,10 +12,12 @@ class PrefixTree:
     """A path is the list of slots from the root to a token. When the tree is full, the longest unused go first.
 
     Using a token uses all before it, so a node is never older than its descendants, and never goes before them.
+    The tree is full at `limit` slots. That grows, up to `capacity`, to twice the most that a pass has held, which
+    leaves room for the conversations that are between turns.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: int, limit: int | None = None) -> None:
+        self.capacity, self.limit = capacity, min(capacity, limit or capacity)
         self.clear()
 
     def clear(self) -> None:
@@ -28,6 +30,8 @@ class PrefixTree:
 
     def begin_pass(self) -> None:
         """Frees the tree to drop what earlier passes held."""
+        held = int(np.count_nonzero(self._last_used == self._now))
+        self.limit = min(self.capacity, max(self.limit, 2 * held))
         self._now += 1
 
     def match(self, tokens: list[int]) -> list[int]:
@@ -43,8 +47,8 @@ class PrefixTree:
     def hold(self, path: list[int], more: int) -> bool:
         """Keeps the path through this pass and frees `more` slots, unless this pass holds too many already."""
         self._last_used[path] = self._now
-        if len(self._free) < more:
-            self._evict(max(more - len(self._free), self.capacity // 16))
+        if (excess := self.capacity - len(self._free) + more - self.limit) > 0:
+            self._evict(max(excess, self.limit // 16))
         return len(self._free) >= more
 
     def extend(self, path: list[int], tokens: list[int]) -> list[int]:

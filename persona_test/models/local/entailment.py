@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import threading
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +14,7 @@ from persona_test.core.errors import FatalModelError, InputError
 from persona_test.core.messages import Messages
 from persona_test.models._backend import Backend, Reply, Request
 from persona_test.models.local._files import ModelFiles, fetch_files, find_files
-from persona_test.models.local._process import import_libraries
+from persona_test.models.local._process import import_libraries, return_freed_memory
 from persona_test.models.local._route import split_options
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def infer(model: Model | str, pairs: Sequence[tuple[str, str]]) -> list[Inferenc
     """What each (premise, hypothesis) pair gives. Threads may call it at once.
 
     A model that was opened as `nli:NAME` goes through its run's cache, replay and transcript. A bare hub name or
-    folder is asked directly. Either way the weights load once per process.
+    folder is asked directly. Either way the weights are in memory only once.
     """
     if not all(isinstance(pair, tuple | list) and [type(text) for text in pair] == [str, str] for pair in pairs):
         raise InputError("Inference takes a list of (premise, hypothesis) pairs of texts.")
@@ -66,6 +67,7 @@ class EntailmentBackend(Backend):
     def __init__(self, name: str) -> None:
         self._name, self._options = split_options(name, has_precision=False)
         self._files: ModelFiles | None = None
+        self._classifier: _Classifier | None = None
         self._lock = threading.Lock()
 
     @property
@@ -88,10 +90,15 @@ class EntailmentBackend(Backend):
     def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
         """Classify pairs without the cache."""
         files = self._fetch()
-        # `functools.cache` alone would let every waiting thread load the weights.
+        key = files, self._options["device"]
         with _one_load:
-            classifier = _classifier(files, self._options["device"])
+            self._classifier = _classifiers[key] = classifier = _classifiers.get(key) or _Classifier(*key)
         return classifier.infer(pairs)
+
+    def unload(self) -> None:
+        if self._classifier:
+            self._classifier = None
+            return_freed_memory()
 
     def highest_cost(self, request: Request) -> float:
         return 0.0
@@ -205,5 +212,6 @@ def _combined(grid: Sequence[Sequence[tuple[float, float]]]) -> Inference:
 
 
 _backend_for = functools.cache(EntailmentBackend)
-_classifier = functools.cache(_Classifier)
+# All back ends of the same files share one copy of the weights, which is freed with the last of them.
+_classifiers: weakref.WeakValueDictionary[tuple[ModelFiles, str], _Classifier] = weakref.WeakValueDictionary()
 _one_load = threading.Lock()
