@@ -128,7 +128,7 @@ def test_a_broken_off_discussion_resumes_from_the_cache(tmp_path):
             return talker(messages)
 
         backend = ScriptedBackend(reply)
-        with pool_of(backend, cache_dir=folder, settings={"temperature": 1}) as pool:
+        with pool_of(backend, cache_dir=folder, cache_mode="use", settings={"temperature": 1}) as pool:
             try:
                 transcript = simulate(discussion(SHORT), cast(agent_factory(), pool.model("scripted")))
             except ModelError:

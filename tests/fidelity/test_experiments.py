@@ -129,8 +129,11 @@ def test_the_weights_get_the_same_memories_as_the_prompt():
 
 
 def test_an_error_or_nothing_to_measure_gives_no_table():
+    def down(messages):
+        raise ModelError("down")
+
     with pytest.raises(ModelError):
-        experiments.anonymise(experiment_on("decision"), cast(lambda messages: ""))
+        experiments.anonymise(experiment_on("decision"), cast(down))
     with pytest.raises(InputError, match="Nothing to measure"):
         experiments.free_text(experiment_on("decision"), {"a": cast(wrong), "b": cast(wrong)}, PotatoEmbedder())
 

@@ -43,7 +43,7 @@ def test_a_wrong_check(project, arguments, words):
     ("option", "words"),
     [
         ("--persona-concurrency=0", "--persona-concurrency takes"),
-        ("--persona-cache=maybe", "one of use, replay, refresh, off"),
+        ("--persona-cache=maybe", "one of auto, use, replay, refresh, off"),
         ("--persona-shard=4/3", "I from 1 to N"),
         ("--persona-max-cost=nan", "--persona-max-cost takes"),
         ("--persona-baseline=", "is empty"),

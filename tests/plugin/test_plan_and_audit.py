@@ -22,9 +22,9 @@ def test_plan_counts_calls_and_cost_and_makes_none(project, capsys):
             assert agent.choose(question) == question.answer
     """)
     with ScriptedServer(lambda messages: "tea") as server:
-        project.run("--persona-model", server.model, "--persona-case=p0-q0")
+        project.run("--persona-model", f"{server.model}#v1", "--persona-case=p0-q0")
         capsys.readouterr()
-        assert main(["plan", "--persona-model", server.model, "--persona-price=1,2"]) == 0
+        assert main(["plan", "--persona-model", f"{server.model}#v1", "--persona-price=1,2"]) == 0
     assert len(server.requests) == 1
     row = capsys.readouterr().out.splitlines()[1].split()
     assert row[:6] == ["a", "10", "17+", "personas", "9", "1"]
