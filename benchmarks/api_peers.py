@@ -14,7 +14,6 @@ from benchmarks.api_job import Server, median, our_command, our_python, our_scor
 
 OURS = "persona-test"
 PEERS = {
-    "aiohttp": ["aiohttp"],
     "pydantic-evals": ["pydantic-evals==2.82.*", "openai"],
     "edsl": ["edsl==1.0.9", "openai"],
     "inspect": ["inspect-ai==0.3.298", "openai"],
@@ -41,10 +40,9 @@ def main():
     parser.add_argument("--personas", type=int, default=50, help="each is asked 20 questions")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--beside", nargs="*", default=[], help="packages to install beside persona-test")
     options = parser.parse_args()
     server = Server(latency=0.2)
-    commands = {OURS: our_command(our_python(*options.beside), server)}
+    commands = {OURS: our_command(our_python(), server)}
     for peer in options.peers:
         script = Path(__file__).with_name(f"api_peer_{peer.replace('-', '_')}.py")
         commands[peer] = [python_with(peer, *PEERS[peer]), script]

@@ -91,28 +91,29 @@ class Requests:
         most_heard: The most messages in a conversation when its agent made a call.
     """
 
-    models: list[str] = field(default_factory=list)
-    served_by: list[str] = field(default_factory=list)
-    settings: dict[str, list[str]] = field(default_factory=dict)
-    tools: dict[str, list[str]] = field(default_factory=dict)
-    system_prompts: list[str] = field(default_factory=list)
+    models: tuple[str, ...] = ()
+    served_by: tuple[str, ...] = ()
+    settings: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    tools: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    system_prompts: tuple[str, ...] = ()
     most_sent: int = 0
     most_heard: int = 0
 
     def add_call(self, model: str, served_by: str, settings: Mapping[str, Any], messages: Messages) -> None:
         """Take in one call."""
         system = _system_texts(messages)
-        _keep(self.models, [model])
-        _keep(self.served_by, [served_by])
-        _keep(self.system_prompts, ["\n".join(system)])
+        self.models = _with(self.models, [model])
+        self.served_by = _with(self.served_by, [served_by])
+        self.system_prompts = _with(self.system_prompts, ["\n".join(system)])
         self.most_sent = max(self.most_sent, len(messages) - len(system))
         for name, value in settings.items():
             if name == "tools" and isinstance(value, list | tuple):
                 for tool in value:
-                    _keep(self.tools.setdefault(_tool_name(tool), []), [_short(tool)])
+                    self.tools[_tool_name(tool)] = _with(self.tools.get(_tool_name(tool), ()), [_short(tool)])
             # Each sample has a seed of its own.
             elif name != "seed":
-                _keep(self.settings.setdefault(name, []), [HIDDEN if names_a_secret(name) else _short(value)])
+                shown = HIDDEN if names_a_secret(name) else _short(value)
+                self.settings[name] = _with(self.settings.get(name, ()), [shown])
 
     def add_conversation(self, messages: Messages) -> None:
         """Take in all that an agent had heard in a turn in which it made a call."""
@@ -121,20 +122,21 @@ class Requests:
 
     def update(self, other: "Requests") -> None:
         """Take in another summary."""
-        _keep(self.models, other.models)
-        _keep(self.served_by, other.served_by)
-        _keep(self.system_prompts, other.system_prompts)
+        self.models = _with(self.models, other.models)
+        self.served_by = _with(self.served_by, other.served_by)
+        self.system_prompts = _with(self.system_prompts, other.system_prompts)
         for own, theirs in ((self.settings, other.settings), (self.tools, other.tools)):
             for name, values in theirs.items():
-                _keep(own.setdefault(name, []), values)
+                own[name] = _with(own.get(name, ()), values)
         self.most_sent, self.most_heard = max(self.most_sent, other.most_sent), max(self.most_heard, other.most_heard)
 
 
-def _keep(known: list[str], values: Iterable[str]) -> None:
+def _with(known: tuple[str, ...], values: Iterable[str]) -> tuple[str, ...]:
     for value in values:
         if value and value not in known and len(known) < MOST_VALUES:
             # Thousands of cases can then share one copy of a prompt.
-            known.append(sys.intern(str(value)))
+            known += (sys.intern(str(value)),)
+    return known
 
 
 def _system_texts(messages: Messages) -> list[str]:

@@ -6,7 +6,7 @@ import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 from persona_test.core.errors import ContentFiltered, PersonaTestError, PromptTooLong, RequestRejected
 from persona_test.core.events import (
@@ -29,6 +29,7 @@ from persona_test.core.events import (
 )
 from persona_test.core.messages import Requests, text_of
 
+T = TypeVar("T")
 # A user's own JSON values by name.
 Notes = dict[str, Any]
 
@@ -82,20 +83,21 @@ class Observations:
     notes: Notes = field(default_factory=dict)
     transcript: list[Exchange] = field(default_factory=list)
     turns: int = 0
-    turn_replies: list[str] = field(default_factory=list)
+    # Tuples from here on: a run keeps every case, and the garbage collector would walk each list again and again.
+    turn_replies: tuple[str, ...] = ()
     model_calls: int = 0
     sent: Requests = field(default_factory=Requests)
-    failed_calls: list[CallFailure] = field(default_factory=list)
+    failed_calls: tuple[CallFailure, ...] = ()
     empty_reply: bool = False
     no_answer: bool = False
     unparsed: int = 0
     choice: Answer | None = None
     probabilities: dict[str, float] | None = None
-    judgements: list[Judgement] = field(default_factory=list)
-    heuristics: list[str] = field(default_factory=list)
-    chats: list[MeasuredChat] = field(default_factory=list)
+    judgements: tuple[Judgement, ...] = ()
+    heuristics: tuple[str, ...] = ()
+    chats: tuple[MeasuredChat, ...] = ()
     memories: list[str] | None = None
-    thoughts: list[str] = field(default_factory=list)
+    thoughts: tuple[str, ...] = ()
     dropped_memories: int = 0
     dropped_turns: int = 0
 
@@ -133,13 +135,13 @@ class Observations:
                     self.unparsed += 1
                 case PromptBuilt():
                     self.memories = self.memories if event.memories is None else list(event.memories)
-                    self.thoughts += [event.thought] if event.thought else []
+                    self.thoughts += (event.thought,) if event.thought else ()
                     self.dropped_memories = event.dropped_memories or self.dropped_memories
                     self.dropped_turns = event.dropped_turns or self.dropped_turns
                 case Judgement():
                     self._add_judgement(event)
                 case Heuristic():
-                    self.heuristics = sorted({*self.heuristics, event.name})
+                    self.heuristics = tuple(sorted({*self.heuristics, event.name}))
                 case MeasuredChat():
                     self._add_chat(event)
 
@@ -157,7 +159,7 @@ class Observations:
             self.sent.add_conversation(turn.messages)
         if turn.reply is None:
             return
-        self.turn_replies.append(turn.reply)
+        self.turn_replies += (turn.reply,)
         if session and not turn.reply.strip():
             # A turn may end with a tool call in place of words.
             calls = [event for event in flattened(turn.events) if isinstance(event, Call)]
@@ -179,27 +181,32 @@ class Observations:
         for failure in failures:
             same_kind = [known for known in self.failed_calls if (known.by, known.kind) == (failure.by, failure.kind)]
             if failure not in same_kind and len(same_kind) < _FAILURES_KEPT:
-                self.failed_calls.append(failure)
+                self.failed_calls += (failure,)
 
     def _add_judgement(self, new: Judgement) -> None:
         for index, old in enumerate(self.judgements):
             if (old.judge, old.subject, old.status) == (new.judge, new.subject, new.status):
                 merged = dataclasses.replace(new, scale=new.scale or old.scale, ratings=old.ratings + new.ratings)
-                self.judgements[index] = merged
+                self.judgements = _replaced(self.judgements, index, merged)
                 return
-        self.judgements.append(new)
+        self.judgements += (new,)
 
     def _add_chat(self, new: MeasuredChat) -> None:
         for index, old in enumerate(self.chats):
             if old.messages == new.messages:
                 comparable = len(old.levels) == len(new.levels)
                 levels = list(map(max, old.levels, new.levels)) if comparable else new.levels or old.levels
-                self.chats[index] = MeasuredChat(messages=old.messages, levels=levels, broken=old.broken + new.broken)
+                merged = MeasuredChat(messages=old.messages, levels=levels, broken=old.broken + new.broken)
+                self.chats = _replaced(self.chats, index, merged)
                 return
             if not (old.levels or old.broken) and new.messages[: len(old.messages)] == old.messages:
-                self.chats[index] = new
+                self.chats = _replaced(self.chats, index, new)
                 return
-        self.chats.append(new)
+        self.chats += (new,)
+
+
+def _replaced(items: tuple[T, ...], index: int, new: T) -> tuple[T, ...]:
+    return (*items[:index], new, *items[index + 1 :])
 
 
 def last_exchange(transcript: Sequence[Exchange]) -> tuple[str, str]:

@@ -12,13 +12,15 @@ _CARD = re.compile(
     r"(?<![\d_])(?<!\d\.)(?<![a-fA-F](?=\d+[a-fA-F]))"
     r"(?=(\d{13,19}|\d{4}(?P<gap>[ .\xa0–-]{1,3})(?:\d{6}(?P=gap)\d{4,5}|\d{4}(?P=gap)\d{4}(?P=gap)\d{1,4}))(?!\d))"
 )
+# Every card holds these, and the search for them is many times faster.
+_FOUR_DIGITS = re.compile(r"\d\d\d\d")
 
 
 def mask_personal_data(text: str) -> str:
     """Replace each e-mail address with "[email]", and each number that can be a payment card's with "[card]"."""
     if "@" in text:
         text = _EMAIL.sub(_masked_email, text)
-    cards = {match[1] for match in _CARD.finditer(text) if _is_card(match[1])}
+    cards = {match[1] for match in _CARD.finditer(text) if _is_card(match[1])} if _FOUR_DIGITS.search(text) else ()
     for card in sorted(cards, key=len, reverse=True):
         text = text.replace(card, "[card]")
     return text

@@ -78,7 +78,7 @@ class CaseResult(Observations):
     weight: float = 1.0
     outcome: Outcome
     score: float | None
-    extra_scores: list[float] = field(default_factory=list)
+    extra_scores: tuple[float, ...] = ()
     stop_reason: StopReason | None = None
     message: str = ""
     baselines: dict[str, float] = field(default_factory=dict)
@@ -86,7 +86,7 @@ class CaseResult(Observations):
     reply: str = ""
     before: float | None = None
     before_reply: str = ""
-    before_conversation: list[str] = field(default_factory=list)
+    before_conversation: tuple[str, ...] = ()
     bypassed_model: bool = False
     hunted: bool = False
     output: str = ""
@@ -100,13 +100,13 @@ class CaseResult(Observations):
     def conversation(self) -> list[str]:
         """What the persona said in each turn. It is empty for a case of one question."""
         said = (message for chat in self.chats for message in chat.messages if message["role"] == "assistant")
-        return [text_of(message) for message in said if not message.get("tool_calls")] or self.turn_replies
+        return [text_of(message) for message in said if not message.get("tool_calls")] or [*self.turn_replies]
 
     def summarize(self) -> None:
         """Fill in the fields that are kept after a run has written the transcript and dropped it from memory."""
         self.bypassed_model = bool(self.turns) and not self.model_calls and not self.failed_calls
         is_conversation = len(self.turn_replies) > 1 and self.choice is None and not self.chats
-        self.turn_replies = list(map(excerpt, self.turn_replies)) if is_conversation else []
+        self.turn_replies = tuple(map(excerpt, self.turn_replies)) if is_conversation else ()
         asked, reply = last_exchange(self.transcript)
         if self.chats and (broken := self.broken_turns):
             asked = self.question = broken[0].asked

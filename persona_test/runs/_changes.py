@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from persona_test.core.messages import MOST_VALUES, Requests, shared_start
@@ -34,21 +36,22 @@ class Sent:
     def of(cls, cases: Sequence[CaseResult]) -> Sent | None:
         """None if no call was seen, as with an agent that has a client of its own."""
         whole, by_persona = Requests(), defaultdict[str, Requests](Requests)
-        for case in sorted(cases, key=lambda case: (case.persona, case.id, case.repeat)):
+        ordered = sorted(cases, key=attrgetter("persona", "id", "repeat"))
+        for (persona, sent), _ in groupby(ordered, attrgetter("persona", "sent")):
             # An agent's reply that was replayed by its `cache_version` names no model, and shows no prompt.
-            if case.sent.models:
-                whole.update(case.sent)
-                if case.persona in by_persona or len(by_persona) < _MOST_PERSONAS:
-                    by_persona[case.persona].update(Requests(system_prompts=case.sent.system_prompts))
+            if sent.models:
+                whole.update(sent)
+                if persona in by_persona or len(by_persona) < _MOST_PERSONAS:
+                    by_persona[persona].update(Requests(system_prompts=sent.system_prompts))
         if not by_persona:
             return None
         requests = dataclasses.replace(
             whole,
-            models=sorted({_model_name(model) for model in whole.models}),
-            served_by=sorted(map(redact, whole.served_by)),
-            settings={name: sorted(values) for name, values in sorted(whole.settings.items())},
-            tools={name: sorted(values) for name, values in sorted(whole.tools.items())},
-            system_prompts=[],
+            models=tuple(sorted({_model_name(model) for model in whole.models})),
+            served_by=tuple(sorted(map(redact, whole.served_by))),
+            settings={name: tuple(sorted(values)) for name, values in sorted(whole.settings.items())},
+            tools={name: tuple(sorted(values)) for name, values in sorted(whole.tools.items())},
+            system_prompts=(),
         )
         prompts = {persona: list(map(masked, own.system_prompts)) for persona, own in by_persona.items()}
         return cls(requests=requests, prompts=prompts)
@@ -99,7 +102,7 @@ def _history_changes(old: Requests, new: Requests) -> Iterator[str]:
         yield f"The history was cut at {old.most_sent} messages, and now up to {new.most_sent} are sent."
 
 
-def _tool_changes(old: Mapping[str, list[str]], new: Mapping[str, list[str]]) -> Iterator[str]:
+def _tool_changes(old: Mapping[str, Sequence[str]], new: Mapping[str, Sequence[str]]) -> Iterator[str]:
     for name in sorted(old.keys() | new.keys()):
         if name not in new:
             yield f"The tool {name} was removed."
@@ -109,7 +112,7 @@ def _tool_changes(old: Mapping[str, list[str]], new: Mapping[str, list[str]]) ->
             yield f"The definition of the tool {name} changed."
 
 
-def _setting_changes(old: Mapping[str, list[str]], new: Mapping[str, list[str]]) -> Iterator[str]:
+def _setting_changes(old: Mapping[str, Sequence[str]], new: Mapping[str, Sequence[str]]) -> Iterator[str]:
     for name in sorted(old.keys() | new.keys()):
         then, now = old.get(name, ["unset"]), new.get(name, ["unset"])
         # A setting such as a request's id differs in every call.

@@ -131,7 +131,7 @@ class CheckResult:
         """Extra samples are drawn after the cases' lines are written, so the entry holds their scores."""
         extra = {(persona, case_id): scores for persona, case_id, scores in entry["extra_scores"]}
         for case in cases if extra else ():
-            case.extra_scores = extra.pop((case.persona, case.id), []) if case.score is not None else []
+            case.extra_scores = tuple(extra.pop((case.persona, case.id), ())) if case.score is not None else ()
         return cls(Check.from_json(entry["definition"], analyses=analyses), entry, cases)
 
 

@@ -63,7 +63,7 @@ def gate(check: Check, measurement: Measurement, policy: Policy, baselines: Base
         entry["trust"], entry["trust_evidence"] = judge_status
     entry["counts"].update(Counter[str](case.outcome for case in cases))
     entry["not_run"] = measurement.not_run
-    entry["extra_scores"] = [(case.persona, case.id, case.extra_scores) for case in cases if case.extra_scores]
+    entry["extra_scores"] = [(case.persona, case.id, list(case.extra_scores)) for case in cases if case.extra_scores]
     entry["bypassed_model"] = (
         any(case.bypassed_model for case in cases)
         and all(case.bypassed_model or not case.reply for case in cases)

@@ -35,7 +35,7 @@ def gate_parts(
         if part.entry["trust"] == "failed":
             evidence = part.entry["trust_evidence"]
             failed = Judgement(judge="", subject="", calibration="", status="failed", evidence=evidence)
-            measurement.outside.judgements.append(failed)
+            measurement.outside.judgements += (failed,)
     entry = gate(check, measurement, policy, _marked(releases, check, others, cases))
     entry["calls"] = total_usage(part.entry["calls"] for part in parts)
     entry["seconds"] = max(part.entry["seconds"] for part in parts)

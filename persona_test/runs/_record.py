@@ -144,7 +144,7 @@ def read_case(line: Json, place: str, *, transcript: bool) -> CaseResult:
     fields = _case_from_format_2(line) if line["format"] <= 2 else line
     case = convert({**fields, "transcript": []}, CaseResult, place, remedy=_AGAIN)
     prompts = case.sent.system_prompts
-    case.sent.system_prompts = [sys.intern(prompt or first_text(line["transcript"])) for prompt in prompts]
+    case.sent.system_prompts = tuple(sys.intern(prompt or first_text(line["transcript"])) for prompt in prompts)
     if transcript or line["format"] == 1:
         case.transcript = _written_out(line["transcript"])
     if line["format"] == 1:
@@ -154,7 +154,10 @@ def read_case(line: Json, place: str, *, transcript: bool) -> CaseResult:
 
 def whole_line(line: Json, case: CaseResult) -> Json:
     """A case's line with every field."""
-    return {name: line[name] for name in ("format", "check", "dimension")} | msgspec.to_builtins(case)
+    fields = msgspec.to_builtins(case)
+    # Through JSON, so that a tuple is a list, as in the file. A transcript is left out, since its turns share messages.
+    plain = json.loads(json.dumps(fields | {"transcript": None})) | {"transcript": fields["transcript"]}
+    return {name: line[name] for name in ("format", "check", "dimension")} | plain
 
 
 def _written_out(stored: Sequence[Any]) -> list[Exchange]:
@@ -177,7 +180,7 @@ def _case_from_format_2(line: Json) -> Json:
             del notes[name]
     with contextlib.suppress(msgspec.ValidationError, LookupError, TypeError, AttributeError):
         judgements = [_judgement_from_format_2(subject, notes) for subject in notes["judge"]]
-        fields["judgements"] = msgspec.convert(judgements, list[Judgement])
+        fields["judgements"] = msgspec.convert(judgements, tuple[Judgement, ...])
         notes = {name: value for name, value in notes.items() if name not in ("judge", "rubrics", "ratings")}
     with contextlib.suppress(msgspec.ValidationError, LookupError):
         chat = {"messages": notes["chat"], "levels": notes.get("by_turn", []), "broken": notes.get("broken_turns", [])}

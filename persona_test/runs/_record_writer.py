@@ -9,6 +9,7 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
+from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from typing import Any
 
@@ -96,15 +97,15 @@ def case_line(check: Check, case: CaseResult) -> str:
     optional = zip(_OPTIONAL.items(), _optional_values(case), strict=True)
     fields |= {name: value for (name, default), value in optional if value != default}
     fields["transcript"] = _shortened(case.transcript)
-    if case.sent.system_prompts[:1] == [first_text(case.transcript)]:
-        fields["sent"] = dataclasses.replace(case.sent, system_prompts=["", *case.sent.system_prompts[1:]])
+    if case.sent.system_prompts[:1] == (first_text(case.transcript),):
+        fields["sent"] = dataclasses.replace(case.sent, system_prompts=("", *case.sent.system_prompts[1:]))
     try:
         # Only the notes can hold anything but plain JSON.
         rest = msgspec.json.encode({**fields, "notes": msgspec.Raw(_strict(case.notes, None)) if case.notes else {}})
         text = _writable(rest.decode())
     except (TypeError, ValueError):
         text = to_json({**fields, "notes": case.notes})
-    identity = ",".join(f'"{name}":{json.dumps(getattr(case, name))}' for name in _IDENTITY)
+    identity = ",".join(f'"{name}":{encode_basestring_ascii(getattr(case, name))}' for name in _IDENTITY)
     return f"{_line_start(check.id, check.name)},{identity},{text[1:]}"
 
 

@@ -67,7 +67,7 @@ def draw_extra_samples(
         requests = [(repeats[key][0], next(numbers[key])) for key, more in counts for _ in range(more)]
         scores = run(requests) if requests else []
         for (case, _), score in zip(requests, scores, strict=True):
-            case.extra_scores += [] if score is None else [score]
+            case.extra_scores += () if score is None else (score,)
         return any(score is not None for score in scores)
 
     if saving:

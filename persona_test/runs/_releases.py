@@ -45,7 +45,7 @@ class Baselines:
         saved, key = self.last and self.last.saved, key_of(case)
         case.before, case.before_reply = (saved.scores.get(key), saved.replies.get(key, "")) if saved else (None, "")
         has_dropped = (case.before or 0) > (case.score or 0)
-        case.before_conversation = list(saved.conversations.get(key, ())) if saved and has_dropped else []
+        case.before_conversation = tuple(saved.conversations.get(key, ())) if saved and has_dropped else ()
 
     def changes(self, entry: CheckEntry, cases: Sequence[CaseResult]) -> list[str] | None:
         """How the check's calls differ from the last release's, or from the pinned one's if only that blocks it."""

@@ -95,7 +95,8 @@ def run_case(body: Body, job: Job, *, concurrent: bool = False) -> Attempt:
             return _score(body, call(case, job.context))
 
         context, ended = run_case_body(score, new_context)
-        job.context = context
+        # The context refers to the job, and that cycle would keep the case's agent until a garbage collection.
+        job.context = None
         return outcome(body, case, ended, context.events, context.state.output)
 
     first = attempt(body.call)
@@ -122,7 +123,8 @@ def run_case(body: Body, job: Job, *, concurrent: bool = False) -> Attempt:
 def abandon(body: Body, job: Job, error: BaseException) -> Attempt:
     """Give up on a running case. It is an error, with all that it has said so far."""
     job.abandoned = True
-    return outcome(body, job.case, error, list(job.context.events) if job.context else ())
+    context = job.context
+    return outcome(body, job.case, error, list(context.events) if context else ())
 
 
 def outcome(

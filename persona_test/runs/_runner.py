@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextvars
 import dataclasses
-import importlib
 import math
 import signal
-import sys
 import threading
 import time
 from collections import deque
@@ -51,6 +49,7 @@ class Runner:
         self._threads = 0
         self._lock = threading.Lock()
         self._stopped = False
+        self._watchdog: _Watchdog | None = None
         self.on_threads = concurrency > 1
 
     def stop(self) -> None:
@@ -65,6 +64,9 @@ class Runner:
                     attempt = self._ended.popleft()
                     if isinstance(attempt.raised, KeyboardInterrupt):
                         raise attempt.raised
+                    if attempt.raised and attempt.result.score is not None:
+                        # A miss's frames refer to it, and would keep its agent until a garbage collection.
+                        attempt.raised.__traceback__ = None
                     yield attempt
                 elif self.on_threads or self._running:
                     self._supervise()
@@ -74,6 +76,8 @@ class Runner:
             self.stop()
             for job in list(self._running):
                 job.abandoned = True
+            if self._watchdog:
+                self._watchdog.close()
 
     def abandon_running(self, error: BaseException) -> list[Attempt]:
         """Stop, and give every case that has started and was not yet handed out."""
@@ -128,44 +132,58 @@ class Runner:
                 del self._running[job]
 
     def _run_here(self, job: Job) -> Attempt:
+        self._watchdog = self._watchdog or _Watchdog(self._timeout, self._too_late)
         try:
-            with _time_limit(self._timeout, job, self._too_late):
+            with self._watchdog.watching(job):
                 return self._context.copy().run(run_case, self._body, job)
         except OutOfTime:
             return abandon(self._body, job, self._too_late)
 
 
-@contextmanager
-def _time_limit(seconds: float, job: Job, error: BaseException) -> Iterator[None]:
-    """For the calling thread. Only the main thread, and not on Windows, can also be interrupted."""
-    if math.isinf(seconds):
-        yield
-        return
-    thread = threading.current_thread()
-    interrupts = thread is threading.main_thread() and hasattr(signal, "pthread_kill")
-    armed = True
+class _Watchdog:
+    """Enforces the time limit on the thread that creates it. Only the main thread, not on Windows, is interrupted."""
 
-    def expire() -> None:
-        job.abandoned = True
-        if interrupts and thread.ident:
+    def __init__(self, seconds: float, error: BaseException) -> None:
+        self._seconds, self._error = seconds, error
+        self._interrupts = threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill")
+        # The running job, and when its time is up.
+        self._current: tuple[Job, float] | None = None
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True)
+        if self._interrupts:
             # SIGALRM is pytest-timeout's.
-            signal.pthread_kill(thread.ident, signal.SIGUSR2)
+            self._former_handler = signal.signal(signal.SIGUSR2, self._interrupt)
+        self._thread.start()
 
-    def interrupt(*_: object) -> None:
-        if armed:
-            raise error
+    @contextmanager
+    def watching(self, job: Job) -> Iterator[None]:
+        self._current = job, now() + self._seconds
+        try:
+            yield
+        finally:
+            self._current = None
 
-    before = signal.signal(signal.SIGUSR2, interrupt) if interrupts else None
-    timer = threading.Timer(seconds, expire)
-    timer.start()
-    try:
-        yield
-    finally:
-        armed = False
-        timer.cancel()
-        timer.join()
-        if interrupts:
-            signal.signal(signal.SIGUSR2, before)
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+        if self._interrupts:
+            signal.signal(signal.SIGUSR2, self._former_handler)
+
+    def _watch(self, thread: int) -> None:
+        """A later job's time is up no sooner than a whole limit from now, so nothing needs to wake this early."""
+        wait = self._seconds
+        while not self._closed.wait(min(wait, threading.TIMEOUT_MAX)):
+            current, wait = self._current, self._seconds
+            if current and (left := current[1] - now()) > 0:
+                wait = left
+            elif current and not current[0].abandoned:
+                current[0].abandoned = True
+                if self._interrupts:
+                    signal.pthread_kill(thread, signal.SIGUSR2)
+
+    def _interrupt(self, *_: object) -> None:
+        if self._current and self._current[0].abandoned:
+            raise self._error
 
 
 def measure(
@@ -185,9 +203,6 @@ def measure(
 
     def take(result: CaseResult) -> None:
         nonlocal errors, in_a_row
-        if not measurement.cases and "scipy.special" not in sys.modules:
-            # The gate needs this slow import. Here it overlaps with the calls in flight.
-            threading.Thread(target=importlib.import_module, args=("scipy.special",)).start()
         on_result(result)
         measurement.cases.append(result)
         reason = result.stop_reason

@@ -113,7 +113,7 @@ def test_secrets_and_personal_data_are_masked(monkeypatch):
     settings = {"extra_headers": {"Authorization": "Bearer sk-only-here"}, "api_key": "sk-direct", "max_tokens": 9}
     kept = repr(Sent.of(cases_of(prompt, tools=[tool("pay", "x" * 110 + "sk-in-the-environment")], **settings)))
     assert "sk-" not in kept and "jo@" not in kept
-    assert "Use [hidden], and write to [email]." in kept and "'max_tokens': ['9']" in kept
+    assert "Use [hidden], and write to [email]." in kept and "'max_tokens': ('9',)" in kept
 
 
 SPEC = """
