@@ -48,6 +48,7 @@ class Runner:
         self._ended: deque[Attempt] = deque()
         self._threads = 0
         self._lock = threading.Lock()
+        self._handing_out = threading.Lock()
         self._stopped = False
         self._watchdog: _Watchdog | None = None
         self.on_threads = concurrency > 1
@@ -61,13 +62,10 @@ class Runner:
         try:
             while self._has_work():
                 if self._ended:
-                    attempt = self._ended.popleft()
-                    if isinstance(attempt.raised, KeyboardInterrupt):
-                        raise attempt.raised
-                    if attempt.raised and attempt.result.score is not None:
-                        # A miss's frames refer to it, and would keep its agent until a garbage collection.
-                        attempt.raised.__traceback__ = None
-                    yield attempt
+                    # Two threads that both compute would pass the GIL back and forth at every system call.
+                    with self._handing_out:
+                        while self._ended:
+                            yield _checked(self._ended.popleft())
                 elif self.on_threads or self._running:
                     self._supervise()
                 elif self._waiting and not self._stopped:
@@ -111,6 +109,9 @@ class Runner:
     def _serve(self) -> None:
         attempt = None
         while True:
+            if attempt and attempt.cached:
+                with self._handing_out:
+                    pass
             with self._lock:
                 is_spare = attempt and attempt.cached and self._threads > 1
                 if is_spare or self._stopped or not (self.on_threads and self._waiting):
@@ -138,6 +139,15 @@ class Runner:
                 return self._context.copy().run(run_case, self._body, job)
         except OutOfTime:
             return abandon(self._body, job, self._too_late)
+
+
+def _checked(attempt: Attempt) -> Attempt:
+    if isinstance(attempt.raised, KeyboardInterrupt):
+        raise attempt.raised
+    if attempt.raised and attempt.result.score is not None:
+        # A miss's frames refer to it, and would keep its agent until a garbage collection.
+        attempt.raised.__traceback__ = None
+    return attempt
 
 
 class _Watchdog:
