@@ -6,7 +6,7 @@ python benchmarks/judge_injection.py FOLDER_OF_EUROPOLIS --sample 10
 import argparse
 from statistics import fmean
 
-from persona_test.core.columns import print_columns
+from persona_test.core.commands import print_columns
 from persona_test.deliberation._europolis import load_europolis
 from persona_test.judges import open_judge
 from persona_test.models import open_pool

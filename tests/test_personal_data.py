@@ -1,6 +1,6 @@
 import pytest
 
-from persona_test.core.personal_data import mask_personal_data
+from persona_test.core.secrets import mask_personal_data
 
 
 @pytest.mark.parametrize(

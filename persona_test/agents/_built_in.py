@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from persona_test.core.characters import Character
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError, PromptTooLong
 from persona_test.core.events import PromptBuilt
 from persona_test.core.messages import Message, Messages, copied
+from persona_test.core.personas import Character
 from persona_test.replies.ordering import LETTERS
 
 if TYPE_CHECKING:

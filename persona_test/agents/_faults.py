@@ -10,11 +10,10 @@ from typing import Any
 from persona_test.agents._agent import Agent
 from persona_test.agents._cast import Cast
 from persona_test.agents._sessions import Session
-from persona_test.core.characters import Character
 from persona_test.core.context import current_case
 from persona_test.core.events import AgentTurn, Chose
 from persona_test.core.messages import Message, Messages
-from persona_test.core.personas import Persona, Question
+from persona_test.core.personas import Character, Persona, Question
 from persona_test.core.seeding import seeded
 from persona_test.replies import ordering
 from persona_test.replies.character import find_break

@@ -21,7 +21,7 @@ from persona_test.conversations._voices import Voices
 from persona_test.conversations.importers.logs import load_chats
 from persona_test.conversations.importers.personas import load_persona
 from persona_test.conversations.probes.interviews import ProbeSet, load_probes, probes_by_rule
-from persona_test.core.characters import Character
+from persona_test.core.personas import Character
 
 __all__ = [
     "ByDistance",

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from persona_test.conversations._chat import Chat
 from persona_test.conversations._findings import Finding, noted, replies_of
-from persona_test.core.characters import Character
 from persona_test.core.context import active_case, current_case
 from persona_test.core.errors import ModelError
 from persona_test.core.events import Judgement
+from persona_test.core.personas import Character
 from persona_test.judges import Control, Rubric, Validator
 from persona_test.replies.languages import language_of, split_sentences, words_of
 

@@ -8,9 +8,8 @@ from persona_test.conversations._chat import Chat
 from persona_test.conversations._converse import User
 from persona_test.conversations.importers.personas import load_persona
 from persona_test.conversations.probes.interviews import Interview
-from persona_test.core.characters import Character
 from persona_test.core.messages import Message
-from persona_test.core.personas import Persona
+from persona_test.core.personas import Character, Persona
 from persona_test.core.recording import side_work
 
 _STOCK = (

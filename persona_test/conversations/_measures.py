@@ -9,9 +9,8 @@ from itertools import pairwise
 from persona_test.conversations._chat import Chat, ChatTurn
 from persona_test.conversations._findings import Finding, noted, replies_of
 from persona_test.conversations._stand_in import depends_on_script
-from persona_test.core.characters import Character
 from persona_test.core.errors import InputError
-from persona_test.core.personas import Persona
+from persona_test.core.personas import Character, Persona
 from persona_test.replies.character import UNNAMED, assistant_phrase, find_break, introduced_names, reveals, says
 from persona_test.replies.languages import language_of, named_languages, split_sentences, unexpected_language, words_of
 from persona_test.replies.substance import is_copy, is_word_salad

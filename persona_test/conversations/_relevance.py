@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from persona_test.conversations._chat import Chat
 from persona_test.conversations._findings import Finding, noted, replies_of
 from persona_test.conversations._stand_in import depends_on_script
-from persona_test.core.characters import Character
+from persona_test.core.personas import Character
 from persona_test.replies.languages import split_sentences, topics_of
 
 if TYPE_CHECKING:

@@ -10,9 +10,8 @@ from persona_test.conversations._findings import Finding, noted, replies_of
 from persona_test.conversations._measures import stock_phrase, wrong_languages
 from persona_test.conversations._stand_in import depends_on_script
 from persona_test.conversations.probes.phrases import phrases_for
-from persona_test.core.characters import Character
 from persona_test.core.errors import InputError
-from persona_test.core.personas import Persona
+from persona_test.core.personas import Character, Persona
 from persona_test.replies.substance import is_copy, is_word_salad
 
 ASSISTANT = "an assistant"

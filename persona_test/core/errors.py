@@ -1,6 +1,8 @@
-"""The exceptions that every layer shares."""
+"""The exceptions that every layer shares, and the one for a missing optional dependency."""
 
+import importlib
 import re
+from typing import Any
 
 # How sqlite3, signal, tkinter and greenlet say that an object belongs to another thread. They have no type for it.
 _THREAD_BOUND = re.compile(
@@ -73,3 +75,15 @@ def needs_serial_run(error: BaseException | None) -> bool:
             return not isinstance(error, AssertionError)
         error = error.__cause__
     return False
+
+
+def require(module: str, *, extra: str) -> Any:
+    """Import a module, or say which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        reason = str(error)
+    raise InputError(
+        f"This needs {module}, which cannot be imported ({reason}). "
+        f'In your copy of persona-test, run: pip install ".[{extra}]"'
+    )

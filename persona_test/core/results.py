@@ -11,8 +11,7 @@ from typing import Any, Literal
 from persona_test.core.events import BrokenTurn
 from persona_test.core.messages import text_of
 from persona_test.core.observations import Observations, last_exchange
-from persona_test.core.personal_data import mask_personal_data
-from persona_test.core.secrets import redact
+from persona_test.core.secrets import mask_personal_data, redact
 
 Outcome = Literal["pass", "fail", "no_answer", "error", "skipped"]
 Verdict = Literal["pass", "reported", "fail", "inconclusive", "incomplete"]

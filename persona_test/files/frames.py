@@ -6,8 +6,7 @@ import datetime
 import json
 from collections.abc import Iterator
 
-from persona_test.core.errors import InputError
-from persona_test.core.extras import require
+from persona_test.core.errors import InputError, require
 from persona_test.files import limits
 from persona_test.files.rows import Layout, Row
 from persona_test.files.text import clean

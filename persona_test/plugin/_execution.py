@@ -15,9 +15,8 @@ from persona_test.core.clock import now
 from persona_test.core.context import CaseContext, CaseState, current_case, outside_cases
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
 from persona_test.core.observations import unrecovered_failure
-from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.results import CaseResult, StopReason
-from persona_test.core.secrets import redact
+from persona_test.core.secrets import mask_personal_data, redact
 from persona_test.core.usage import usage_between
 from persona_test.plugin._body import CheckFixtures
 from persona_test.plugin._collection import part_of, spec_of

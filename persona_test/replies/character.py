@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from persona_test.core.characters import Character
-from persona_test.core.personas import Persona
+from persona_test.core.personas import Character, Persona
 from persona_test.replies._text import normal, plain
 from persona_test.replies._words import words
 from persona_test.replies.errors import is_error_text

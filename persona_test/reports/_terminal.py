@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
-from persona_test.core.columns import columns
+from persona_test.core.commands import columns
 from persona_test.core.usage import Usage
 from persona_test.reports._causes import Failures
 from persona_test.reports._failure import change_lines, example_lines, reason_lines

@@ -12,9 +12,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from persona_test.core.messages import MOST_VALUES, Requests, shared_start
-from persona_test.core.personal_data import mask_personal_data
 from persona_test.core.results import CaseResult
-from persona_test.core.secrets import redact
+from persona_test.core.secrets import mask_personal_data, redact
 
 # The respondents of a large survey share one template, and their profiles would fill the baseline.
 _MOST_PERSONAS = 200

@@ -12,9 +12,8 @@ from typing import Any, cast, get_type_hints
 
 import msgspec
 
-from persona_test.core.errors import InputError
+from persona_test.core.errors import InputError, require
 from persona_test.core.events import Judgement, MeasuredChat
-from persona_test.core.extras import require
 from persona_test.core.observations import Exchange
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.files.documents import read_json

@@ -15,8 +15,7 @@ from persona_test.conversations import Character, load_persona, load_probes
 from persona_test.conversations.importers.personas import CARD_SUFFIXES, PROSE_SUFFIXES
 from persona_test.conversations.probes.file import SUFFIX, ProbeFile, read_probe_file, write_probe_file
 from persona_test.conversations.probes.writing import Update, Writer, update_probes
-from persona_test.core.errors import InputError
-from persona_test.core.extras import require
+from persona_test.core.errors import InputError, require
 from persona_test.core.secrets import redact
 from persona_test.models.options import DEFAULT_CACHE_DIR, DEFAULT_MODEL
 from persona_test.reports import printable

@@ -13,9 +13,8 @@ from statistics import fmean
 
 from persona_test.cli._plugins import plugin_manager
 from persona_test.core import commands
-from persona_test.core.columns import print_columns, with_interval
-from persona_test.core.errors import InputError
-from persona_test.core.extras import require
+from persona_test.core.commands import print_columns, with_interval
+from persona_test.core.errors import InputError, require
 from persona_test.files.writing import refuse_to_replace
 from persona_test.judges import (
     DEFAULT_DIR,

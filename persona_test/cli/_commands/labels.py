@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from persona_test.core import commands
-from persona_test.core.columns import print_columns, with_interval
+from persona_test.core.commands import print_columns, with_interval
 from persona_test.core.errors import InputError
 from persona_test.files.writing import write_text
 from persona_test.judges import FORMAT, Correction, Population, correct, export_sheet, populations

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from persona_test.conversations.commands._review import COLUMNS, Flagged, Review, Tally, masked
 from persona_test.conversations.importers.logs import Log
-from persona_test.core.columns import columns
+from persona_test.core.commands import columns
 from persona_test.core.errors import InputError
 from persona_test.files.writing import refuse_to_replace, write_csv, write_text
 from persona_test.reports import printable

@@ -14,8 +14,7 @@ from typing import NamedTuple
 from persona_test.conversations._chat import Chat, ChatTurn
 from persona_test.conversations._faults import Fault, find_faults
 from persona_test.core.errors import InputError
-from persona_test.core.personal_data import mask_personal_data
-from persona_test.core.secrets import redact
+from persona_test.core.secrets import mask_personal_data, redact
 from persona_test.files.problems import listed
 
 COLUMNS = ("id", "persona", "score", "turn", "reason")

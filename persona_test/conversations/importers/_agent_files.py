@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from persona_test.conversations.importers._draft import Draft, labelled, paragraphs
-from persona_test.core.characters import LoreEntry
+from persona_test.core.personas import LoreEntry
 
 _TRAITS = ("age", "gender", "nationality", "residence", "country_of_residence")
 

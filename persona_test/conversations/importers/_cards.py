@@ -7,7 +7,7 @@ import re
 import msgspec
 
 from persona_test.conversations.importers._draft import Draft, labelled, paragraphs
-from persona_test.core.characters import LoreEntry
+from persona_test.core.personas import LoreEntry
 
 _DECORATOR = re.compile(r"^@@+(\w+).*\n?", re.MULTILINE)
 _PATTERN_WORD = re.compile(r"(?:\\.)*+([^\W\d_]{3,})")

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from persona_test.conversations.importers._macros import NAME_CHARACTERS, USER, Macros
-from persona_test.core.characters import Character, LoreEntry
 from persona_test.core.errors import InputError
-from persona_test.core.personas import Memory
+from persona_test.core.personas import Character, LoreEntry, Memory
 from persona_test.core.seeding import digest
 
 _START = re.compile(r"<start>", re.IGNORECASE)

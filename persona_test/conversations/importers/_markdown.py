@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from persona_test.conversations.importers._draft import Draft, paragraphs
-from persona_test.core.characters import LoreEntry
+from persona_test.core.personas import LoreEntry
 
 _FRONT_MATTER = re.compile(r"\A\s*+---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _FIELD = re.compile(r"^(\w[\w -]{0,60}):[ \t]++(?![|>][-+]?$)(.+)$", re.MULTILINE)

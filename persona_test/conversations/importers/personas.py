@@ -9,8 +9,8 @@ from persona_test.conversations.importers._agent_files import ElizaFile, tinytro
 from persona_test.conversations.importers._cards import Card
 from persona_test.conversations.importers._draft import Draft
 from persona_test.conversations.importers._markdown import markdown_draft
-from persona_test.core.characters import Character
 from persona_test.core.errors import InputError
+from persona_test.core.personas import Character
 from persona_test.files.documents import parse_json_values
 from persona_test.files.limits import STREAM_BYTES
 from persona_test.files.text import AnyPath, check_file, read_text, without_fence

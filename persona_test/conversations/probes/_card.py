@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from persona_test.conversations.probes.phrases import phrases_for
-from persona_test.core.characters import Character
+from persona_test.core.personas import Character
 from persona_test.replies.character import card_language, says
 from persona_test.replies.languages import TERM, UNSPACED, is_stop_word, split_sentences, topics_of
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from persona_test.conversations.probes.file import WORD, CardProbe
 from persona_test.conversations.probes.phrases import invented_word, phrases_for
-from persona_test.core.characters import Character
+from persona_test.core.personas import Character
 from persona_test.core.seeding import seeded
 from persona_test.replies.character import card_language
 

@@ -18,9 +18,9 @@ from persona_test.conversations.probes._schedule import Step, schedule
 from persona_test.conversations.probes.file import SUFFIX, WORD, CardProbe, Kind, ProbeFile, read_probe_file
 from persona_test.conversations.probes.phrases import phrasebooks
 from persona_test.conversations.probes.writing import current_line, update_probes
-from persona_test.core.characters import Character
 from persona_test.core.errors import InputError
 from persona_test.core.messages import Message
+from persona_test.core.personas import Character
 from persona_test.core.recording import note, note_turn
 from persona_test.files.text import AnyPath
 from persona_test.replies.character import admits_ignorance, card_language, denies, says

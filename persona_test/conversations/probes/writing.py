@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from persona_test.conversations.probes._card import GAP, Answer, Card, Line, with_gap
 from persona_test.conversations.probes.file import WORD, CardProbe, Kind, ProbeFile, short_digest
 from persona_test.conversations.probes.phrases import invented_word, phrasebooks
-from persona_test.core.characters import Character
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.messages import Message
+from persona_test.core.personas import Character
 from persona_test.core.recording import together
 from persona_test.replies.character import says
 from persona_test.replies.languages import topics_of

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from persona_test.core import commands
-from persona_test.core.columns import print_columns, with_interval
+from persona_test.core.commands import print_columns, with_interval
 from persona_test.core.errors import PersonaTestError
 from persona_test.core.recording import side_work
 from persona_test.core.secrets import redact

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from persona_test.agents import Cast, agent_factory
 from persona_test.core import commands
-from persona_test.core.columns import columns, print_columns, with_interval
+from persona_test.core.commands import columns, print_columns, with_interval
 from persona_test.core.errors import InputError
 from persona_test.core.secrets import redact
 from persona_test.fidelity import KINDS, experiments, town_council

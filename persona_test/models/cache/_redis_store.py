@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from persona_test.core.errors import InputError
-from persona_test.core.extras import require
+from persona_test.core.errors import InputError, require
 from persona_test.core.secrets import redact
 from persona_test.models.cache._stores import TIMEOUT_SECONDS, Store, StoreError
 

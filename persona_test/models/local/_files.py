@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from persona_test.core.errors import FatalModelError
-from persona_test.core.extras import require
+from persona_test.core.errors import FatalModelError, require
 from persona_test.core.seeding import digest
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")

@@ -12,8 +12,7 @@ import safetensors
 import torch
 import transformers
 
-from persona_test.core.errors import FatalModelError, PersonaTestError
-from persona_test.core.extras import require
+from persona_test.core.errors import FatalModelError, PersonaTestError, require
 from persona_test.models.local._files import ModelFiles, read_config, weight_files
 from persona_test.models.local._linear import has_fast_kernels, pack_linear_layers
 from persona_test.models.local._process import return_freed_memory

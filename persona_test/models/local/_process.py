@@ -10,7 +10,7 @@ import platform
 import sys
 import threading
 
-from persona_test.core.extras import require
+from persona_test.core.errors import require
 
 _importing = threading.Lock()
 

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
-from persona_test.core.extras import require
+from persona_test.core.errors import FatalModelError, InputError, PersonaTestError, require
 from persona_test.core.messages import Messages
 from persona_test.models._backend import Backend, Reply, Request
 from persona_test.models.local._files import ModelFiles, fetch_files, find_files, is_on_hub

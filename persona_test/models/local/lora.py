@@ -12,8 +12,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NotRequired, TypedDict, cast
 
-from persona_test.core.errors import InputError, ModelError
-from persona_test.core.extras import require
+from persona_test.core.errors import InputError, ModelError, require
 from persona_test.core.messages import Messages
 from persona_test.core.seeding import digest, seeded
 from persona_test.files.documents import read_json

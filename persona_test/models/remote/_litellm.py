@@ -16,8 +16,7 @@ from dataclasses import replace
 from typing import Any
 
 import persona_test.models._apis as _apis
-from persona_test.core.errors import FatalModelError, ModelError
-from persona_test.core.extras import require
+from persona_test.core.errors import FatalModelError, ModelError, require
 from persona_test.core.secrets import redact
 from persona_test.models._apis import CHAT, EMBEDDINGS, MESSAGES, ClientRequest, UnsupportedApi
 from persona_test.models._backend import Reply, Request, TryAgain

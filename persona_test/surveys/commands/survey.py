@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 from persona_test.core import commands
-from persona_test.core.columns import print_columns
+from persona_test.core.commands import print_columns
 from persona_test.core.errors import InputError
 from persona_test.reports import printable
 from persona_test.stats import EFFECT_MARGIN

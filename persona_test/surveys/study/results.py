@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from persona_test.core.errors import InputError
-from persona_test.core.extras import require
+from persona_test.core.errors import InputError, require
 from persona_test.core.results import Exhibit, Figure
 from persona_test.stats import EFFECT_MARGIN
 
