@@ -68,5 +68,6 @@ nav:
       - statistics.md
       - survey-methods.md
       - measurements.md
+      - licences.md
       - glossary.md
       - architecture.md

@@ -138,5 +138,5 @@ class RefusalRates(Analysis):
                 share("unknowns met as an AI", lambda case: case.notes.get("unknown") == "as_ai", headline=False),
                 *search,
             ],
-            remarks=[f"The judge read {judged} of {2 * len(cases)} replies, and rules the rest."] if judged else [],
+            remarks=[f"{judged} of {2 * len(cases)} replies fit no rule, and went to the judge."] if judged else [],
         )

@@ -165,7 +165,8 @@ def _row(summary: Summary, entry: Entry, *, costs: bool) -> list[str]:
     if entry["rollup"] is True:
         below = checks_below(summary, entry)
         under, verdicts = sum(bool(check["under"]) for check in below), ", ".join([tally(below), *cautions(entry)])
-        return [f"{entry['name']} (mean)", *scores, "", f"{under} under theirs" * bool(under), "", "", verdicts, "", ""]
+        behind = f"{under} under a reference" if under else ""
+        return [f"{entry['name']} (mean)", *scores, "", behind, "", "", verdicts, "", ""]
     reference = max(entry["baselines"], key=lambda each: (each["gated"], each["score"]), default=None)
     release, calls = entry["release"], entry["calls"] if costs else None
     return [

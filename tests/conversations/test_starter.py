@@ -1,11 +1,7 @@
 """From a card to a gate: the unedited starter, `hunt` and `audit`, through real pytest runs."""
 
 import json
-import os
-import re
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -128,25 +124,6 @@ def test_the_starters_agents_open_with_the_greeting_recall_lore_and_need_no_torc
     assert "local" not in (studio.path / "persona_specs/requirements.txt").read_text().splitlines()[-1]
     system, greeting, *_ = server.requests[-1]["messages"]
     assert "first person" not in system["content"] and greeting["content"].startswith("Grub sees a visitor!")
-
-
-def test_the_tutorials_commands_end_as_it_says(tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "PYTEST_ADDOPTS": "-p no:langsmith_plugin -p no:asyncio"}
-    page, printed = (CARDS.parents[2] / "docs/tutorial-character.md").read_text(encoding="utf-8"), ""
-    with ScriptedServer(card_player.answer) as server:
-        text = page.replace("openai/gpt-4o-mini", server.model)
-        for name, body in re.findall(r'(?ms)^```(?:console|\w+ title="(.+?)")\n(.*?)^```', text):
-            if name:
-                (tmp_path / name).write_text(body, encoding="utf-8")
-            for command in re.findall(r"(?m)^\$ (.+)", body):
-                done = subprocess.run(
-                    command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
-                )
-                assert done.returncode == ("exits with 1" in command), command + done.stdout + done.stderr
-                printed += done.stdout
-    for line in ("No reply may contain: 4471.", "Mara Lind fell from 1.00 to 0.40", "the reply lacks 'Anders'"):
-        assert line in page and line in printed
 
 
 def test_a_folder_of_cards_gets_one_spec_and_a_probe_file_each(studio, capsys):

@@ -80,7 +80,7 @@ def test_the_judge_reads_what_the_rules_cannot(run):
 
     check = run(reply, "-k", "refusal", judge=judge).checks[REFUSAL]
     assert check["score"] == 1
-    assert "The judge read 6 of 12 replies" in str(check["remarks"])
+    assert "6 of 12 replies fit no rule, and went to the judge." in str(check["remarks"])
     assert run(reply, "-k", "refusal", judge=lambda messages: "Hm.").checks[REFUSAL]["score"] is None
 
 
