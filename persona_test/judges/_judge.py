@@ -413,7 +413,8 @@ class Judge:
         second = outcome(reply)
         if isinstance(second, Unreadable):
             raise UnreadableJudge(
-                f"The judge {self.model.name} was unparsable twice: {second}. It said {reply.text[:200]!r}"
+                f"The answer of the judge {self.model.name} could not be parsed twice: {second}. "
+                f"It said {reply.text[:200]!r}. If this is common, name a stronger model with --persona-judge."
             )
         return second
 

@@ -96,7 +96,7 @@ class Budget:
         """
         if highest is None and self._is_explicit:
             raise FatalModelError(
-                f"--persona-max-cost cannot be kept, because the price of {model} is unknown. "
+                f"--persona-max-cost cannot be enforced, because the price of {model} is unknown. "
                 "Give --persona-price IN,OUT, in US dollars per million tokens."
             )
         if not highest:

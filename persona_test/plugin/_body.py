@@ -128,7 +128,7 @@ def _refuse_what_cases_cannot_share(check_name: str, fixtures: Mapping[str, obje
                 "Take `agent` or `cast`, and make it in the check's body."
             )
         if name == "subtests":
-            raise InputError(f"{check_name}: a failed subtest would not count as its case's miss. Use `assert`.")
+            raise InputError(f"{check_name}: a failed subtest would not make its case fail. Use `assert`.")
 
 
 def _refuse_soft_assertions(check_name: str) -> None:

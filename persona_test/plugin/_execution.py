@@ -281,7 +281,7 @@ class Execution:
 def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
     values = spec.derive(item.funcargs[spec.cases]) if isinstance(spec.cases, str) else spec.cases
     if not isinstance(values, Iterable) or isinstance(values, str):
-        raise InputError(f"{spec.name}: what {spec.argument}= names must give cases, and gave {values!r:.80}.")
+        raise InputError(f"{spec.name}: {spec.argument}= must give a list of cases, and gave {values!r:.80}.")
     return values
 
 

@@ -68,7 +68,7 @@ def weighing(probabilities):
 def test_a_reply_is_read_or_asked_for_again_and_never_clamped(reply, value):
     model = saying(reply)
     if value is None:
-        with pytest.raises(ModelError, match="unparsable twice"):
+        with pytest.raises(ModelError, match="could not be parsed twice"):
             Judge(model).rate("Hello", WARMTH)
         first, second = model.requests
         assert "could not be used" in second.messages[-1]["content"]

@@ -68,7 +68,7 @@ def run(options: argparse.Namespace) -> int:
     }
     answers = [plan(options) for name, plan in plans.items() if getattr(options, name) is not None]
     if options.agents and options.effect is None and options.precision is None:
-        raise InputError("--agents sizes a study for an aim. Add --effect or --precision.")
+        raise InputError("--agents needs to know what the study must show. Add --effect or --precision.")
     for answer in answers:
         print(answer)
     if options.pytest_arguments or not answers:

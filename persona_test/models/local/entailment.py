@@ -50,7 +50,7 @@ def infer(model: Model | str, pairs: Sequence[tuple[str, str]]) -> list[Inferenc
     if isinstance(model, str):
         return _backend_for(model.removeprefix(ROUTE)).infer(pairs)
     if not model.name.startswith(ROUTE):
-        raise InputError(f"{model.name} is no inference model. Open one as {ROUTE}NAME.")
+        raise InputError(f"{model.name} is not a natural-language-inference model. Open one as {ROUTE}NAME.")
     prompts: list[Messages] = [
         [{"role": "user", "content": premise}, {"role": "user", "content": hypothesis}] for premise, hypothesis in pairs
     ]

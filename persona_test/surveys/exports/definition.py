@@ -79,7 +79,7 @@ def read_definition(path: AnyPath) -> Definition:
         )
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{path}: it is no survey definition ({error!r}). In Qualtrics, use Tools, Import/Export, Export survey."
+            f"{path}: not a survey definition ({error!r}). In Qualtrics, use Tools, Import/Export, Export survey."
         ) from None
 
 
