@@ -44,7 +44,7 @@ def conclusion_of(summary: Summary) -> Conclusion:
     checks, blocking = checks_of(summary), len(blockers_of(summary))
     total = count(len(checks), "check")
     if summary["fault"]:
-        caught = f"{count(blocking, 'check')} noticed it." if blocking else "No check noticed it."
+        caught = f"{count(blocking, 'check')} failed." if blocking else "No check failed."
         detail = f"The agent has the planted fault {summary['fault']}. {caught}"
         return Conclusion("reported", "Not a release run", detail)
     if blocking:

@@ -48,7 +48,7 @@ def terminal(record, **options):
         (summary(check(), passed=False), "Do not ship", "something else"),
         (summary(check(), problems=["A check vanished."]), "Do not ship", "something else"),
         (summary(check(), complete=False, shard=[1, 4]), "No verdict yet", "Shard 1/4"),
-        (summary(check(), fault="first-option"), "Not a release run", "No check noticed"),
+        (summary(check(), fault="first-option"), "Not a release run", "No check failed"),
     ],
 )
 def test_only_a_finished_run_whose_gates_all_passed_is_ready(record, headline, detail):
