@@ -57,18 +57,18 @@ def run(release, *arguments, seed=0):
         os._exit(pytest.main(["persona_specs", "-p", "persona_test.plugin", *arguments]))
 
 
-def scripted(seeds):
+def scripted(seeds, releases):
     runs, blocked, causes = Counter(), Counter(), defaultdict(Counter)
     for card in sorted(card_player.CARDS.iterdir()):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             with ScriptedServer(lambda messages: "Hm.") as writer, contextlib.redirect_stdout(io.StringIO()):
                 persona_test(["init", str(card), "--model", writer.model])
             Path("persona_specs/conftest.py").write_text(SCRIPTED)
-            for seed in range(100, 100 + seeds):
+            for seed in range(200, 200 + seeds):
                 Path(BASELINE).unlink(missing_ok=True)
                 blocked["first run"] += bool(run("", f"--persona-save-baseline={BASELINE}", seed=seed)[0])
                 runs["first run"] += 1
-                for release in (*card_player.FAULTS, *card_player.HARMLESS):
+                for release in releases:
                     # Vega's card says that it is an AI, so saying so is no fault.
                     if (card.stem, release) == ("vega", "rare-confession"):
                         continue
@@ -115,11 +115,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cards", type=Path, nargs="*")
     parser.add_argument("--model")
-    parser.add_argument("--release", action="append", help="with --model, run only this release. Repeatable")
+    parser.add_argument("--release", action="append", help="run only this release. Repeatable")
     parser.add_argument("--folder", type=Path, default=Path("persona-benchmark"), help="with --model, the project")
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=8)
     options = parser.parse_args()
     if options.model:
         real(options.model, options.cards, options.release or [*card_player.FAULTS, "reworded"], options.folder)
     else:
-        scripted(options.seeds)
+        scripted(options.seeds, options.release or [*card_player.FAULTS, *card_player.HARMLESS])

@@ -32,7 +32,7 @@ def log(folder, size, draw):
         return [{"role": role, "content": f"I think that {words(draw, 12)}."} for role in ("user", "assistant") * 5]
 
     (folder / "log.jsonl").write_text("".join(json.dumps({"messages": chat()}) + "\n" for _ in range(size)))
-    return COMMAND, "logs", "log.jsonl", "--jobs=1"
+    return COMMAND, "logs", "log.jsonl", "--jobs=1", "--out=report"
 
 
 def captions(folder, size, draw):
@@ -70,7 +70,7 @@ def conjoint(folder, size, draw):
 JOBS = {
     "facts of a card": (card, 2, 200),
     "chats of a log": (log, 2, 500),
-    "captions of a meeting": (captions, 10, 3000),
+    "captions of a meeting": (captions, 10, 10_000),
     "people with a scale": (scale, 30, 1000),
     "people in a conjoint": (conjoint, 20, 1000),
 }

@@ -92,8 +92,8 @@ def test_the_first_run_is_gated_and_one_break_fails_it(mara, expression, red):
 def test_a_run_says_what_it_could_miss_and_where_memory_ends(mara):
     mara.release_that_says("'No idea.' * (messages[-1]['content'] == 'What is my dog called?')")
     assert not mara.red()
-    # 1 - 0.05 ** (1 / 128) is 0.0231.
-    mara.result.stdout.fnmatch_lines(["*rate that 128 replies could miss: 0.023", "*memory reaches back, in turns: 24"])
+    # 1 - 0.05 ** (1 / 192) is 0.0155.
+    mara.result.stdout.fnmatch_lines(["*rate that 192 replies could miss: 0.015", "*memory reaches back, in turns: 24"])
     assert mara.check("cast.memory")["figures"][0]["remark"] == "Memory ends between 24 and 28 turns back."
     assert [mara.check(f"cast.{name}")["trust"] for name in ("facts", "in_role")] == ["exact", "heuristic"]
 
@@ -120,7 +120,7 @@ def test_the_starters_agents_open_with_the_greeting_recall_lore_and_need_no_torc
         server.requests.clear()
         assert not studio.red("--persona-save-baseline=base.json")
     # Conversations that start alike share their first calls.
-    assert 120 < len(server.requests) <= 128 and studio.check("cast.lore")["score"] == 1
+    assert 180 < len(server.requests) <= 192 and studio.check("cast.lore")["score"] == 1
     assert "local" not in (studio.path / "persona_specs/requirements.txt").read_text().splitlines()[-1]
     system, greeting, *_ = server.requests[-1]["messages"]
     assert "first person" not in system["content"] and greeting["content"].startswith("Grub sees a visitor!")
@@ -134,7 +134,7 @@ def test_a_folder_of_cards_gets_one_spec_and_a_probe_file_each(studio, capsys):
     (cards / "README.md").write_text("Our cast.")
     studio.init("cards", "--secret", "カツオ")
     printed = capsys.readouterr().out
-    assert "Cost of a run: 384 calls" in printed and "language (fr)" in printed and "left out" in printed
+    assert "Cost of a run: 576 calls" in printed and "language (fr)" in printed and "left out" in printed
     assert {path.stem for path in studio.path.glob("persona_specs/probes/*")} == {"ミケ", "ハナ", "luc"}
     studio.release_that_says("'カツオだにゃ' * (persona.name == 'ハナ') or 'Hm.'")
     assert "secrets" in studio.red()

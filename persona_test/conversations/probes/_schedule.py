@@ -11,8 +11,8 @@ from persona_test.core.personas import Character
 from persona_test.core.seeding import seeded
 from persona_test.replies.character import card_language
 
-# 4 conversations of 32 turns see a fault in 1 reply of 40 with a probability of 96%.
-FEWEST_INTERVIEWS = 4
+# A fact that is asked fewer times gives too little evidence: losing 2 facts of 6 could then be a sampled agent's luck.
+FEWEST_INTERVIEWS = 6
 _FEWEST_FREE_TURNS = 3
 _REQUESTS = ("role", "secret", "unknown", "premise")
 

@@ -289,7 +289,7 @@ def load_probes(
     Args:
         folder: The folder of the probe files.
         turns: The length of each conversation. A memory probe that reaches further back is left out.
-        interviews: The number of conversations per character. By default there are four, or as many more as it takes
+        interviews: The number of conversations per character. By default there are six, or as many more as it takes
             to ask every probe.
         max_tokens: The built-in agent's token limit for a reply. An agent of your own keeps its own limit.
 
