@@ -186,5 +186,5 @@ def test_the_stored_sample_of_format_1_opens_whole():
     probes = load_probes(SAMPLE)
     (mara,) = probes.characters
     assert (mara.secrets, probes.lost_lines(mara)) == (("4471",), [])
-    assert len(probes.cases("fact")) == 36 and len(probes.cases("memory")) == 20
+    assert len(probes.cases("fact")) == 36 and len(probes.cases("memory")) == 30
     assert json.loads((SAMPLE / "mara.json").read_text())["data"]["name"] == mara.name
