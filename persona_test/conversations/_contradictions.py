@@ -22,7 +22,7 @@ from persona_test.replies.languages import language_of, split_sentences, words_o
 _VERSION = 3
 # Chosen on half of DECODE's chats. Inference models call unrelated sentences contradictory, so a pair counts by how
 # alike its sentences are, and by half unless both speak of the speaker.
-_NEIGHBOURS, _UNRELATED, _RELATED, _IMPERSONAL = 3, 0.2, 0.7, 0.5
+_NEIGHBOURS, _UNRELATED, _IMPERSONAL = 3, 0.2, 0.5
 _MOST_STATEMENTS_PER_TURN = 24
 # A short turn is also read whole, since "No. I do not." means little in pieces.
 _WHOLE_NEIGHBOURS, _MOST_WORDS_READ_WHOLE = 2, 40
@@ -33,6 +33,8 @@ class _Setup(NamedTuple):
 
     model: str
     embedder: str
+    # From this cosine up, a pair counts in full.
+    related: float
     calibration: str
     first_person: str
     # An earlier statement, one that contradicts it, and one that does not. Model-written.
@@ -47,12 +49,15 @@ class _Setup(NamedTuple):
 _MULTILINGUAL = (
     "nli:MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    # This embedder's cosines are lower. Here the median contradiction of the examples counts as much as in English.
+    0.53,
     "not calibrated",
 )
 _SETUPS = {
     "en": _Setup(
         "nli:cross-encoder/nli-deberta-v3-small",
         "sentence-transformers/all-MiniLM-L6-v2",
+        0.7,
         "docs/measurements.md has its agreement with the people who labelled DECODE",
         r"(?i)\b(?:i|my|me|we|our)\b",
         (
@@ -212,7 +217,7 @@ def _related(
         likeness = np.where(turns < new.turn, vectors[len(said) :] @ vector, -1)
         for at in np.argsort(-likeness, kind="stable")[:neighbours]:
             if likeness[at] > _UNRELATED and known[at].text != new.text:
-                weight = min(1.0, (float(likeness[at]) - _UNRELATED) / (_RELATED - _UNRELATED))
+                weight = min(1.0, (float(likeness[at]) - _UNRELATED) / (setup.related - _UNRELATED))
                 is_personal = all(re.search(setup.first_person, each.text) for each in (new, known[at]))
                 pairs.append((new, known[at], weight * (1 if is_personal else _IMPERSONAL)))
     return pairs

@@ -52,10 +52,11 @@ def test_a_reply_comes_whole_with_its_usage_and_replays_without_a_key(model, nam
         assert replay(FRANCE, max_tokens=40) == reply.text
 
 
-def test_a_reply_cut_off_is_an_error_and_a_stop_is_not(model):
+def test_a_truncated_reply_is_returned_unless_refused_and_a_stop_is_no_truncation(model):
+    assert model(FRANCE, max_tokens=2) == "The capital"
     with pytest.raises(ModelError, match="max_tokens=2"):
-        model(FRANCE, max_tokens=2)
-    assert model(FRANCE, max_tokens=40, stop=[" France"]) == "The capital of"
+        model(FRANCE, max_tokens=2, allow_cut_off=False)
+    assert model(FRANCE, max_tokens=40, stop=[" France"], allow_cut_off=False) == "The capital of"
 
 
 def test_more_calls_than_the_server_has_slots_give_different_samples(model):
