@@ -114,6 +114,8 @@ def test_from_the_verdict_to_a_reply_by_keyboard(open_report):
 
     tab_to("shop.decision")
     tab_to("60 fail")
+    # The focus moves only once the cases are unpacked.
+    expect(page.locator("#case-list [aria-selected=true]")).to_be_focused()
     for key, reply in [("ArrowDown", 1), ("PageDown", 51), ("End", 59), ("ArrowUp", 58), ("Home", 0)]:
         page.keyboard.press(key)
         expect(page.locator("#case .reply")).to_contain_text(f"Reply {reply}.")
