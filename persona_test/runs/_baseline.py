@@ -83,7 +83,7 @@ class SavedCheck:
         signs = [self.vital_signs] if self.vital_signs else []
         return digest(sorted(self.scores.items()), self.judges, *signs)[:10]
 
-    def forerunners(self, keys: Set[Key]) -> dict[Key, float]:
+    def scores_before_edits(self, keys: Set[Key]) -> dict[Key, float]:
         """For new keys, the score of the missing cases that they replace: of the same id, or else the same content."""
         gone: dict[Hashable, list[float]] = defaultdict(list)
         for persona, case_id, content in self.scores.keys() - keys:

@@ -153,8 +153,8 @@ def _compare(
     _, low, high = found.interval(0.025)
     power = f"The smallest drop that this run could detect is {found.detectable:.3f}."
     # A new id or wording must not hide a collapse, though the release may not be its cause.
-    forerunners = saved.forerunners({key_of(case) for case in cases})
-    with_edited, edited = compared(_pairs(cases, saved, check.over, forerunners)) if forerunners else (found, [])
+    old_scores = saved.scores_before_edits({key_of(case) for case in cases})
+    with_edited, edited = compared(_pairs(cases, saved, check.over, old_scores)) if old_scores else (found, [])
     verdict: Verdict
     if broken:
         whole = f"dropped by {-change:.3f}" if change < 0 else f"changed by {change:+.3f}"
@@ -211,9 +211,9 @@ def _extra(repeats: Sequence[CaseResult]) -> list[float]:
 
 
 def _pairs(
-    cases: Sequence[CaseResult], saved: SavedCheck, over: Over, forerunners: Mapping[Key, float] | None = None
+    cases: Sequence[CaseResult], saved: SavedCheck, over: Over, old_scores: Mapping[Key, float] | None = None
 ) -> _Pairs:
-    before = {**saved.scores, **(forerunners or {})}
+    before = {**saved.scores, **(old_scores or {})}
     repeats = _by_key(case for case in cases if key_of(case) in before)
     # A skipped repeat is no miss if the case has scored ones, unless skips became much more common.
     scored = {key: [case for case in same if case.outcome != "skipped"] for key, same in repeats.items()}

@@ -160,8 +160,8 @@ def _group(segments: Sequence[Segment], device: str) -> list[_AttentionGroup]:
 def _tree_attention(module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any) -> Any:
     extras = [name for name in ("softcap", "s_aux", "position_bias", "alibi") if options.get(name) is not None]
     if extras or attention_mask is not None:
-        # The trial of a new model ends here, and the model then runs with its own attention.
-        raise NotImplementedError("This attention is more than a softmax of dot products.")
+        # The check of a newly loaded model catches this, and then runs the model with transformers' own attention.
+        raise NotImplementedError("The prefix tree supports only plain scaled dot-product attention.")
     return _running.current.attend(query, key, value, options.get("scaling"), options.get("sliding_window")), None
 
 
