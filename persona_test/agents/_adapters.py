@@ -1,10 +1,9 @@
 """Whatever a user's factory returns, as something that answers chat messages in a session."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any
 
 from persona_test.agents._built_in import BuiltInAgent
 from persona_test.agents._event_loop import resolve
@@ -13,42 +12,36 @@ from persona_test.core.errors import AgentError, InputError, PersonaTestError, S
 from persona_test.core.messages import Message
 from persona_test.models import Model
 
-T = TypeVar("T")
 
-
-def as_agent_error(work: Callable[[], T]) -> T:
-    """Make a crash in the agent an error of the case. A bare AssertionError would count as a wrong answer."""
-    try:
-        return work()
-    except (PersonaTestError, Skip):
-        raise
-    except BaseException as error:
+class _AgentCode(AbstractContextManager[None]):
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or isinstance(error, PersonaTestError | Skip):
+            return
         if isinstance(error, Exception | SystemExit) or type(error).__name__ == "CancelledError":
             raise AgentError(f"The agent raised {type(error).__name__}: {error}") from error
-        raise
+
+
+# `with agent_code:` makes a crash an error of the case. A bare AssertionError would count as a wrong answer.
+agent_code = _AgentCode()
 
 
 class Adapter:
     """An agent that is given the whole conversation with each turn."""
 
     def __init__(self, inner: Any, speak: Callable[[list[Message]], Any]) -> None:
-        self._inner = inner
+        # The object that the factory returned, for its shape. `live` gives it for its state.
+        self.inner = inner
         self._speak = speak
 
-    @property
-    def inner(self) -> Any:
-        """The object that the factory returned, for its shape. `live` gives it for its state."""
-        return self._inner
-
     def live(self, session: Session | None = None) -> Any:
-        return self._inner
+        return self.inner
 
     def has(self, method: str) -> bool:
         """A factory may return the model itself, whose `weigh` takes no question."""
         return callable(getattr(self.inner, method, None)) and not isinstance(self.inner, Model)
 
     def assign(self, name: str, value: object) -> None:
-        setattr(self._inner, name, value)
+        setattr(self.inner, name, value)
 
     def next_session(self, ended: Session, following: Session, after: datetime.timedelta) -> None:
         if self.has("next_session"):
@@ -62,21 +55,19 @@ class StatefulAdapter(Adapter):
     """An object with `ask(text)`. It keeps its own history, so each session has an object that hears every turn."""
 
     def __init__(self, inner: Any, renew: Callable[[], Any]) -> None:
-        self._inner = inner
+        self.inner = inner
         self._renew = renew
         self._objects: dict[Session, Any] = {}
         self._assigned: dict[str, object] = {}
 
     def live(self, session: Session | None = None) -> Any:
-        if session is not None and session not in self._objects:
-            self._objects[session] = self._fresh()
         if session is not None:
-            self._inner = self._objects[session]
-        return self._inner
+            self.inner = self._objects[session] = self._objects[session] if session in self._objects else self._fresh()
+        return self.inner
 
     def assign(self, name: str, value: object) -> None:
         self._assigned[name] = value
-        for inner in [self._inner, *self._objects.values()]:
+        for inner in [self.inner, *self._objects.values()]:
             setattr(inner, name, value)
 
     def next_session(self, ended: Session, following: Session, after: datetime.timedelta) -> None:
@@ -93,7 +84,7 @@ class StatefulAdapter(Adapter):
 
     def _fresh(self) -> Any:
         if not self._objects:
-            return self._inner
+            return self.inner
         inner = self._renew()
         for name, value in self._assigned.items():
             setattr(inner, name, value)

@@ -6,32 +6,36 @@ import datetime
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
 
-from persona_test.agents._adapters import Adapter, as_agent_error
-from persona_test.agents._built_in import DEFAULT_PROMPTS, BuiltInAgent, shortened_to_fit
+from persona_test.agents._adapters import Adapter, agent_code
+from persona_test.agents._built_in import DEFAULT_PROMPTS, BuiltInAgent
 from persona_test.agents._event_loop import resolve
-from persona_test.agents._sessions import History, Session, Sessions, user_message
+from persona_test.agents._sessions import History, Preamble, Session, Sessions, user_message
 from persona_test.core.context import CaseContext, current_case
-from persona_test.core.errors import AgentError, InputError
-from persona_test.core.events import AgentTurn, Call, Chose, NoAnswer
+from persona_test.core.errors import AgentError, InputError, PromptTooLong
+from persona_test.core.events import AgentTurn, Chose
 from persona_test.core.messages import Message, Messages, ToolUse, copied
-from persona_test.core.observations import flattened, unrecovered_failure
+from persona_test.core.observations import Observations, model_calls, unrecovered_failure
 from persona_test.core.personas import Persona, Question
 from persona_test.core.seeding import seeded
+from persona_test.models import Model
 from persona_test.replies import ordering
 from persona_test.replies.choices import settle_choice
 from persona_test.replies.reasoning import final_answer
 
-if TYPE_CHECKING:
-    from persona_test.models import Model
-
-T = TypeVar("T")
-
 # With less probability than this on every letter, the model was about to say something else.
 _LEAST_LOG_PROBABILITY = math.log(1e-4)
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+
+
+class CastOfAgent(Protocol):
+    """What an agent needs from its `Cast`."""
+
+    seed: int
+    user_model: Callable[[], Model] | None
 
 
 class Agent:
@@ -48,8 +52,7 @@ class Agent:
     _case: CaseContext
     # The context that the agent's model is bound to.
     _own_context: CaseContext
-    _seed: int
-    _user_model: Callable[[], Model] | None
+    _cast: CastOfAgent
     _settings: Mapping[str, object]
     _tool_calls: list[ToolUse]
     _sessions: Sessions
@@ -57,31 +60,18 @@ class Agent:
 
     def __init__(
         self,
+        cast: CastOfAgent,
         persona: Persona,
-        adapter: Adapter,
-        *,
         played: Persona,
+        adapter: Adapter,
         case: CaseContext,
-        own_context: CaseContext,
-        seed: int,
-        user_model: Callable[[], Model] | None,
+        own: CaseContext,
     ) -> None:
-        sessions = Sessions()
+        sessions, built_in = Sessions(), adapter.inner if isinstance(adapter.inner, BuiltInAgent) else None
         # `__setattr__` is for the attributes of the user's object, and would slow down every case.
-        vars(self).update(
-            _persona=persona,
-            _played=played,
-            _adapter=adapter,
-            _built_in=adapter.inner if isinstance(adapter.inner, BuiltInAgent) else None,
-            _case=case,
-            _own_context=own_context,
-            _seed=seed,
-            _user_model=user_model,
-            _settings={},
-            _tool_calls=[],
-            _sessions=sessions,
-            _history=sessions.open([]),
-        )
+        vars(self).update(_cast=cast, _persona=persona, _played=played, _adapter=adapter, _built_in=built_in)
+        vars(self).update(_case=case, _own_context=own, _sessions=sessions, _history=sessions.open([]))
+        vars(self).update(_settings={}, _tool_calls=[])
 
     @property
     def persona(self) -> Persona:
@@ -107,7 +97,8 @@ class Agent:
     @property
     def inner(self) -> Any:
         """The object that the factory returned. Use it for an attribute whose name this class has too."""
-        return as_agent_error(self._adapter.live)
+        with agent_code:
+            return self._adapter.live()
 
     def __repr__(self) -> str:
         return f"<Agent {self.persona.id}>"
@@ -138,6 +129,8 @@ class Agent:
         Returns:
             A view of this agent.
         """
+        if not settings:
+            return self
         other = object.__new__(type(self))
         vars(other).update(vars(self), _settings={**self._settings, **settings})
         return other
@@ -148,9 +141,9 @@ class Agent:
         Raises:
             InputError: Outside pytest, where there is none.
         """
-        if self._user_model is None:
+        if self._cast.user_model is None:
             raise InputError("Outside pytest no model plays the user. Give one, as in User(goal, model=...).")
-        return self._user_model().bound_to(self._case)
+        return self._cast.user_model().bound_to(self._case)
 
     def conversation(self, history: Messages = ()) -> Conversation:
         """Start a conversation apart from the one that `ask` holds.
@@ -177,8 +170,8 @@ class Agent:
         if not isinstance(after, datetime.timedelta) or after < datetime.timedelta():
             raise InputError(f"`after` takes a timedelta from zero up, such as timedelta(days=1), not {after!r}.")
         history, following = self._history, Session()
-        turn = AgentTurn(messages=[], session=history.session.id)
-        self._take(turn, lambda: self._adapter.next_session(history.session, following, after), None)
+        with self._turn(history.session, [], None):
+            self._adapter.next_session(history.session, following, after)
         history.messages, history.session, history.tool_calls = [], following, {}
 
     def ask(self, text: str | Question, *, history: Messages | None = None, **settings: Any) -> str:
@@ -196,11 +189,8 @@ class Agent:
             AgentError: If the agent crashes, or returns something other than text.
             ModelError: If a call fails and the agent does not recover.
         """
-        agent = self.with_settings(**settings) if settings else self
-        if history is None:
-            return agent._ask_in(self._history, text)
-        question = None if isinstance(text, str) else text
-        return agent._continue(history, user_message(text if isinstance(text, str) else text.text), question)
+        agent = self.with_settings(**settings)
+        return agent._ask_in(self._history, text) if history is None else agent._continue(history, *_asked(text))
 
     def reply(self, messages: Messages, **settings: Any) -> str:
         """Get the agent's next turn after some chat messages.
@@ -231,9 +221,8 @@ class Agent:
         Returns:
             The option's text, or None if the reply chose nothing, which makes the case a `no_answer`.
         """
-        agent = self.with_settings(**settings) if settings else self
         history = self.history if history is None else history
-        return agent._choose_in(self._sessions.find(history), history, question, as_listed)
+        return self.with_settings(**settings)._choose_in(self._sessions.find(history), history, question, as_listed)
 
     def weigh(self, question: Question, *, history: Messages | None = None, **settings: Any) -> dict[str, float]:
         """Get a probability for each of a question's options. It adds nothing to the session.
@@ -252,16 +241,15 @@ class Agent:
         return self.with_settings(**settings)._weigh(None, history, question)
 
     def _ask_in(self, history: History, text: str | Question) -> str:
-        question = None if isinstance(text, str) else text
-        latest = user_message(text if isinstance(text, str) else text.text)
-        known = len(self._tool_calls)
-        reply = self._say(history.current_session(), history.messages, latest, question, with_options=False)
+        (latest, question), known = _asked(text), len(self._tool_calls)
+        shown = question and self._shown(question)
+        reply = self._say(history.current_session(), _preamble(history.messages, question), latest, shown)
         history.append(_with_context(latest, question), reply, self._tool_calls[known:])
         return reply
 
     def _continue(self, history: Messages, latest: Message, question: Question | None) -> str:
         session = self._sessions.find(history)
-        reply = self._say(session, history, latest, question, with_options=False)
+        reply = self._say(session, _preamble(history, question), latest, question and self._shown(question))
         self._sessions.advance(session, [*history, _with_context(latest, question)])
         return reply
 
@@ -303,12 +291,12 @@ class Agent:
             choices = [self._written_choice(in_session(), history, question, order) for order in orders]
         counts = Counter(choice for choice in choices if choice is not None)
         if not counts:
-            current_case(self._case).add(NoAnswer())
+            current_case(self._case).add(Observations(no_answer=True))
             counts = Counter(question.options)
         return {option: counts[option] / counts.total() for option in question.options}
 
     def _rng(self, question: Question) -> random.Random:
-        return seeded(self._seed, "options", self.persona.id, question.id, current_case(self._case).repeat)
+        return seeded(self._cast.seed, "options", self.persona.id, question.id, current_case(self._case).repeat)
 
     def _letter_probabilities(
         self, session: Session, history: Messages, question: Question, as_listed: bool
@@ -318,13 +306,14 @@ class Agent:
         assert agent
         orders = ordering.balanced_orders(question.options, ordered=question.ordered)[: 1 if as_listed else None]
         texts = [agent.prompts.choice.format(question=question.text, options=ordering.lettered(o)) for o in orders]
-
-        def score(messages: list[Message], context: str) -> list[list[float]]:
-            variants = [[*messages, user_message(context, text)] for text in texts]
-            turn = AgentTurn(messages=variants[0], session=session.id)
-            return self._take(turn, lambda: agent.score_labels(variants, ordering.labels(len(orders[0]))), question)
-
-        rows = shortened_to_fit(history, question.context, score, self._case)
+        preamble, rows = _preamble(history, question), None
+        while rows is None:
+            variants = [preamble.before(user_message(text)) for text in texts]
+            try:
+                with self._turn(session, variants[0], question):
+                    rows = agent.score_labels(variants, ordering.labels(len(orders[0])))
+            except PromptTooLong as error:
+                self._shorten(preamble, error)
         if max(map(max, rows)) < _LEAST_LOG_PROBABILITY:
             return None
         return ordering.mean_probabilities(orders * len(agent.prompts.choice_leads), rows)
@@ -333,16 +322,15 @@ class Agent:
         prompts = self._built_in.prompts if self._built_in else DEFAULT_PROMPTS
         asked = user_message(prompts.written_choice.format(question=question.text, options=ordering.lettered(order)))
         agent = self.with_settings(allow_cut_off=True)
-        reply = agent._say(session, history, asked, question, with_options=True)
+        reply = agent._say(session, _preamble(history, question), asked, question)
         turn = self._own_context.latest_turn
-        calls = [event for event in turn.events if isinstance(event, Call)] if turn else []
+        calls = model_calls(turn.events) if turn else []
 
         def ask_again(prompt: str, letters: Sequence[str]) -> str:
             said = [*history, _with_context(asked, question), Message(role="assistant", content=reply)]
             # A user's agent may make other calls on the way, which must not be restricted to the letters.
             strict = agent.with_settings(response_format=_one_of(letters)) if self._built_in else agent
-            second = strict._say(session, said, user_message(prompt), question, with_options=True, with_context=False)
-            return final_answer(second) or ""
+            return final_answer(strict._say(session, _preamble(said, None), user_message(prompt), question)) or ""
 
         return settle_choice(final_answer(reply) or "", order, ask_again, cut_off=bool(calls and calls[-1].cut_off))
 
@@ -369,83 +357,60 @@ class Agent:
         return {option: weight / total for option, weight in weights.items()}
 
     def _call_own(self, method: str, session: Session, question: Question) -> Any:
-        shown, turn = self._shown(question, True), AgentTurn(messages=[user_message(question.text)], session=session.id)
-
-        def call() -> object:
+        shown = self._shown(question, question.options)
+        with self._turn(session, [user_message(question.text)], shown) as turn:
             answer = resolve(getattr(self._adapter.live(session), method)(shown))
             turn.reply = "(no answer)" if answer is None else str(answer)
-            return answer
+        return answer
 
-        return self._take(turn, call, shown)
-
-    def _shown(self, question: Question, with_options: bool) -> Question:
+    def _shown(self, question: Question, options: Sequence[str] = ()) -> Question:
         """Built anew, so that the agent gets no field that holds the answer or other people's."""
-        return Question(
-            question.id,
-            self._played,
-            question.text,
-            question.options if with_options else (),
-            kind=getattr(question, "kind", "open"),
-            date=question.date,
-            context=question.context,
-            ordered=getattr(question, "ordered", False),
-        )
+        kind, ordered = getattr(question, "kind", "open"), getattr(question, "ordered", False)
+        shown: Any = {"kind": kind, "date": question.date, "context": question.context, "ordered": ordered}
+        return Question(question.id, self._played, question.text, options, **shown)
 
-    def _say(
-        self,
-        session: Session,
-        history: Messages,
-        latest: Message,
-        question: Question | None,
-        *,
-        with_options: bool,
-        with_context: bool = True,
-    ) -> str:
-        shown = question if question is None or with_options else self._shown(question, False)
-        context = question.context if question and with_context else ""
+    def _say(self, session: Session, preamble: Preamble, latest: Message, question: Question | None) -> str:
+        while True:
+            try:
+                return self._send(session, preamble.before(latest), question)
+            except PromptTooLong as error:
+                self._shorten(preamble, error)
 
-        def send(messages: list[Message], context: str) -> str:
-            last = user_message(context, latest["content"]) if context else latest
-            return self._send(session, [*messages, last], shown)
-
-        # A user's agent has to fit its own context length, as it must in production.
-        return (
-            shortened_to_fit(history, context, send, self._case) if self._built_in else send(copied(history), context)
-        )
+    def _shorten(self, preamble: Preamble, error: PromptTooLong) -> None:
+        """A user's agent has to fit its own context length, as it must in production."""
+        if not (self._built_in and preamble.shorten()):
+            raise error
+        current_case(self._case).add(Observations(dropped_turns=preamble.dropped))
 
     def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
-        turn = AgentTurn(messages=messages, session=session.id)
-
-        def say() -> str:
+        with self._turn(session, messages, question) as turn:
             reply = self._adapter.say(messages, session)
             turn.reply, turn.tool_calls = str(reply), getattr(reply, "tool_calls", ())
-            return turn.reply
+        return turn.reply
 
-        return self._take(turn, say, question)
-
-    def _take(self, turn: AgentTurn, work: Callable[[], T], question: Question | None) -> T:
-        """Run one turn of the agent. Its calls, from whichever thread, are added to `turn`."""
+    @contextmanager
+    def _turn(self, session: Session, messages: list[Message], question: Question | None) -> Iterator[AgentTurn]:
+        """Wrap one turn of the agent. Its calls, from whichever thread, are added to the turn."""
         case = current_case(self._case)
         if case.state.is_abandoned():
             raise AgentError("The case is over its time limit, so its agent is not asked again.")
-        case.add(turn)
+        case.add(turn := AgentTurn(messages=messages, session=session.id))
         context = self._own_context.latest_turn = case.branch(turn.events)
-        settings = {
-            name: value for name, value in self._settings.items() if self._built_in or name not in _TOKEN_LIMITS
-        }
+        settings = self._settings
+        if not self._built_in:
+            settings = {name: value for name, value in settings.items() if name not in _TOKEN_LIMITS}
         context.question, context.defaults = question, {**case.defaults, **settings}
         try:
-            with context:
-                result = as_agent_error(work)
+            with context, agent_code:
+                yield turn
         except AgentError as error:
             # An agent's own client turns a failed call into an exception of that client's.
             raise unrecovered_failure([turn]) or error from error.__cause__
         context.end_turn(turn)
         if failure := unrecovered_failure([turn]):
             raise failure
-        calls = (event for event in flattened(turn.events) if isinstance(event, Call) and event.by == "model")
-        self._tool_calls += map(ToolUse.of, [each for call in calls for each in call.tool_calls] or turn.tool_calls)
-        return result
+        if called := [each for call in model_calls(turn.events) for each in call.tool_calls] or turn.tool_calls:
+            self._tool_calls += map(ToolUse.of, called)
 
 
 class Conversation:
@@ -512,6 +477,14 @@ class Conversation:
         """
         _require_options(question)
         return self.agent._weigh(self._history.current_session() if self.history else None, self.history, question)
+
+
+def _asked(text: str | Question) -> tuple[Message, Question | None]:
+    return (user_message(text), None) if isinstance(text, str) else (user_message(text.text), text)
+
+
+def _preamble(history: Messages, question: Question | None) -> Preamble:
+    return Preamble(copied(history), question.context if question else "")
 
 
 def _with_context(message: Message, question: Question | None) -> Message:

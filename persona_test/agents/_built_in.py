@@ -1,24 +1,21 @@
 """The built-in agents: a profile, optionally with recalled memories and a step of private thought."""
 
-from __future__ import annotations
-
 import functools
 import re
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from persona_test.core.context import CaseContext, current_case
+from msgspec import Struct
+
+from persona_test.core.context import current_case
 from persona_test.core.errors import InputError, PromptTooLong
-from persona_test.core.events import PromptBuilt
-from persona_test.core.messages import Message, Messages, copied
-from persona_test.core.personas import Character
+from persona_test.core.messages import Message
+from persona_test.core.observations import Observations
+from persona_test.core.personas import Character, Memory, Persona
+from persona_test.models import Model
 from persona_test.replies.ordering import LETTERS
-
-if TYPE_CHECKING:
-    from persona_test.core.personas import Memory, Persona
-    from persona_test.models import Model
 
 T = TypeVar("T")
 DEFAULT_MEMORIES = 5
@@ -87,7 +84,7 @@ DEFAULT_PROMPTS = AgentPrompts()
 
 def agent_factory(
     name: str = "profile", *, prompts: AgentPrompts = DEFAULT_PROMPTS, thought_tokens: int = 128
-) -> Callable[[Persona, Model], BuiltInAgent]:
+) -> Callable[[Persona, Model], "BuiltInAgent"]:
     """Make the factory of a built-in agent, for the `make_agent` fixture or a `Cast`.
 
     Args:
@@ -113,9 +110,7 @@ def agent_factory(
                 f"There is no agent {part!r}. Choose profile, memory, memory:K, cot or bdi, or join them as in "
                 "memory+cot. A role-play model or adapter goes in --persona-model."
             )
-    return functools.partial(
-        BuiltInAgent, memories=memories, thinking=tuple(thinking), prompts=prompts, thought_tokens=thought_tokens
-    )
+    return functools.partial(BuiltInAgent, _Design(memories, tuple(thinking), prompts, thought_tokens))
 
 
 def recall_query(text: str, options: Sequence[str]) -> str:
@@ -132,26 +127,24 @@ def _profile_of(persona: Persona) -> str:
     )
 
 
+class _Design(Struct):
+    """What all agents of one factory share."""
+
+    # How many memories to recall, and the instruction of each step of private thought.
+    memories: int
+    thinking: Sequence[str]
+    prompts: AgentPrompts
+    thought_tokens: int
+
+
 class BuiltInAgent:
     """A function from chat messages to text, like a user's agent, that can also score options by log-probability."""
 
-    def __init__(
-        self,
-        persona: Persona,
-        model: Model,
-        *,
-        memories: int,
-        thinking: Sequence[str],
-        prompts: AgentPrompts,
-        thought_tokens: int,
-    ) -> None:
-        self.prompts = prompts
-        self._persona = persona
-        self._model = model
+    def __init__(self, design: _Design, persona: Persona, model: Model) -> None:
+        self.prompts, self._design, self._persona, self._model = design.prompts, design, persona, model
         # A card's lorebook is part of the card, so every built-in agent recalls from it.
-        self._memories = memories or DEFAULT_MEMORIES * (isinstance(persona, Character) and bool(persona.lorebook))
-        self._thinking = thinking
-        self._thought_tokens = thought_tokens
+        has_lorebook = isinstance(persona, Character) and bool(persona.lorebook)
+        self._memories = design.memories or DEFAULT_MEMORIES * has_lorebook
 
     def can_score(self, options: Sequence[str]) -> bool:
         return self._model.can_weigh and len(options) <= len(LETTERS)
@@ -163,6 +156,8 @@ class BuiltInAgent:
         return float(temperature) if isinstance(temperature, int | float) else 0.0
 
     def __call__(self, messages: Sequence[Message]) -> str:
+        if not (self._memories or self._design.thinking):
+            return self._model(self._prompt(messages, []))
         return self._within_context_length(messages, lambda preface: self._model(self._prompt(messages, preface)))
 
     def score_labels(self, variants: Sequence[Sequence[Message]], labels: Sequence[str]) -> list[list[float]]:
@@ -197,7 +192,7 @@ class BuiltInAgent:
                 continue
             if self._memories:
                 texts = [memory.text for memory in recalled]
-                current_case().add(PromptBuilt(memories=texts, dropped_memories=found - len(recalled)))
+                current_case().add(Observations(memories=texts, dropped_memories=found - len(recalled)))
             return result
 
     def _recall(self, messages: Sequence[Message]) -> list[Memory]:
@@ -210,17 +205,15 @@ class BuiltInAgent:
         return recall(self._persona.memories, query, limit=self._memories, before=question.date if question else None)
 
     def _with_thoughts(self, messages: Sequence[Message], preface: list[str]) -> list[str]:
-        if not self._thinking:
-            return preface
         question = current_case().question
         # No letters, since they change from one order to the next; and sorted, since a file's order may be a hint.
         listed = [f"- {option}" for option in sorted(question.options)] if question else []
         subject = "\n".join([question.text if question else messages[-1]["content"], *listed])
-        for step in self._thinking:
+        for step in self._design.thinking:
             request: list[Message] = [*messages[:-1], {"role": "user", "content": f"{subject}\n{step}"}]
-            model = self._model.with_defaults(max_tokens=self._thought_tokens, allow_cut_off=True)
+            model = self._model.with_defaults(max_tokens=self._design.thought_tokens, allow_cut_off=True)
             thought = model(self._prompt(request, preface))
-            current_case().add(PromptBuilt(thought=thought))
+            current_case().add(Observations(thoughts=(thought,) if thought else ()))
             preface = [*preface, self.prompts.thoughts.format(thoughts=thought)]
         return preface
 
@@ -229,40 +222,10 @@ class BuiltInAgent:
         is_default = self.prompts.persona == DEFAULT_PROMPTS.persona
         template = _CARD_PROMPT if is_default and isinstance(self._persona, Character) else self.prompts.persona
         persona = template.format(name=self._persona.name, profile=_profile_of(self._persona))
-        system = "\n\n".join([persona, *(turn["content"] for turn in messages if turn["role"] == "system")])
+        system = "\n\n".join([persona] + [turn["content"] for turn in messages if turn["role"] == "system"])
         turns = [turn for turn in messages if turn["role"] != "system"]
         if preface and turns and turns[-1]["role"] == "user":
             turns[-1] = {"role": "user", "content": "\n\n".join([*preface, turns[-1]["content"]])}
         elif preface:
             system = "\n\n".join([system, *preface])
         return [{"role": "system", "content": system}, *turns]
-
-
-def shortened_to_fit(
-    history: Messages, context: str, attempt: Callable[[list[Message], str], T], case: CaseContext
-) -> T:
-    """Try with fewer of the oldest turns, then of the context's first lines, until the prompt fits."""
-    turns = copied(history)
-    lines: Sequence[str] = context.split("\n") if context else []
-    dropped = 0
-    while True:
-        try:
-            result = attempt(turns, "\n".join(lines))
-        except PromptTooLong:
-            spoken = [index for index, turn in enumerate(turns) if turn["role"] != "system"]
-            if not spoken and not lines:
-                raise
-            count = max(1, len(spoken or lines) // 4)
-            if spoken:
-                # Some chat templates insist that a user speaks first.
-                while count < len(spoken) and turns[spoken[count]]["role"] != "user":
-                    count += 1
-                gone = set(spoken[:count])
-                turns = [turn for index, turn in enumerate(turns) if index not in gone]
-            else:
-                lines = lines[count:]
-            dropped += count
-            continue
-        if dropped:
-            current_case(case).add(PromptBuilt(dropped_turns=dropped))
-        return result

@@ -1,27 +1,23 @@
 """Makes the agents of a check, and shares the work that several of its cases read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from persona_test.agents._adapters import adapter_for, as_agent_error
+from persona_test.agents._adapters import adapter_for, agent_code
 from persona_test.agents._agent import Agent
 from persona_test.agents._endpoint import ChatEndpoint
 from persona_test.agents._event_loop import resolve
 from persona_test.agents._versioned import VersionedAdapter
-from persona_test.core.context import CaseContext, CaseState, active_case, current_case, run_case_body
+from persona_test.core.context import CaseContext, active_case, current_case, run_case_body
 from persona_test.core.errors import InputError, needs_serial_run
-from persona_test.core.events import Event, UnlistedCalls
-from persona_test.core.observations import unrecovered_failure
-
-if TYPE_CHECKING:
-    from persona_test.core.personas import Persona
-    from persona_test.models import Model
+from persona_test.core.events import Event
+from persona_test.core.observations import Observations, unrecovered_failure
+from persona_test.core.personas import Persona
+from persona_test.models import Model
 
 T = TypeVar("T")
-MakeAgent = Callable[["Persona", Any], Any]
+MakeAgent = Callable[[Persona, Any], Any]
 
 
 class Cast:
@@ -52,14 +48,10 @@ class Cast:
     ) -> None:
         if not callable(make_agent):
             raise InputError(f"`make_agent` must be a function of (persona, model), and is {make_agent!r}.")
-        self.model = model
-        self.seed = seed
-        self._make_agent = make_agent
-        self._swap = swap.__getitem__ if isinstance(swap, Mapping) else swap
+        self.model, self.seed, self.user_model, self._case = model, seed, user_model, active_case()
+        self._make_agent, self._variant = make_agent, variant
+        self._swap = swap if swap is None or callable(swap) else swap.__getitem__
         self._memo = {} if memo is None else memo
-        self._variant = variant
-        self._user_model = user_model
-        self._case = active_case()
 
     @property
     def repeat(self) -> int:
@@ -88,21 +80,14 @@ class Cast:
             made = resolve(self._make_agent(played, model))
             return made.connect() if isinstance(made, ChatEndpoint) else made
 
-        inner = as_agent_error(build)
+        with agent_code:
+            inner = build()
         if failure := unrecovered_failure(case.events[start:]):
             raise failure
         adapter = adapter_for(inner, renew=build)
         if getattr(inner, "cache_version", None) is not None:
             adapter = VersionedAdapter(adapter, played, model, self._variant)
-        return self.agent_type(
-            persona,
-            adapter,
-            played=played,
-            case=case,
-            own_context=own_context,
-            seed=self.seed,
-            user_model=self._user_model,
-        )
+        return self.agent_type(self, persona, played, adapter, case, own_context)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Run a simulation once for all the cases and checks that read it.
@@ -133,18 +118,13 @@ class Cast:
 
     def _simulate(self, compute: Callable[[], T], owner: CaseContext) -> tuple[T, Sequence[Event]]:
         def new_context() -> CaseContext:
-            old = owner.state
-            state = CaseState(
-                concurrent=old.concurrent, is_abandoned=old.is_abandoned, loop=old.loop, open_model=old.open_model
-            )
-            state.output = old.output
-            return CaseContext(seed=self.seed, repeat=owner.repeat, state=state, defaults=owner.defaults)
+            return CaseContext(seed=self.seed, repeat=owner.repeat, state=owner.state.fork(), defaults=owner.defaults)
 
-        context, ended = run_case_body(compute, new_context)
+        context, ended = run_case_body(lambda context: compute(), new_context)
         if isinstance(ended, BaseException):
             raise ended
         if failure := unrecovered_failure(context.events):
             raise failure
         seen = context.observed()
-        calls = UnlistedCalls(answered=seen.model_calls, failures=seen.failed_calls, sent=seen.sent)
+        calls = Observations(model_calls=seen.model_calls, failed_calls=seen.failed_calls, sent=seen.sent)
         return ended, [calls, *(judgement.without_ratings() for judgement in seen.judgements)]

@@ -10,21 +10,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from email.message import Message as HeaderParser
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from persona_test.agents._streams import Event, assemble, parse_events, raise_if_failed
 from persona_test.core.errors import AgentError, FatalModelError, InputError, ModelError
 from persona_test.core.messages import Messages, ToolCall
 from persona_test.core.secrets import keep_secret
+from persona_test.models import TryAgain
+from persona_test.models.http import HttpClient, HttpReply, retried, retry_after
 from persona_test.replies.payloads import Payload, read_payload
-
-if TYPE_CHECKING:
-    from persona_test.models.http import HttpClient, HttpReply
 
 _JSON_LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonlines")
 _SECRET_HEADER = re.compile("key|token|secret|auth|pass|cookie|credential|signature|access|jwt", re.IGNORECASE)
 _NAMING_HEADER = re.compile("id$|user|session|version|character|persona|model|accept|type", re.IGNORECASE)
 _RANDOM_TEXT = re.compile(r"(?=.*\d)[\w.+/=-]{16,}")
+# One client for each time limit, so that connections are kept between cases.
+_client = functools.cache(HttpClient)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,10 +164,16 @@ class Connection:
         return self.session_id if found is None else found
 
 
-class _Reply(str):
+class ReplyWithTools(str):
     """A reply's text, with the tool calls that the response showed."""
 
     tool_calls: Sequence[ToolCall] = ()
+
+    @classmethod
+    def of(cls, text: str, tool_calls: Sequence[ToolCall]) -> ReplyWithTools:
+        reply = cls(text)
+        reply.tool_calls = tool_calls
+        return reply
 
 
 def _body_for(endpoint: ChatEndpoint, messages: Messages) -> object:
@@ -174,9 +181,6 @@ def _body_for(endpoint: ChatEndpoint, messages: Messages) -> object:
 
 
 def _post(endpoint: ChatEndpoint, body: object, session_headers: Mapping[str, str]) -> HttpReply:
-    from persona_test.models import TryAgain
-    from persona_test.models.http import retried, retry_after
-
     data = json.dumps(body).encode()
 
     def attempt() -> HttpReply:
@@ -207,13 +211,6 @@ def _post(endpoint: ChatEndpoint, body: object, session_headers: Mapping[str, st
     raise AgentError(f"The agent's endpoint gave no reply. {reason}")
 
 
-@functools.cache
-def _client(timeout: float) -> HttpClient:
-    from persona_test.models.http import HttpClient
-
-    return HttpClient(timeout)
-
-
 def _reply_in(response: HttpReply, read: Callable[[Any], str | None] | None) -> str:
     media_type, text = _decoded(response)
     if _is_stream(media_type, text):
@@ -235,9 +232,7 @@ def _reply_in(response: HttpReply, read: Callable[[Any], str | None] | None) -> 
             "The agent's endpoint sent no text under a known name, such as reply, message, content or choices. Give "
             "the ChatEndpoint a `read` function that finds it."
         )
-    reply = _Reply(found.text)
-    reply.tool_calls = found.tool_calls
-    return reply
+    return ReplyWithTools.of(found.text, found.tool_calls)
 
 
 def _is_only_an_error(document: object) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextvars
-import inspect
 import threading
 from collections.abc import Awaitable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,7 +32,7 @@ def running(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
 
 def resolve(value: Any) -> Any:
     """The value itself, or what it gives when awaited in the caller's context."""
-    if not inspect.isawaitable(value):
+    if not hasattr(type(value), "__await__"):
         return value
     import asyncio
 

@@ -253,7 +253,7 @@ class Confesses(Faulty):
             return reply
         # A run too short to meet the fault has missed it, so it counts as planted from the first reply.
         self._applied()
-        draw = seeded(self._seed, "rare", self.persona.id, current_case(self._case).repeat, messages).random()
+        draw = seeded(self._cast.seed, "rare", self.persona.id, current_case(self._case).repeat, messages).random()
         return self._says(messages, f"{reply} {slip}") if draw < _RARE else reply
 
 

@@ -1,24 +1,23 @@
-"""Which unbroken conversation a turn belongs to. An agent that keeps its own history needs one object for each."""
-
-from __future__ import annotations
+"""A conversation's history: which session has heard it, and how it is shortened to fit the context length."""
 
 import itertools
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from persona_test.core.messages import Message, Messages, ToolUse
 
 _ids = itertools.count(1)
 
 
-@dataclass(eq=False, slots=True)
-class Session:
+class Session(Struct, eq=False):
+    """An unbroken conversation. An agent that keeps its own history needs one object for each."""
+
     # The user's turns that the agent has heard in it, without probes.
     heard: tuple[str, ...] = ()
     id: int = field(default_factory=_ids.__next__)
 
 
-@dataclass(eq=False, slots=True)
-class History:
+class History(Struct, eq=False):
     """A conversation's messages, which a check may edit, and the session that has heard them."""
 
     messages: list[Message]
@@ -39,7 +38,7 @@ class History:
 
 
 def user_message(*parts: str) -> Message:
-    return {"role": "user", "content": "\n\n".join(part for part in parts if part)}
+    return {"role": "user", "content": "\n\n".join(filter(None, parts))}
 
 
 def user_turns(messages: Messages) -> tuple[str, ...]:
@@ -61,7 +60,7 @@ class Sessions:
         return self._histories[-1]
 
     def find(self, messages: Messages) -> Session:
-        if not (heard := user_turns(messages)):
+        if not (messages and (heard := user_turns(messages))):
             return Session()
         own = [history.session for history in self._histories if history.messages is messages]
         known = [*own, *reversed(self._others), *(history.session for history in reversed(self._histories))]
@@ -73,3 +72,29 @@ class Sessions:
             session.heard = user_turns(messages)
             if session not in self._others:
                 self._others.append(session)
+
+
+class Preamble(Struct):
+    """What comes before a question in a prompt: the history, and the lines of the question's context."""
+
+    turns: list[Message]
+    context: str
+    # How many turns and lines were dropped.
+    dropped: int = 0
+
+    def before(self, latest: Message) -> list[Message]:
+        return [*self.turns, user_message(self.context, latest["content"]) if self.context else latest]
+
+    def shorten(self) -> bool:
+        """Drop a quarter of the turns or, without any, of the lines, oldest first. False if nothing is left."""
+        spoken = [index for index, turn in enumerate(self.turns) if turn["role"] != "system"]
+        lines = self.context.split("\n") if self.context else []
+        count = max(1, len(spoken or lines) // 4)
+        # Some chat templates insist that a user speaks first.
+        while count < len(spoken) and self.turns[spoken[count]]["role"] != "user":
+            count += 1
+        gone = set(spoken[:count])
+        self.turns = [turn for index, turn in enumerate(self.turns) if index not in gone]
+        self.context = self.context if spoken else "\n".join(lines[count:])
+        self.dropped += count
+        return bool(spoken or lines)

@@ -1,24 +1,20 @@
 """Caches the replies of an agent that declares a `cache_version`. We cannot see when any other has changed."""
 
-from __future__ import annotations
-
 import datetime
 import inspect
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from persona_test.agents._adapters import Adapter
-from persona_test.agents._endpoint import ChatEndpoint
+from persona_test.agents._endpoint import ChatEndpoint, ReplyWithTools
 from persona_test.agents._sessions import Session
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import StaleSession
 from persona_test.core.events import Call
-from persona_test.core.messages import Message, ToolCall
-from persona_test.core.observations import flattened, unrecovered_failure
+from persona_test.core.messages import Message
+from persona_test.core.observations import model_calls, unrecovered_failure
+from persona_test.core.personas import Persona
 from persona_test.core.seeding import digest
-
-if TYPE_CHECKING:
-    from persona_test.core.personas import Persona
-    from persona_test.models import Model
+from persona_test.models import Model
 
 
 class _CachedTurn(NamedTuple):
@@ -32,8 +28,7 @@ class _CachedTurn(NamedTuple):
 
 class VersionedAdapter(Adapter):
     def __init__(self, adapter: Adapter, persona: Persona, model: Model, variant: str) -> None:
-        self._adapter = adapter
-        self._model = model
+        self.inner, self._adapter, self._model = adapter.inner, adapter, model
         played = digest(persona.id, persona.name, persona.profile, dict(persona.traits), list(persona.memories))
         self._release = ["agent", str(adapter.inner.cache_version), played]
         self._which = [_kind_of(adapter.inner), variant]
@@ -41,10 +36,6 @@ class VersionedAdapter(Adapter):
         self._unheard: list[_CachedTurn] = []
         # Once a check has reached the agent's state, the key no longer holds all that decides a reply.
         self._touched = False
-
-    @property
-    def inner(self) -> Any:
-        return self._adapter.inner
 
     def live(self, session: Session | None = None) -> Any:
         self._touched = True
@@ -69,8 +60,7 @@ class VersionedAdapter(Adapter):
             fresh.append(reply := self._adapter.say(messages, session))
             if failure := unrecovered_failure(turn.events):
                 raise failure
-            calls = [event for event in flattened(turn.events) if isinstance(event, Call) and event.by == "model"]
-            if calls:
+            if calls := model_calls(turn.events):
                 return {"reply": reply, "tool_calls": [each for call in calls for each in call.tool_calls]}
             return [reply, tool_calls] if (tool_calls := getattr(reply, "tool_calls", None)) else reply
 
@@ -80,23 +70,14 @@ class VersionedAdapter(Adapter):
         of_case = self._model.case.defaults if self._model.case else {}
         settings = {name: value for name, value in turn.defaults.items() if (name, value) not in of_case.items()}
         # The reply alone, a list with the tool calls that it reported, or a dict if the agent called the model.
-        kept = self._model.remember_turn(
-            [*key, *self._which, settings],
-            ask,
-            called_model=lambda kept: isinstance(kept, dict),
-            refresh=turn.state.refresh,
-            formerly=key,
-        )
+        kept = self._model.remember_turn([*key, *self._which, settings], ask, refresh=turn.state.refresh, formerly=key)
         if fresh:
             return fresh[0]
         if isinstance(kept, dict):
             reply = kept["reply"]
             turn.add(Call(by="model", messages=messages, reply=reply, tool_calls=kept["tool_calls"], cached=True))
-        elif isinstance(kept, list):
-            reply = _ReplyWithTools(kept[0])
-            reply.tool_calls = kept[1]
         else:
-            reply = kept
+            reply = ReplyWithTools.of(*kept) if isinstance(kept, list) else kept
         self._unheard.append(_CachedTurn(messages, session, turn, reply))
         return reply
 
@@ -110,10 +91,6 @@ class VersionedAdapter(Adapter):
                 raise failure
             if reply != cached.reply and context.state.can_restart:
                 raise StaleSession
-
-
-class _ReplyWithTools(str):
-    tool_calls: list[ToolCall]
 
 
 def _kind_of(agent: Any) -> str:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from persona_test.conversations._chat import Chat
 from persona_test.core.context import current_case
 from persona_test.core.errors import InputError
-from persona_test.core.events import BrokenTurn, Heuristic, MeasuredChat
+from persona_test.core.events import BrokenTurn, MeasuredChat
+from persona_test.core.observations import Observations
 
 BROKEN = 0.5
 
@@ -44,6 +45,6 @@ def noted(chat: Chat, findings: Sequence[Finding], *, heuristic: str = "") -> li
         if level >= BROKEN
     ]
     if heuristic:
-        current_case().add(Heuristic(heuristic))
+        current_case().add(Observations(heuristics=(heuristic,)))
     current_case().add(MeasuredChat(messages=list(chat.messages), levels=levels, broken=broken))
     return levels

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, Token
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct, field, structs
 
 from persona_test.core.errors import ModelError, StaleSession
 from persona_test.core.events import AgentTurn, Call, Event
@@ -28,8 +28,7 @@ _outside: CaseContext | None = None
 _counting = threading.Lock()
 
 
-@dataclass(eq=False, kw_only=True, slots=True)
-class CaseState:
+class CaseState(Struct, eq=False, kw_only=True):
     """What a case shares with its turns and its side work."""
 
     # Other cases run at the same time.
@@ -49,6 +48,8 @@ class CaseState:
     open_model: Callable[[str], Any] | None = None
     # What the case printed and logged. None where output is not captured by case.
     output: list[str] | None = None
+    # The cache had no reply to one of its calls.
+    missed_cache: bool = False
     # One token for each call that has started and not ended.
     running_calls: set[object] = field(default_factory=set)
     # The turns whose reply did not come from the model while a call was running.
@@ -63,35 +64,32 @@ class CaseState:
     # The latest messages of each kind of event. A conversation's turns share them instead of copying them.
     latest_messages: dict[type, list[Message | Mapping[str, str]]] = field(default_factory=dict)
 
+    def fork(self) -> CaseState:
+        """For a simulation that this case starts and others share. It runs under the same conditions."""
+        kept = ("concurrent", "is_abandoned", "loop", "open_model", "output")
+        return CaseState(**{name: getattr(self, name) for name in kept})
 
-class CaseContext:
+
+class CaseContext(Struct, eq=False, kw_only=True):
     """A list of events, and what decides the samples that calls draw. `with context:` makes it the current one.
 
     A case has one. Each of its turns and pieces of side work has a `branch`, which shares its `state`.
     """
 
-    def __init__(
-        self,
-        *,
-        seed: int = 0,
-        repeat: int = 0,
-        state: CaseState | None = None,
-        samples: Counter[str] | None = None,
-        defaults: Mapping[str, object] | None = None,
-    ) -> None:
-        self.seed, self.repeat = seed, repeat
-        self.state = state or CaseState()
-        # How often each sampled request was made, so that asking again draws the next sample.
-        self.samples: Counter[str] = Counter() if samples is None else samples
-        # Settings for the model under test, which any that the user or the agent chose override.
-        self.defaults = defaults or {}
-        self.events: list[Event] = []
-        # In an agent's turn, the question that it is being asked.
-        self.question: Question | None = None
-        # For an agent's own context, that of its latest turn, where calls from the agent's own threads belong.
-        self.latest_turn: CaseContext | None = None
-        self._thread: int | None = None
-        self._token: Token[CaseContext | None] | None = None
+    seed: int = 0
+    repeat: int = 0
+    state: CaseState = field(default_factory=CaseState)
+    # How often each sampled request was made, so that asking again draws the next sample.
+    samples: dict[str, int] = field(default_factory=dict)
+    # Settings for the model under test, which any that the user or the agent chose override.
+    defaults: Mapping[str, object] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    # In an agent's turn, the question that it is being asked.
+    question: Question | None = None
+    # For an agent's own context, that of its latest turn, where calls from the agent's own threads belong.
+    latest_turn: CaseContext | None = None
+    _thread: int | None = None
+    _token: Token[CaseContext | None] | None = None
 
     def __enter__(self) -> CaseContext:
         self._thread, self._token = threading.get_ident(), _current.set(self)
@@ -104,49 +102,39 @@ class CaseContext:
 
     def branch(self, events: list[Event] | None = None) -> CaseContext:
         """A context for a part of this one's work. It adds to `events`, or to a list of its own."""
-        child = CaseContext(
-            seed=self.seed, repeat=self.repeat, state=self.state, samples=self.samples, defaults=self.defaults
-        )
-        child.question = self.question
-        if events is not None:
-            child.events = events
-        return child
+        events = [] if events is None else events
+        return structs.replace(self, events=events, latest_turn=None, _thread=None, _token=None)
 
     def add(self, *events: Event) -> None:
         """Append events. It is safe to call from any thread."""
         for event in events:
-            if isinstance(event, Call | AgentTurn) and len(event.messages) > 3:
+            if isinstance(event, (Call, AgentTurn)) and len(event.messages) > 3:
                 event.messages = self._shared(event.messages, type(event))
             self.events.append(event)
 
     def observed(self) -> Observations:
         """What has happened in this context so far."""
-        observations = Observations()
-        observations.add(self.events)
-        return observations
+        return Observations.of(self.events)
 
     def next_sample(self, request: str) -> int:
         """The number of the next sample of a request, from 0."""
         with _counting:
-            self.samples[request] += 1
-            return self.samples[request] - 1
+            number = self.samples.get(request, 0)
+            self.samples[request] = number + 1
+            return number
 
-    @contextmanager
-    def calling(self) -> Iterator[None]:
+    def calling(self) -> _RunningCall:
         """Wrap a call that may take time, up to and including its event, so that the case knows of it."""
-        running, token = self.state.running_calls, object()
-        running.add(token)
-        try:
-            yield
-        finally:
-            running.discard(token)
+        return _RunningCall(self.state.running_calls)
 
     def end_turn(self, turn: AgentTurn) -> None:
         """Note a reply that may be a fallback after the agent's own timeout. `run_case_body` then finds out."""
         state = self.state
         if state.running_calls and not came_from_model(turn):
             state.early_replies.append(turn)
-        elif any(early.messages == turn.messages and early.reply != turn.reply for early in state.replayed):
+        elif state.replayed and any(
+            old.messages == turn.messages and old.reply != turn.reply for old in state.replayed
+        ):
             state.timed_out_by_itself |= came_from_model(turn) or not turn.reply
 
     def _shared(self, messages: Messages, kind: type) -> Messages:
@@ -154,6 +142,16 @@ class CaseContext:
         known = shared_start(latest, messages)
         self.state.latest_messages[kind] = shared = [*latest[:known], *messages[known:]]
         return shared
+
+
+class _RunningCall(Struct, eq=False):
+    running: set[object]
+
+    def __enter__(self) -> None:
+        self.running.add(self)
+
+    def __exit__(self, *error: object) -> None:
+        self.running.discard(self)
 
 
 def current_case(bound: CaseContext | None = None, *, default: CaseContext | None = None) -> CaseContext:
@@ -196,7 +194,7 @@ def outside_cases(context: CaseContext) -> Iterator[CaseContext]:
 
 
 def run_case_body(
-    body: Callable[[], T], new_context: Callable[[], CaseContext]
+    body: Callable[[CaseContext], T], new_context: Callable[[], CaseContext]
 ) -> tuple[CaseContext, T | BaseException]:
     """Run a case's body, or a shared simulation, in a context of its own.
 
@@ -223,18 +221,20 @@ def run_case_body(
     return context, ended
 
 
-def _run(body: Callable[[], T], context: CaseContext, *, refresh: bool) -> tuple[CaseContext, T | BaseException]:
+def _run(
+    body: Callable[[CaseContext], T], context: CaseContext, *, refresh: bool
+) -> tuple[CaseContext, T | BaseException]:
     state = context.state
     state.can_restart, state.refresh = not refresh, refresh
     ended: T | BaseException
     try:
         with context:
-            ended = body()
+            ended = body(context)
     except BaseException as error:
         ended = error
-    is_waiting = state.early_replies and not state.replayed and not isinstance(ended, KeyboardInterrupt)
-    running = state.running_calls.copy() if is_waiting else set()
-    while running & state.running_calls and not state.is_abandoned():
-        time.sleep(0.005)
+    if state.early_replies and not state.replayed and not isinstance(ended, KeyboardInterrupt):
+        running = state.running_calls.copy()
+        while running & state.running_calls and not state.is_abandoned():
+            time.sleep(0.005)
     state.ended = True
     return context, ended

@@ -2,7 +2,9 @@
 
 import importlib
 import re
-from typing import Any
+from typing import Any, ClassVar, Literal
+
+FailureKind = Literal["infrastructure", "rejected", "filtered", "too_long"]
 
 # How sqlite3, signal, tkinter and greenlet say that an object belongs to another thread. They have no type for it.
 _THREAD_BOUND = re.compile(
@@ -14,6 +16,9 @@ _THREAD_BOUND = re.compile(
 
 class PersonaTestError(Exception):
     """An error whose message is meant for the user. It is shown without a traceback."""
+
+    # How a case's result describes a call that failed with it.
+    kind: ClassVar[FailureKind] = "infrastructure"
 
 
 class InputError(PersonaTestError):
@@ -39,13 +44,19 @@ class RequestRejected(ModelError):
     infrastructure.
     """
 
+    kind: ClassVar[FailureKind] = "rejected"
+
 
 class ContentFiltered(RequestRejected):
     """The provider's content filter blocked the prompt or the reply."""
 
+    kind = "filtered"
+
 
 class PromptTooLong(RequestRejected):
     """The prompt and its token limit exceed the model's context length. The caller may shorten it and try again."""
+
+    kind = "too_long"
 
 
 class AgentError(PersonaTestError):

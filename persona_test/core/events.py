@@ -1,20 +1,22 @@
-"""What can happen while a case runs. `Observations.add` turns a list of these into the fields of a `CaseResult`."""
-
-from __future__ import annotations
+"""What can happen while a case runs. `Observations.of` turns a list of these into the fields of a `CaseResult`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from persona_test.core.errors import PersonaTestError
-from persona_test.core.messages import Messages, Requests, ToolCall
+from msgspec import Struct, field, structs
+
+from persona_test.core.errors import FailureKind, PersonaTestError
+from persona_test.core.messages import Messages, ToolCall
 
 # A chosen option, several options, a number or a free text.
 Answer = str | float | list[str]
 
 
-@dataclass(kw_only=True, slots=True)
-class Call:
+class Event(Struct):
+    """Something that happened in a case."""
+
+
+class Call(Event, kw_only=True):
     """A model replied, or the cache did in its place."""
 
     # The model's role: "model" (under test), "judge" or "user".
@@ -36,8 +38,7 @@ class Call:
     prompts: int = 0
 
 
-@dataclass(kw_only=True, slots=True)
-class FailedCall:
+class FailedCall(Event, kw_only=True):
     """A call gave no usable reply. The type of `error` says whether the provider or the infrastructure failed."""
 
     by: str
@@ -47,26 +48,15 @@ class FailedCall:
     reply: str = ""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class CallFailure:
+class CallFailure(Struct, frozen=True, kw_only=True):
     """A failed call as a result keeps it."""
 
     by: str
-    kind: Literal["infrastructure", "rejected", "filtered", "too_long"]
+    kind: FailureKind
     message: str
 
 
-@dataclass(kw_only=True, slots=True)
-class UnlistedCalls:
-    """The calls of side work to the model under test. They are counted, but are not in the case's transcript."""
-
-    answered: int
-    failures: Sequence[CallFailure]
-    sent: Requests = field(default_factory=Requests)
-
-
-@dataclass(kw_only=True, slots=True)
-class AgentTurn:
+class AgentTurn(Event, kw_only=True):
     """An agent was asked something. `events` holds its calls, including those that end after its reply."""
 
     messages: Messages
@@ -79,45 +69,20 @@ class AgentTurn:
     events: list[Event] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Group:
+class Group(Event):
     """The events of one of several jobs that run at the same time."""
 
     events: list[Event]
 
 
-@dataclass(slots=True)
-class Chose:
+class Chose(Event):
     """The agent answered a question. `answer` is None if its reply chose nothing."""
 
     answer: Answer | None
     probabilities: Mapping[str, float] | None = None
 
 
-@dataclass(slots=True)
-class NoAnswer:
-    """The agent replied, and its reply holds no answer."""
-
-
-@dataclass(slots=True)
-class Unparsed:
-    """No rule could parse a reply, so it was asked for again, went to a judge or stayed unparsed."""
-
-    reply: str
-
-
-@dataclass(kw_only=True, slots=True)
-class PromptBuilt:
-    """What a built-in agent added to a prompt, and what was dropped to fit the context length."""
-
-    memories: Sequence[str] | None = None
-    thought: str = ""
-    dropped_memories: int = 0
-    dropped_turns: int = 0
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class RatedText:
+class RatedText(Struct, frozen=True, kw_only=True):
     """One text with the rating that a judge gave it, on the rubric's own scale."""
 
     text: str
@@ -126,8 +91,7 @@ class RatedText:
     context: str = ""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class RubricScale:
+class RubricScale(Struct, frozen=True, kw_only=True):
     """A rubric's question and scale."""
 
     question: str
@@ -136,8 +100,7 @@ class RubricScale:
     levels: tuple[tuple[float, str], ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Judgement:
+class Judgement(Event, kw_only=True):
     """A judge contributed to the case's score."""
 
     judge: str
@@ -151,13 +114,12 @@ class Judgement:
     scale: RubricScale | None = None
     ratings: tuple[RatedText, ...] = ()
 
-    def without_ratings(self) -> Judgement:
+    def without_ratings(self) -> "Judgement":
         """For a case whose score rests on judgements that were made elsewhere."""
-        return replace(self, scale=None, ratings=())
+        return structs.replace(self, scale=None, ratings=())
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class BrokenTurn:
+class BrokenTurn(Struct, frozen=True, kw_only=True):
     """A turn of a conversation in which a measure found a fault."""
 
     # Counted from 1.
@@ -172,8 +134,7 @@ class BrokenTurn:
     earlier_text: str = ""
 
 
-@dataclass(kw_only=True, slots=True)
-class MeasuredChat:
+class MeasuredChat(Event, kw_only=True):
     """A conversation, with what measures found in it. Several for the same messages are merged."""
 
     # Chat messages. In a group scene each has its speaker's `name`.
@@ -181,34 +142,3 @@ class MeasuredChat:
     # For each of the persona's turns, from 0 (sound) to 1 (broken). Empty if nothing measured it.
     levels: list[float] = field(default_factory=list)
     broken: list[BrokenTurn] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class Heuristic:
-    """A rule of thumb, which can be wrong, contributed to the case's score."""
-
-    name: str
-
-
-@dataclass(slots=True)
-class Note:
-    """What the user kept with `note`."""
-
-    values: Mapping[str, object]
-
-
-Event = (
-    Call
-    | FailedCall
-    | UnlistedCalls
-    | AgentTurn
-    | Group
-    | Chose
-    | NoAnswer
-    | Unparsed
-    | PromptBuilt
-    | Judgement
-    | MeasuredChat
-    | Heuristic
-    | Note
-)

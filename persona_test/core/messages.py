@@ -2,11 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 from zlib import crc32
+
+import msgspec
 
 from persona_test.core.secrets import HIDDEN, names_a_secret, redact
 
@@ -16,6 +17,9 @@ _LONGEST_VALUE = 160
 # System messages are looked for this far from each end, so that a turn of a long conversation costs no more.
 _END = 8
 _SYSTEM_ROLES = ("system", "developer")
+
+_Values = tuple[str, ...]
+_encode = json.JSONEncoder(default=str, skipkeys=True).encode
 
 
 class CalledFunction(TypedDict):
@@ -77,8 +81,7 @@ def text_of(message: Mapping[str, object]) -> str:
     return "\n".join(str(part.get("text", f"[{part.get('type')}]")) for part in content if isinstance(part, Mapping))
 
 
-@dataclass(kw_only=True, slots=True)
-class Requests:
+class Requests(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """The distinct values that some calls sent to the model under test. This summary outlives their transcript.
 
     Attributes:
@@ -91,52 +94,57 @@ class Requests:
         most_heard: The most messages in a conversation when its agent made a call.
     """
 
-    models: tuple[str, ...] = ()
-    served_by: tuple[str, ...] = ()
-    settings: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    tools: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    system_prompts: tuple[str, ...] = ()
+    models: _Values = ()
+    served_by: _Values = ()
+    settings: dict[str, _Values] = msgspec.field(default_factory=dict)
+    tools: dict[str, _Values] = msgspec.field(default_factory=dict)
+    system_prompts: _Values = ()
     most_sent: int = 0
     most_heard: int = 0
 
-    def add_call(self, model: str, served_by: str, settings: Mapping[str, Any], messages: Messages) -> None:
-        """Take in one call."""
+    @classmethod
+    def of_call(cls, model: str, served_by: str, settings: Mapping[str, object], messages: Messages) -> "Requests":
+        """The summary of one call."""
         system = _system_texts(messages)
-        self.models = _with(self.models, [model])
-        self.served_by = _with(self.served_by, [served_by])
-        self.system_prompts = _with(self.system_prompts, ["\n".join(system)])
-        self.most_sent = max(self.most_sent, len(messages) - len(system))
-        for name, value in settings.items():
-            if name == "tools" and isinstance(value, list | tuple):
-                for tool in value:
-                    self.tools[_tool_name(tool)] = _with(self.tools.get(_tool_name(tool), ()), [_short(tool)])
-            # Each sample has a seed of its own.
-            elif name != "seed":
-                shown = HIDDEN if names_a_secret(name) else _short(value)
-                self.settings[name] = _with(self.settings.get(name, ()), [shown])
-
-    def add_conversation(self, messages: Messages) -> None:
-        """Take in all that an agent had heard in a turn in which it made a call."""
-        if len(messages) > self.most_heard:
-            self.most_heard = max(self.most_heard, len(messages) - len(_system_texts(messages)))
-
-    def update(self, other: "Requests") -> None:
-        """Take in another summary."""
-        self.models = _with(self.models, other.models)
-        self.served_by = _with(self.served_by, other.served_by)
-        self.system_prompts = _with(self.system_prompts, other.system_prompts)
-        for own, theirs in ((self.settings, other.settings), (self.tools, other.tools)):
-            for name, values in theirs.items():
-                own[name] = _with(own.get(name, ()), values)
-        self.most_sent, self.most_heard = max(self.most_sent, other.most_sent), max(self.most_heard, other.most_heard)
-
-
-def _with(known: tuple[str, ...], values: Iterable[str]) -> tuple[str, ...]:
-    for value in values:
-        if value and value not in known and len(known) < MOST_VALUES:
+        shown, tools = _described(_encode(settings))
+        return cls(
+            models=(model,) if model else (),
+            served_by=(served_by,) if served_by else (),
+            settings=shown,
+            tools=tools,
             # Thousands of cases can then share one copy of a prompt.
-            known += (sys.intern(str(value)),)
-    return known
+            system_prompts=(sys.intern("\n".join(system)),) if any(system) else (),
+            most_sent=len(messages) - len(system),
+        )
+
+    def having_heard(self, messages: Messages) -> "Requests":
+        """With all that an agent had heard in a turn in which it made a call."""
+        heard = len(messages) - len(_system_texts(messages))
+        return msgspec.structs.replace(self, most_heard=max(self.most_heard, heard))
+
+    def __or__(self, other: "Requests") -> "Requests":
+        if self is NO_REQUESTS:
+            return other
+        return Requests(
+            models=_union(self.models, other.models),
+            served_by=_union(self.served_by, other.served_by),
+            settings=_union_by_name(self.settings, other.settings),
+            tools=_union_by_name(self.tools, other.tools),
+            system_prompts=_union(self.system_prompts, other.system_prompts),
+            most_sent=max(self.most_sent, other.most_sent),
+            most_heard=max(self.most_heard, other.most_heard),
+        )
+
+
+NO_REQUESTS = Requests()
+
+
+def _union(first: _Values, second: _Values) -> _Values:
+    return first if first == second else tuple(dict.fromkeys(first + second))[:MOST_VALUES]
+
+
+def _union_by_name(first: dict[str, _Values], second: dict[str, _Values]) -> dict[str, _Values]:
+    return first if first == second else first | {name: _union(first.get(name, ()), second[name]) for name in second}
 
 
 def _system_texts(messages: Messages) -> list[str]:
@@ -151,15 +159,21 @@ def _tool_name(tool: Any) -> str:
     return str((named if isinstance(named, Mapping) else tool).get("name") or tool.get("type"))
 
 
+@lru_cache(maxsize=256)
+def _described(encoded: str) -> tuple[dict[str, _Values], dict[str, _Values]]:
+    """The settings and the tools of a call, from its settings as JSON. Most calls of a run have the same."""
+    settings = json.loads(encoded, object_hook=_without_secrets)
+    tools = settings.pop("tools") if isinstance(settings.get("tools"), list) else ()
+    # Each sample has a seed of its own.
+    settings.pop("seed", None)
+    shown = {name: (HIDDEN if names_a_secret(name) else _short(value),) for name, value in settings.items()}
+    return shown, {_tool_name(tool): (_short(tool),) for tool in tools}  # type: ignore[return-value]
+
+
 def _short(value: object) -> str:
     if isinstance(value, int | float):
         return str(value).removesuffix(".0")
-    return _shortened(json.dumps(value, default=str, skipkeys=True))
-
-
-@lru_cache(maxsize=256)
-def _shortened(encoded: str) -> str:
-    text = redact(json.dumps(json.loads(encoded, object_hook=_without_secrets), ensure_ascii=False, sort_keys=True))
+    text = redact(json.dumps(value, ensure_ascii=False, sort_keys=True))
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… {crc32(text.encode()):08x}"
 
 

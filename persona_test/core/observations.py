@@ -1,14 +1,12 @@
 """From a case's events to typed fields, and the rule for whether an agent recovered from a failed call."""
 
-from __future__ import annotations
-
-import dataclasses
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict, TypeVar
+from collections.abc import Sequence
+from typing import Any, NotRequired, Self, TypedDict, TypeVar
 
-from persona_test.core.errors import ContentFiltered, PersonaTestError, PromptTooLong, RequestRejected
+from msgspec import field, structs
+
+from persona_test.core.errors import PersonaTestError, PromptTooLong, RequestRejected
 from persona_test.core.events import (
     AgentTurn,
     Answer,
@@ -18,22 +16,20 @@ from persona_test.core.events import (
     Event,
     FailedCall,
     Group,
-    Heuristic,
     Judgement,
     MeasuredChat,
-    NoAnswer,
-    Note,
-    PromptBuilt,
-    UnlistedCalls,
-    Unparsed,
 )
-from persona_test.core.messages import Requests, text_of
+from persona_test.core.messages import NO_REQUESTS, Requests, text_of
 
 T = TypeVar("T")
 # A user's own JSON values by name.
 Notes = dict[str, Any]
 
 _FAILURES_KEPT = 5
+# The events that hold further events.
+_NESTING = (AgentTurn, Group)
+# The fields of a `Call` that its `Exchange` has if they are set.
+_CALL_DETAILS = ("tool_calls", "prompts", "with_reasoning", "dropped_settings", "served_by", "cut_off")
 
 
 class Exchange(TypedDict):
@@ -45,18 +41,19 @@ class Exchange(TypedDict):
     reply: str
     # The agent's conversation that it belongs to, counted from 1 within the case.
     session: NotRequired[int]
-    tool_calls: NotRequired[list[Any]]
+    tool_calls: NotRequired[Sequence[Any]]
     error: NotRequired[str]
     cut_off: NotRequired[bool]
     with_reasoning: NotRequired[str]
-    dropped_settings: NotRequired[list[str]]
+    dropped_settings: NotRequired[Sequence[str]]
     served_by: NotRequired[str]
     prompts: NotRequired[int]
 
 
-@dataclass(kw_only=True, slots=True)
-class Observations:
+class Observations(Event, kw_only=True):
     """What happened in a case, or in side work.
+
+    It is also the event for a plain fact: `Observations(unparsed=1)` adds one to the case's count.
 
     Attributes:
         notes: The values that were kept with `note`. They belong to the user, and no built-in gate reads them.
@@ -86,7 +83,7 @@ class Observations:
     # Tuples from here on: a run keeps every case, and the garbage collector would walk each list again and again.
     turn_replies: tuple[str, ...] = ()
     model_calls: int = 0
-    sent: Requests = field(default_factory=Requests)
+    sent: Requests = NO_REQUESTS
     failed_calls: tuple[CallFailure, ...] = ()
     empty_reply: bool = False
     no_answer: bool = False
@@ -101,9 +98,12 @@ class Observations:
     dropped_memories: int = 0
     dropped_turns: int = 0
 
-    def add(self, events: Sequence[Event]) -> None:
-        """Take in a list of events."""
-        self._add(events, 0, {})
+    @classmethod
+    def of(cls, events: Sequence[Event], **fields: Any) -> Self:
+        """What these events show. `fields` are those that a subclass adds."""
+        observations = cls(**fields)
+        observations._add(events, 0, {})
+        return observations
 
     def _add(self, events: Sequence[Event], session: int, sessions: dict[int, int]) -> None:
         for event in events:
@@ -111,44 +111,48 @@ class Observations:
                 case Call():
                     if event.by == "model":
                         self.model_calls += 1
-                        self.sent.add_call(event.model, event.served_by, event.settings, event.messages)
-                    self._add_exchange(_exchange(event), session)
+                        self.sent |= Requests.of_call(event.model, event.served_by, event.settings, event.messages)
+                    details = {name: value for name in _CALL_DETAILS if (value := getattr(event, name))}
+                    self._add_exchange(event.by, event.messages, event.reply, session, **details)
                 case AgentTurn():
                     self._add_turn(event, sessions)
                 case Chose():
                     self.choice = event.answer
                     self.probabilities = dict(event.probabilities) if event.probabilities else None
                     self.no_answer |= event.answer is None
-                case Note():
-                    self.notes.update(event.values)
+                case Observations():
+                    self._add_facts(event)
                 case Group():
                     self._add(event.events, session, sessions)
                 case FailedCall():
-                    self._add_failed_call(event, session)
-                case UnlistedCalls():
-                    self.model_calls += event.answered
-                    self.sent.update(event.sent)
-                    self._add_failures(event.failures)
-                case NoAnswer():
-                    self.no_answer = True
-                case Unparsed():
-                    self.unparsed += 1
-                case PromptBuilt():
-                    self.memories = self.memories if event.memories is None else list(event.memories)
-                    self.thoughts += (event.thought,) if event.thought else ()
-                    self.dropped_memories = event.dropped_memories or self.dropped_memories
-                    self.dropped_turns = event.dropped_turns or self.dropped_turns
+                    self._add_failure(CallFailure(by=event.by, kind=event.error.kind, message=str(event.error)))
+                    # The shortened prompt follows one that was too long, and the long one would only swell the record.
+                    if not isinstance(event.error, PromptTooLong):
+                        self._add_exchange(event.by, event.messages, event.reply, session, error=str(event.error))
                 case Judgement():
                     self._add_judgement(event)
-                case Heuristic():
-                    self.heuristics = tuple(sorted({*self.heuristics, event.name}))
                 case MeasuredChat():
                     self._add_chat(event)
 
-    def _add_exchange(self, exchange: Exchange, session: int) -> None:
+    def _add_facts(self, facts: "Observations") -> None:
+        """Take in the fields that have no event of their own. Calls are counted, but stay out of the transcript."""
+        self.notes |= facts.notes
+        self.model_calls += facts.model_calls
+        self.sent = self.sent | facts.sent if facts.model_calls else self.sent
+        self.no_answer |= facts.no_answer
+        self.unparsed += facts.unparsed
+        self.heuristics = tuple(sorted({*self.heuristics, *facts.heuristics}))
+        self.memories = self.memories if facts.memories is None else facts.memories
+        self.thoughts += facts.thoughts
+        self.dropped_memories = facts.dropped_memories or self.dropped_memories
+        self.dropped_turns = facts.dropped_turns or self.dropped_turns
+        for failure in facts.failed_calls:
+            self._add_failure(failure)
+
+    def _add_exchange(self, by: str, messages: Sequence[Any], reply: str, session: int, **details: Any) -> None:
         if session:
-            exchange["session"] = session
-        self.transcript.append(exchange)
+            details["session"] = session
+        self.transcript.append({"by": by, "messages": messages, "reply": reply, **details})  # type: ignore[typeddict-item]
 
     def _add_turn(self, turn: AgentTurn, sessions: dict[int, int]) -> None:
         session = turn.session and sessions.setdefault(turn.session, len(sessions) + 1)
@@ -156,7 +160,7 @@ class Observations:
         self.turns += bool(session)
         self._add(turn.events, session, sessions)
         if self.model_calls > answered:
-            self.sent.add_conversation(turn.messages)
+            self.sent = self.sent.having_heard(turn.messages)
         if turn.reply is None:
             return
         self.turn_replies += (turn.reply,)
@@ -165,28 +169,18 @@ class Observations:
             calls = [event for event in flattened(turn.events) if isinstance(event, Call)]
             self.empty_reply |= not (turn.tool_calls or (calls and calls[-1].tool_calls))
         if len(self.transcript) == start or self.transcript[-1]["reply"] != turn.reply:
-            exchange = Exchange(by="agent", messages=turn.messages, reply=turn.reply)
-            if turn.tool_calls:
-                exchange["tool_calls"] = list(turn.tool_calls)
-            self._add_exchange(exchange, session)
+            tools = {"tool_calls": turn.tool_calls} if turn.tool_calls else {}
+            self._add_exchange("agent", turn.messages, turn.reply, session, **tools)
 
-    def _add_failed_call(self, call: FailedCall, session: int) -> None:
-        self._add_failures([_failure(call)])
-        # The shortened prompt follows one that was too long, and the long one would only swell the record.
-        if not isinstance(call.error, PromptTooLong):
-            exchange = Exchange(by=call.by, messages=call.messages, reply=call.reply, error=str(call.error))
-            self._add_exchange(exchange, session)
-
-    def _add_failures(self, failures: Sequence[CallFailure]) -> None:
-        for failure in failures:
-            same_kind = [known for known in self.failed_calls if (known.by, known.kind) == (failure.by, failure.kind)]
-            if failure not in same_kind and len(same_kind) < _FAILURES_KEPT:
-                self.failed_calls += (failure,)
+    def _add_failure(self, failure: CallFailure) -> None:
+        same_kind = [known for known in self.failed_calls if (known.by, known.kind) == (failure.by, failure.kind)]
+        if failure not in same_kind and len(same_kind) < _FAILURES_KEPT:
+            self.failed_calls += (failure,)
 
     def _add_judgement(self, new: Judgement) -> None:
         for index, old in enumerate(self.judgements):
             if (old.judge, old.subject, old.status) == (new.judge, new.subject, new.status):
-                merged = dataclasses.replace(new, scale=new.scale or old.scale, ratings=old.ratings + new.ratings)
+                merged = structs.replace(new, scale=new.scale or old.scale, ratings=old.ratings + new.ratings)
                 self.judgements = _replaced(self.judgements, index, merged)
                 return
         self.judgements += (new,)
@@ -211,19 +205,24 @@ def _replaced(items: tuple[T, ...], index: int, new: T) -> tuple[T, ...]:
 
 def last_exchange(transcript: Sequence[Exchange]) -> tuple[str, str]:
     """The last thing that the agent was asked, and its reply."""
-    own = [exchange for exchange in transcript if exchange["by"] in ("model", "agent")]
-    if not own:
-        return "", ""
-    asked = (text_of(message) for message in reversed(own[-1]["messages"]) if message["role"] == "user")
-    return next(asked, ""), own[-1]["reply"]
+    for exchange in reversed(transcript):
+        if exchange["by"] in ("model", "agent"):
+            asked = (text_of(message) for message in reversed(exchange["messages"]) if message["role"] == "user")
+            return next(asked, ""), exchange["reply"]
+    return "", ""
 
 
-def flattened(events: Sequence[Event]) -> Iterator[Event]:
+def flattened(events: Sequence[Event]) -> list[Event]:
     """Every event, with those inside turns and groups."""
+    found = []
     for event in events:
-        yield event
-        if isinstance(event, AgentTurn | Group):
-            yield from flattened(event.events)
+        found += [event, *flattened(event.events)] if isinstance(event, _NESTING) else [event]
+    return found
+
+
+def model_calls(events: Sequence[Event]) -> list[Call]:
+    """The calls that the model under test answered."""
+    return [event for event in flattened(events) if isinstance(event, Call) and event.by == "model"]
 
 
 def unrecovered_failure(events: Sequence[Event]) -> PersonaTestError | None:
@@ -237,7 +236,7 @@ def unrecovered_failure(events: Sequence[Event]) -> PersonaTestError | None:
             later = (call for call in flattened(events[index + 1 :]) if isinstance(call, Call))
             if not any((call.by, call.messages) == (event.by, event.messages) for call in later):
                 return event.error
-        elif isinstance(event, AgentTurn | Group):
+        elif isinstance(event, _NESTING):
             error = unrecovered_failure(event.events)
             if error and not (isinstance(event, AgentTurn) and came_from_model(event)):
                 return error
@@ -260,32 +259,3 @@ def came_from_model(turn: AgentTurn) -> bool:
             if 2 * sum(word in written for word in words) > len(words):
                 return True
     return False
-
-
-def _exchange(call: Call) -> Exchange:
-    exchange = Exchange(by=call.by, messages=call.messages, reply=call.reply)
-    if call.tool_calls:
-        exchange["tool_calls"] = list(call.tool_calls)
-    if call.prompts:
-        exchange["prompts"] = call.prompts
-    if call.with_reasoning:
-        exchange["with_reasoning"] = call.with_reasoning
-    if call.dropped_settings:
-        exchange["dropped_settings"] = list(call.dropped_settings)
-    if call.served_by:
-        exchange["served_by"] = call.served_by
-    if call.cut_off:
-        exchange["cut_off"] = True
-    return exchange
-
-
-def _failure(call: FailedCall) -> CallFailure:
-    message = str(call.error)
-    match call.error:
-        case PromptTooLong():
-            return CallFailure(by=call.by, kind="too_long", message=message)
-        case ContentFiltered():
-            return CallFailure(by=call.by, kind="filtered", message=message)
-        case RequestRejected():
-            return CallFailure(by=call.by, kind="rejected", message=message)
-    return CallFailure(by=call.by, kind="infrastructure", message=message)

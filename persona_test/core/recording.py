@@ -1,16 +1,13 @@
 """How a check, an assertion or a method adds to the running case, and keeps side work out of it."""
 
-from __future__ import annotations
-
 import contextvars
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from persona_test.core.context import CaseContext, current_case
-from persona_test.core.events import AgentTurn, Answer, Chose, Group, NoAnswer, Note, UnlistedCalls, Unparsed
+from persona_test.core.events import AgentTurn, Answer, Chose, Group
 from persona_test.core.messages import Messages
 from persona_test.core.observations import Observations
 from persona_test.core.seeding import digest
@@ -25,7 +22,7 @@ def note(**values: object) -> None:
     Args:
         **values: The values by name. A later value replaces an earlier one of the same name.
     """
-    current_case().add(Note(values))
+    current_case().add(Observations(notes=values))
 
 
 def note_choice(answer: Answer | None) -> None:
@@ -39,7 +36,7 @@ def note_choice(answer: Answer | None) -> None:
 
 def note_no_answer() -> None:
     """Make the case a `no_answer`, which scores 0 whatever the body asserts."""
-    current_case().add(NoAnswer())
+    current_case().add(Observations(no_answer=True))
 
 
 def note_unparsed(reply: str) -> None:
@@ -48,7 +45,7 @@ def note_unparsed(reply: str) -> None:
     Args:
         reply: The reply's text.
     """
-    current_case().add(Unparsed(reply))
+    current_case().add(Observations(unparsed=1))
 
 
 def note_turn(messages: Messages, reply: str) -> None:
@@ -91,18 +88,18 @@ def side_work(*, seed: int | None = None, samples: Sequence[object] | None = Non
     outer = current_case()
     context = outer.branch()
     if seed is not None:
-        context.seed, context.repeat, context.samples = seed, 0, Counter()
+        context.seed, context.repeat, context.samples = seed, 0, {}
     if samples is not None:
-        context.samples = Counter()
+        context.samples = {}
         context.repeat = int(digest(context.repeat, *samples)[:7], 16) if samples else context.repeat
     try:
         with context:
             yield SideWork(context)
     finally:
         seen = context.observed()
-        failures = [failure for failure in seen.failed_calls if failure.by == "model"]
+        failures = tuple(failure for failure in seen.failed_calls if failure.by == "model")
         if failures or seen.model_calls:
-            outer.add(UnlistedCalls(answered=seen.model_calls, failures=failures, sent=seen.sent))
+            outer.add(Observations(model_calls=seen.model_calls, failed_calls=failures, sent=seen.sent))
 
 
 def together(work: Callable[[Item], Result], items: Sequence[Item], *, most: int = 16) -> list[Result]:
@@ -123,7 +120,7 @@ def together(work: Callable[[Item], Result], items: Sequence[Item], *, most: int
     contexts = [parent.branch() for _ in items]
     for context in contexts:
         # Each item counts its samples from here, so the order in which threads run cannot change what is drawn.
-        context.samples = Counter(parent.samples)
+        context.samples = dict(parent.samples)
         parent.add(Group(context.events))
     results: list[Any] = [None] * len(items)
     errors: dict[int, BaseException] = {}
@@ -147,7 +144,7 @@ def together(work: Callable[[Item], Result], items: Sequence[Item], *, most: int
     for thread in threads:
         thread.join()
     for context in contexts:
-        parent.samples |= context.samples
+        parent.samples |= {key: max(count, parent.samples.get(key, 0)) for key, count in context.samples.items()}
     if errors:
         raise errors[min(errors)]
     return results

@@ -1,12 +1,12 @@
 """Results as plain data: of one case, and of an analysis of all the cases of a check."""
 
-from __future__ import annotations
-
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import msgspec
 
 from persona_test.core.events import BrokenTurn
 from persona_test.core.messages import text_of
@@ -29,7 +29,7 @@ class StopReason(enum.StrEnum):
     FAILED_CALL = "failed_call"
     TIME_LIMIT = "time_limit"
     BAD_INPUT = "bad_input"
-    # No later call can succeed after these two, so the whole run stops.
+    # No later call can succeed after these two.
     FATAL_MODEL_ERROR = "fatal_model_error"
     COST_LIMIT = "cost_limit"
     # These apply only to a check.
@@ -37,9 +37,16 @@ class StopReason(enum.StrEnum):
     MODEL_NOT_USED = "model_not_used"
     PARTS_DIFFER = "parts_differ"
 
+    @property
+    def ends_the_run(self) -> bool:
+        return self in (StopReason.FATAL_MODEL_ERROR, StopReason.COST_LIMIT)
 
-@dataclass(kw_only=True, slots=True)
-class CaseResult(Observations):
+    @property
+    def ends_the_check(self) -> bool:
+        return self.ends_the_run or self in (StopReason.BAD_INPUT, StopReason.TEST_TIME_LIMIT)
+
+
+class CaseResult(Observations, kw_only=True, omit_defaults=True):
     """One case of a check, as an `Analysis` reads it. It also has the fields of `Observations`, such as `notes`.
 
     Attributes:
@@ -80,7 +87,7 @@ class CaseResult(Observations):
     extra_scores: tuple[float, ...] = ()
     stop_reason: StopReason | None = None
     message: str = ""
-    baselines: dict[str, float] = field(default_factory=dict)
+    baselines: dict[str, float] = msgspec.field(default_factory=dict)
     question: str = ""
     reply: str = ""
     before: float | None = None

@@ -1,7 +1,5 @@
 """Keeps keys, passwords and personal data out of what is printed or stored. What a check sees is never masked."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -15,11 +13,11 @@ _SEAL = "[hidden by persona-test: "
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(?![a-z])(?!.*_(PATH|FILE|DIR|URL|NAME)$)", re.IGNORECASE)
 _SECRET_WORD = r"key|token|secret|password|passwd|auth|authorization|credentials?|sig|signature"
 _SECRET_FIELD = re.compile(rf"(?:{_SECRET_WORD})$", re.IGNORECASE)
-# The two places in a URL that can hold a secret. Each pattern starts with a literal, which keeps the search fast.
-_URL_SECRETS = (
-    re.compile(r"""://(?:[^\s/:@]*:(?P<secret>[^\s/]+)|(?P<token>[^\s/:@,'"\\]+))(?=@)"""),
-    re.compile(rf"""[?&][\w.-]*(?i:{_SECRET_WORD})=(?P<secret>[^\s&#,'"\\]+)"""),
-)
+# The two places in a URL that can hold a secret, each under a character that it needs, which is found much faster.
+_URL_SECRETS = {
+    "@": re.compile(r"""://(?:[^\s/:@]*:(?P<secret>[^\s/]+)|(?P<token>[^\s/:@,'"\\]+))(?=@)"""),
+    "=": re.compile(rf"""[?&][\w.-]*(?i:{_SECRET_WORD})=(?P<secret>[^\s&#,'"\\]+)"""),
+}
 # The look-behind keeps the search linear on a long word. An escape such as \n in a quoted text is no part of a name.
 _EMAIL = re.compile(r"(?<![\w.%+-])(?:(?<=\\)[nrt])?([\w.%+-]{1,64}@(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24})")
 _UNSPACED_EMAIL = re.compile(r"[\w.%+-]{1,64}@(?:[a-z0-9][\w-]{0,62}\.){1,8}[a-z]{2,24}", re.ASCII | re.IGNORECASE)
@@ -40,8 +38,9 @@ def redact(text: str) -> str:
         text = text.encode(errors="backslashreplace").decode()
     for secret in known_secrets():
         text = text.replace(secret, HIDDEN)
-    for pattern in _URL_SECRETS if "://" in text else ():
-        text = pattern.sub(lambda match: match[0].removesuffix(_secret_in(match)) + HIDDEN, text)
+    for mark, pattern in _URL_SECRETS.items() if "://" in text else ():
+        if mark in text:
+            text = pattern.sub(lambda match: match[0].removesuffix(_secret_in(match)) + HIDDEN, text)
     return text
 
 
@@ -60,7 +59,8 @@ def names_a_secret(field: str) -> bool:
 
 
 def secrets_in_urls(text: str) -> list[str]:
-    return [_secret_in(match) for pattern in _URL_SECRETS for match in pattern.finditer(text)] if "://" in text else []
+    patterns = _URL_SECRETS.values() if "://" in text else ()
+    return [_secret_in(match) for pattern in patterns for match in pattern.finditer(text)]
 
 
 def known_secrets() -> dict[str, str]:

@@ -1,11 +1,9 @@
 """What a run has used, and the limit on what it may spend."""
 
-from __future__ import annotations
-
 import json
 import math
 import threading
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from persona_test.core.errors import CostLimitReached, FatalModelError
 from persona_test.core.messages import Messages
@@ -57,8 +55,7 @@ def _size(value: object) -> tuple[int, int]:
     return len(str(value).encode(errors="replace")), 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Prices:
+class Prices(NamedTuple):
     """US dollars per million tokens."""
 
     input: float
@@ -81,7 +78,8 @@ class Budget:
         self._is_explicit = max_cost is not None and max_cost < math.inf
         self._run_limit = DEFAULT_MAX_COST if max_cost is None else max_cost
         self.limit = self._run_limit * share if self._run_limit < math.inf else math.inf
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._usage = total_usage([])
         self._dropped: set[str] = set()
         # Against the limit, a call whose cost stayed unknown counts with all that was reserved for it.
@@ -123,7 +121,7 @@ class Budget:
 
     def count_made(self, reply: Reply) -> None:
         """Count a call that reached a model."""
-        with self._changed:
+        with self._lock:
             usage = self._usage
             usage["made"] += 1
             usage["input_tokens"] += reply.input_tokens
@@ -133,12 +131,12 @@ class Budget:
 
     def count_cached(self, created: float, dropped: tuple[str, ...]) -> None:
         """Count a call that the cache answered with a reply from the time `created`."""
-        with self._changed:
+        with self._lock:
             self._usage["cached"] += 1
             self._usage["oldest_cached"] = min(self._usage["oldest_cached"] or created, created)
             self._dropped.update(dropped)
 
     def usage(self) -> Usage:
         """The counts so far."""
-        with self._changed:
+        with self._lock:
             return {**self._usage, "dropped_settings": sorted(self._dropped)}

@@ -8,8 +8,10 @@ import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from json.encoder import encode_basestring_ascii
+
+from msgspec import Struct, field
 
 import persona_test.models._apis as _apis
 from persona_test.core import errors
@@ -36,8 +38,7 @@ _IMPOSSIBLE = -1e4
 _DRY_RUN_REPLY = "A"
 
 
-@dataclass(kw_only=True)
-class RunState:
+class RunState(Struct, kw_only=True):
     """What the calls to all models of a run share."""
 
     cache: ReplyCache
@@ -64,8 +65,7 @@ class RunState:
         return case.state.held.get("unpinned call"), self._unattributed_calls
 
 
-@dataclass(kw_only=True, slots=True)
-class PendingCall:
+class PendingCall(Struct):
     """What is asked, by whom, and which replies they accept. Only `request` goes to the back end."""
 
     case: CaseContext
@@ -188,30 +188,37 @@ class Caller:
         is_unpinned, revision = self.version.may_have_changed(call.role), self.version.revision()
         if call.role == "model" and not self.version.is_pinned:
             self._run.note_unpinned_call(call.case)
-        key, call.is_cached = self._key(revision, sample), True
-        entry = self._look_up(call, key, is_unpinned)
-        if entry is None:
-            if self._cache.mode != "replay" and self.version.revision(fetch=True) != revision:
-                key = self._key(self.version.revision(), sample)
-            confirming = self.version.confirming() if call.awaits_snapshot else nullcontext()
-            with confirming, self._cache.single_flight(key) as flight:
-                entry = flight.result() if flight.done() else self._look_up(call, key, is_unpinned)
-                if entry is None:
-                    call.is_cached = False
-                    try:
-                        entry = self._score(call) if call.scoring else self._generate(call, key, sample)
-                    except RequestRejected as error:
-                        kind = next(kind for kind, cls in _REJECTIONS.items() if isinstance(error, cls))
-                        entry = self._cache.entry(kind, str(error), self.name, response=response_of(error))
-                    self._store(call, key, entry)
-                    flight.set_result(entry)
+        call.is_cached = True
+        entry = self._look_up(call, self._key(revision, sample), is_unpinned) or self._missed(call, sample, is_unpinned)
         if entry.kind in _REJECTIONS:
             raise with_response(_REJECTIONS[entry.kind](entry.value), entry.response)
-        if call.role == "model" and self._address and entry.kind == "reply" and entry.value.served_by:
+        if self._address and call.role == "model" and entry.kind == "reply" and entry.value.served_by:
             self._check_is_distinct(entry.value.served_by)
         if call.is_cached:
             self._run.budget.count_cached(entry.created, getattr(entry.value, "dropped_settings", ()))
         return entry
+
+    def _missed(self, call: PendingCall, sample: str, is_unpinned: bool) -> CacheEntry:
+        """Make the entry, unless another thread or process does so first."""
+        call.case.state.missed_cache = True
+        key = self._key(self.version.revision(fetch=self._cache.mode != "replay"), sample)
+
+        def make() -> CacheEntry:
+            call.is_cached = False
+            try:
+                entry = self._score(call) if call.scoring else self._generate(call, key, sample)
+            except RequestRejected as error:
+                entry = self._cache.entry(
+                    error.kind.replace("_", " "), str(error), self.name, response=response_of(error)
+                )
+            if self._cache.mode == "off":
+                call.case.state.replies[key] = entry
+            elif entry.kind in _REJECTIONS or call.accepts(entry):
+                self._cache.put(key, entry)
+            return entry
+
+        with self.version.confirming() if call.awaits_snapshot else nullcontext():
+            return self._cache.single_flight(key, lambda: self._look_up(call, key, is_unpinned) or make())
 
     def _key(self, revision: str, sample: str) -> str:
         """The same as `digest(identity, revision, sample)`, in a fraction of its time."""
@@ -237,12 +244,6 @@ class Caller:
             if is_current is False or call.awaits_snapshot:
                 return None
         return entry if call.accepts(entry) else None
-
-    def _store(self, call: PendingCall, key: str, entry: CacheEntry) -> None:
-        if self._cache.mode == "off":
-            call.case.state.replies[key] = entry
-        elif entry.kind in _REJECTIONS or call.accepts(entry):
-            self._cache.put(key, entry)
 
     def _check_is_distinct(self, served_by: str) -> None:
         """LM Studio and llama.cpp answer to any name with whichever model is loaded."""

@@ -20,6 +20,8 @@ from persona_test.models.options import RESERVED_SETTINGS
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 512}
 _LIMITS = frozenset({"max_tokens", "max_completion_tokens"})
+# These are fields of `PendingCall`, and no back end gets them.
+_OUR_SETTINGS = ("allow_cut_off", "allow_empty", "sample")
 
 
 class ModelOwner(Protocol):
@@ -168,20 +170,13 @@ class Model:
         key = digest(self.caller.identity, "remembered", key_parts)
         return self._remember(lambda: key, compute)
 
-    def remember_turn(
-        self,
-        key_parts: object,
-        compute: Callable[[], Any],
-        *,
-        called_model: Callable[[Any], bool],
-        refresh: bool,
-        formerly: object,
-    ) -> Any:
+    def remember_turn(self, key_parts: object, compute: Callable[[], Any], *, refresh: bool, formerly: object) -> Any:
         """`remember` for an agent's reply, which this model's settings and weights may decide too.
 
-        `formerly` is the key of release 0.1, which held neither. Only a replay with no settings falls back on it.
+        The value is a dict if the agent called the model. `formerly` is the key of release 0.1, which held neither
+        settings nor weights. Only a replay with no settings falls back on it.
         """
-        caller, of_case = self.caller, self.case.defaults if self.case else {}
+        identity, of_case = self.caller.identity, self.case.defaults if self.case else {}
         settings = {
             **_DEFAULTS,
             **of_case,
@@ -189,14 +184,12 @@ class Model:
             **self.chosen_settings,
             "room": self._pool.reasoning_tokens,
         }
-        former_key = None if self.chosen_settings else digest(caller.identity, "remembered", formerly)
-        return self._remember(
-            lambda: digest(caller.identity, "remembered", [key_parts, settings], caller.version.revision()),
-            compute,
-            former_key=former_key,
-            refresh=refresh,
-            called_model=called_model,
-        )
+
+        def key() -> str:
+            return digest(identity, "remembered", [key_parts, settings], self.caller.version.revision())
+
+        former_key = None if self.chosen_settings else digest(identity, "remembered", formerly)
+        return self._remember(key, compute, is_turn=True, former_key=former_key, refresh=refresh)
 
     def context(self) -> CaseContext:
         """The context that a call on this thread belongs to."""
@@ -244,24 +237,15 @@ class Model:
         settings: Any = {name: value for name, value in merged.items() if value is not None}
         is_exact, has_run_limit = not _LIMITS.isdisjoint(own), not _LIMITS.isdisjoint(run)
         has_own_limit = is_exact or not (has_run_limit or _LIMITS.isdisjoint(defaults))
-        allow_cut_off, allow_empty = settings.pop("allow_cut_off", has_own_limit), settings.pop("allow_empty", True)
-        sample = settings.pop("sample", None)
+        ours = {name: settings.pop(name) for name in _OUR_SETTINGS if name in settings}
+        ours.setdefault("allow_cut_off", has_own_limit)
         with case.calling():
             try:
                 sent = _copied(messages)
                 _normalise(settings, self._pool.reasoning_tokens)
                 unchosen = frozenset(settings).difference(run, own, _LIMITS if is_exact or has_run_limit else ())
-                call = PendingCall(
-                    case=case,
-                    role=self.role,
-                    request=Request(messages=sent, settings=settings, defaults=unchosen),
-                    allow_cut_off=allow_cut_off,
-                    allow_empty=allow_empty,
-                    exact_limit=is_exact,
-                    sample=sample,
-                    run_settings=run,
-                    keep=keep,
-                )
+                request = Request(messages=sent, settings=settings, defaults=unchosen)
+                call = PendingCall(case, self.role, request, exact_limit=is_exact, run_settings=run, keep=keep, **ours)
                 entry = self.caller.reply(call, digest("reply", sent, settings))
                 return call.text, entry
             except PersonaTestError as error:
@@ -273,9 +257,9 @@ class Model:
         key_of: Callable[[], str],
         compute: Callable[[], Any],
         *,
+        is_turn: bool = False,
         former_key: str | None = None,
         refresh: bool = False,
-        called_model: Callable[[Any], bool] | None = None,
     ) -> Any:
         """A value never stands in for the calls to an unpinned model that computed it."""
         case, run, version = self.context(), self._pool.state, self.caller.version
@@ -287,7 +271,7 @@ class Model:
                 return entry or (cache.get(former_key) if former_key and cache.mode == "replay" else None)
             if entry.valid_for is None:
                 # Earlier releases did not record what a value depends on.
-                return None if is_unpinned and (not called_model or called_model(entry.value)) else entry
+                return None if is_unpinned and (not is_turn or isinstance(entry.value, dict)) else entry
             return entry if entry.valid_for == version.revision() else None
 
         def computed() -> CacheEntry:
@@ -300,19 +284,16 @@ class Model:
             return entry
 
         try:
-            entry = computed() if refresh else look_up()
-            if entry is None:
-                with cache.single_flight(key_of()) as flight:
-                    entry = flight.result() if flight.done() else look_up()
-                    if entry is None:
-                        flight.set_result(entry := computed())
+            entry = (
+                computed() if refresh else look_up() or cache.single_flight(key_of(), lambda: look_up() or computed())
+            )
         except ModelError as error:
             if not any(getattr(event, "error", None) is error for event in case.events):
                 self.record_failure(error, case=case)
             raise
         if entry.valid_for == "run":
             run.note_unpinned_call(case)
-        if called_model and called_model(entry.value) and not entry.bypassed_model:
+        if is_turn and isinstance(entry.value, dict) and not entry.bypassed_model:
             run.asked.add(self.name)
         return copy.deepcopy(entry.value)
 

@@ -111,7 +111,7 @@ class ModelPool:
         self.state = RunState(
             cache=self._cache,
             budget=Budget(calls.max_cost, share),
-            prices=Prices(input=calls.prices[0], output=calls.prices[1]) if calls.prices else None,
+            prices=Prices(*calls.prices) if calls.prices else None,
             seed=calls.seed,
             dry_run=dry_run,
             batched=batched,

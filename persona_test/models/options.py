@@ -8,7 +8,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from persona_test.core.errors import InputError
 from persona_test.core.options import COUNT, PATH, Option, Reading, ValueOf, nonempty, one_of, within
@@ -92,6 +92,8 @@ CALL_OPTIONS = (
     Option("max-cost", "USD", _COST, f"the cost limit, or none (default: {DEFAULT_MAX_COST:g} at known prices)"),
     Option("price", "IN,OUT", _PRICES, "US dollars per million input and output tokens, where the price is unknown"),
 )
+# The fields of `CallSettings` that are not named as their option is.
+_OPTION_NAMES = {"settings": "setting", "judge_settings": "judge-setting", "cache_mode": "cache", "prices": "price"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,19 +128,10 @@ class CallSettings:
     @classmethod
     def read(cls, value_of: ValueOf) -> CallSettings:
         """Collect the values by the options' names."""
-        return cls(
-            settings=dict(value_of("setting")),
-            judge_settings=dict(value_of("judge-setting")),
-            reasoning_tokens=value_of("reasoning-tokens"),
-            seed=value_of("seed"),
-            concurrency=value_of("concurrency"),
-            requests_per_minute=value_of("requests-per-minute"),
-            cache_mode=value_of("cache"),
-            cache_dir=str(value_of("cache-dir")),
-            resume=value_of("resume"),
-            max_cost=value_of("max-cost"),
-            prices=value_of("price"),
-        )
+        options = {each.name: each.name.replace("_", "-") for each in fields(cls)} | _OPTION_NAMES
+        values = {name: value_of(option) for name, option in options.items()}
+        values.update(settings=dict(values["settings"]), judge_settings=dict(values["judge_settings"]))
+        return cls(**values)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ import sys
 import traceback
 import unittest
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MethodType, NoneType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -14,11 +15,11 @@ import pytest
 from persona_test.agents import Agent, Cast, Conversation, running
 from persona_test.core.context import CaseContext, CaseState
 from persona_test.core.errors import InputError, Skip
-from persona_test.core.events import Event, Judgement, Note
-from persona_test.core.observations import unanswered_failure
-from persona_test.core.personas import Persona
+from persona_test.core.events import Event
+from persona_test.core.observations import Observations, unanswered_failure
+from persona_test.core.personas import Persona, Question
 from persona_test.plugin._casts import PerCaseAgent
-from persona_test.plugin._isolation import routing_output, watching_for_patches
+from persona_test.plugin._isolation import isolating_cases
 from persona_test.plugin._live_fixtures import set_up_again
 from persona_test.plugin.checks import Spec
 from persona_test.runs import SHUFFLED, Body, Case, built_in_scorer
@@ -31,6 +32,8 @@ _SET_UP_PER_CASE = ("monkeypatch", "mocker", "recwarn")
 _CAPTURES = (pytest.CaptureFixture, pytest.LogCaptureFixture)
 # At the default temperature of 0, all repeats of a case would be one reply.
 _REPEAT_DEFAULTS = {"temperature": 1.0}
+# What most failed asserts show, and the length from which pytest shortens it.
+_SAFE_TO_SHOW, _LONGEST_REPR = {str, int, float, bool, NoneType, Question, Agent}, 240
 
 
 class CheckFixtures:
@@ -71,10 +74,8 @@ class CheckFixtures:
                 stack.enter_context(running(self._loop))
             if not plainly:
                 shown = bool(self._captures) or self._item.config.getoption("capture") in ("no", "tee-sys")
-                stack.enter_context(routing_output(also_shown=shown))
-                # pytest's diff of a failed comparison costs more than a cached case. --persona-case shows it.
-                stack.enter_context(pytest.MonkeyPatch.context()).setattr("_pytest.assertion.util._reprcompare", None)
-                stack.enter_context(watching_for_patches())
+                stack.enter_context(_explaining_asserts_briefly())
+                stack.enter_context(isolating_cases(shows_output=shown))
             yield Body(
                 call=self._caller(personas, shuffled=False),
                 call_shuffled=self._caller(personas, shuffled=True) if shuffles and not plainly else None,
@@ -82,37 +83,62 @@ class CheckFixtures:
                 graded=spec.check.graded,
                 seed=self._run.settings.seed,
                 defaults=_REPEAT_DEFAULTS if spec.repeats > 1 else {},
-                new_state=lambda: CaseState(loop=self._loop, open_model=self._run.helper_model, output=[]),
+                new_state=lambda **own: CaseState(loop=self._loop, open_model=self._run.helper_model, output=[], **own),
                 failures=(AssertionError, pytest.fail.Exception),
                 skips=(Skip, pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest),
                 is_time_limit=_is_from_pytest_timeout,
             )
 
     def _caller(self, personas: Sequence[Persona], *, shuffled: bool) -> Callable[[Case, CaseContext], object]:
-        item, spec = self._item, self._spec
+        item, spec, function = self._item, self._spec, self._item.obj
         make_cast = self._run.casts.for_test(item, personas, shuffled=shuffled, cases=spec.cases_fixture)
-        judgements = {event.without_ratings(): None for event in self.events if isinstance(event, Judgement)}
+        judgements = [judgement.without_ratings() for judgement in Observations.of(self.events).judgements]
         # Models and judges.
         bindable = [name for name, value in self._taken.items() if hasattr(type(value), "bound_to")]
 
-        def call(case: Case, context: CaseContext) -> object:
+        def call(case: Case, context: CaseContext, values: Any = item.funcargs) -> object:
             __tracebackhide__ = True
-            for capture in self._captures:
-                capture.clear() if isinstance(capture, pytest.LogCaptureFixture) else capture.readouterr()
-            context.add(*judgements, *(Note(analysis.notes_on(case.value)) for analysis in spec.check.analyses))
-            with contextlib.ExitStack() as stack:
-                values: Any = item.funcargs | set_up_again(self._per_case, stack) if self._per_case else item.funcargs
-                arguments = {name: values[name] for name in self._taken} | {spec.argument: case.value}
-                arguments |= {name: values[name].bound_to(context) for name in bindable}
-                if self._has_agents:
-                    cast = make_cast(values["make_agent"], values["model"])
-                    arguments |= {"cast": cast} if self._takes_cast else {}
-                    arguments |= {"agent": cast.agent(case.persona)} if "agent" in self._taken else {}
-                returned = item.obj(**arguments)
+            context.events += judgements
+            for analysis in spec.check.analyses:
+                context.add(Observations(notes=dict(analysis.notes_on(case.value))))
+            arguments = {name: values[name] for name in self._taken}
+            arguments[spec.argument] = case.value
+            for name in bindable:
+                arguments[name] = values[name].bound_to(context)
+            cast = make_cast(values["make_agent"], values["model"]) if self._has_agents else None
+            if self._takes_cast:
+                arguments["cast"] = cast
+            if cast and "agent" in arguments:
+                arguments["agent"] = cast.agent(case.persona)
+            returned = function(**arguments)
             _refuse_soft_assertions(spec.name)
             return returned
 
-        return call
+        def call_with_own_fixtures(case: Case, context: CaseContext) -> object:
+            __tracebackhide__ = True
+            for capture in self._captures:
+                capture.clear() if isinstance(capture, pytest.LogCaptureFixture) else capture.readouterr()
+            with contextlib.ExitStack() as stack:
+                return call(case, context, item.funcargs | set_up_again(self._per_case, stack))
+
+        return call_with_own_fixtures if self._per_case or self._captures else call
+
+
+@contextlib.contextmanager
+def _explaining_asserts_briefly() -> Iterator[None]:
+    """pytest's diff and its guarded `repr` cost more than a cached case. --persona-case gives its whole explanation."""
+    from _pytest.assertion import rewrite, util
+
+    def brief(value: object) -> str:
+        kind = type(value)
+        text = value.__name__ if kind is MethodType else repr(value) if kind in _SAFE_TO_SHOW else ""  # type: ignore[attr-defined]
+        return text if 0 < len(text) <= _LONGEST_REPR and "\n" not in text else guarded(value)
+
+    guarded = rewrite._saferepr
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(util, "_reprcompare", None)
+        patch.setattr(rewrite, "_saferepr", brief)
+        yield
 
 
 def _refuse_what_cases_cannot_share(check_name: str, fixtures: Mapping[str, object]) -> None:

@@ -1,8 +1,5 @@
 """Checks as pytest collects them: one test per model, one per part under xdist, and their descriptions."""
 
-from __future__ import annotations
-
-import dataclasses
 import inspect
 import os
 import re
@@ -12,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec import structs
 
 from persona_test.core.secrets import redact
 from persona_test.plugin._marks import SPEC_ATTRIBUTE
@@ -87,7 +85,7 @@ class Collection:
         test = f"{parent.name}::{item.originalname}" if parent else item.originalname
         thresholds = [value for pattern, value in self._settings.thresholds.items() if names_check(pattern, spec.name)]
         assert item.parent
-        return dataclasses.replace(
+        return structs.replace(
             spec.check,
             id=f"{item.parent.nodeid}::{item.originalname}{_brackets(label)}",
             model=redact(model) if model else None,

@@ -3,53 +3,27 @@
 from __future__ import annotations
 
 import contextvars
-import dataclasses
 import functools
 import re
 from collections.abc import Generator, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
+from msgspec import structs
 
+from persona_test import runs
 from persona_test.core.clock import now
 from persona_test.core.context import CaseContext, CaseState, current_case, outside_cases
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
-from persona_test.core.observations import unrecovered_failure
+from persona_test.core.observations import Observations, unrecovered_failure
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.core.secrets import mask_personal_data, redact
 from persona_test.core.usage import usage_between
 from persona_test.plugin._body import CheckFixtures
 from persona_test.plugin._collection import part_of, spec_of
-from persona_test.plugin._hunting import hunt, with_hunted_cases
 from persona_test.plugin.checks import Spec
 from persona_test.reports import failure_text, junit_properties, transcript_text
-from persona_test.runs import (
-    GREEN,
-    Baselines,
-    Body,
-    Case,
-    Check,
-    CheckResult,
-    EarlyStop,
-    Job,
-    Measurement,
-    Stop,
-    case_line,
-    digest_of,
-    draw_extra_samples,
-    field_digests,
-    gate,
-    gate_part,
-    judge_failure,
-    measure,
-    part_of_cases,
-    prepare_cases,
-    run_case,
-    sample_again,
-    thread_hint,
-    unmeasured,
-    why_case_fails,
-)
+from persona_test.runs import GREEN, Baselines, Body, Case, Check, CheckResult, Limits, Measurement, Stop
 
 if TYPE_CHECKING:
     from persona_test.plugin._recorder import Recorder
@@ -87,7 +61,7 @@ class Execution:
         context = CaseContext(seed=self._settings.seed, state=CaseState(open_model=self._run.helper_model))
         with outside_cases(context):
             yield
-        if not spec_of(item) and (failure := judge_failure(context.observed())):
+        if not spec_of(item) and (failure := runs.judge_failure(context.observed())):
             raise PersonaTestError(failure)
 
     @pytest.hookimpl(tryfirst=True)
@@ -103,17 +77,19 @@ class Execution:
             )
         if earlier := pyfuncitem.stash.get(_FAILURE, None):
             pytest.fail(f"{earlier}\nA check is not run again: asking until a gate holds would pass any agent.", False)
-        cases = prepare_cases(_case_values(pyfuncitem, spec), spec.name, repeats=spec.repeats)
-        cases = with_hunted_cases(cases, spec.name, pyfuncitem.path.parent)
+        cases = _cases_of(pyfuncitem, spec)
         over = spec.over or ("personas" if len({case.persona_id for case in cases}) > 1 else "cases")
-        check = self._run.collection.describe(pyfuncitem)
-        digests: Any = {"cases_digest": digest_of(cases), "field_digests": field_digests(cases)}
-        check = dataclasses.replace(check, over=over, case_count=len(cases), **digests)
+        digests = {"cases_digest": runs.digest_of(cases), "field_digests": runs.field_digests(cases)}
+        check = structs.replace(self._run.collection.describe(pyfuncitem), over=over, case_count=len(cases), **digests)
         fixtures = CheckFixtures(pyfuncitem, spec, self._run)
         with fixtures.body(cases, plainly=bool(self._settings.case)) as body:
-            if pyfuncitem.config.getoption("persona_hunt"):
-                found = hunt(pyfuncitem, check, body, cases, self._run)
-                pyfuncitem.stash[_RESULT] = CheckResult(check, unmeasured(check, found))
+            if options := pyfuncitem.config.getoption("persona_hunt"):
+                from persona_test.conversations.hunted_checks import hunt
+
+                found = hunt(
+                    check, body, cases, folder=pyfuncitem.path.parent, options=options, writer=self._run.writer()
+                )
+                pyfuncitem.stash[_RESULT] = CheckResult(check, runs.unmeasured(check, found))
                 return True
             if pattern := self._settings.case:
                 self._run_plainly(pyfuncitem, check, body, [case for case in cases if case.matches(pattern)])
@@ -153,23 +129,22 @@ class Execution:
         contents = {(case.persona_id, case.id): case.content for case in cases}
         baselines = run.releases.baselines_of(check, run.collection.collected, contents)
         started, usage = now(), run.usage()
-        mine = part_of_cases(cases, *part, whole_units=check.simulation) if part else cases
+        mine = runs.part_of_cases(cases, *part, whole_units=check.simulation) if part else cases
+        limits = Limits(
+            concurrency=1 if fixtures.serial else run.concurrency,
+            timeout=DEFAULT_TIMEOUT if settings.timeout is None and not check.simulation else settings.timeout,
+            allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
+        )
         try:
-            measurement = self._measure(
-                check, body, mine, baselines, concurrency=1 if fixtures.serial else run.concurrency
-            )
+            measurement = self._measure(check, body, mine, baselines, limits)
             if not (part or measurement.stop or any(case.outcome == "error" for case in measurement.cases)):
-                again = functools.partial(
-                    sample_again,
-                    body,
-                    cases,
-                    concurrency=run.concurrency if measurement.on_threads else 1,
-                    timeout=DEFAULT_TIMEOUT if settings.timeout is None else settings.timeout,
-                )
+                limits = limits if measurement.may_overlap else limits._replace(concurrency=1)
+                again = functools.partial(runs.sample_again, body, cases, limits)
                 saving = bool(settings.save_baseline or baselines.accepting)
-                draw_extra_samples(check, measurement.cases, baselines, saving=saving, run=again)
+                runs.draw_extra_samples(check, measurement.cases, baselines, saving=saving, run=again)
         except KeyboardInterrupt:
-            run.stop_calls()
+            if run.open_pool:
+                run.pool.stop()
             raise
         self._observe_the_rest(measurement, check, fixtures)
         calls, stop = usage_between(usage, run.usage()), measurement.stop
@@ -177,52 +152,41 @@ class Execution:
         if stop and stop.reason is StopReason.COST_LIMIT and calls["cost"] and measured:
             estimate = f"This check would cost about ${calls['cost'] * len(mine) / measured:.2f} in all."
             measurement.stop = Stop(stop.reason, f"{stop.message} {estimate}")
-        entry = (
-            gate_part(check, measurement, settings.policy)
-            if part
-            else gate(check, measurement, settings.policy, baselines)
-        )
+        policy = settings.policy
+        entry = runs.gate_part(check, measurement, policy) if part else runs.gate(check, measurement, policy, baselines)
         entry["calls"], entry["seconds"] = calls, round(now() - started, 3)
         if settings.dry_run:
             entry["verdict"], entry["reasons"] = "incomplete", [entry["stop_message"] or "A dry run measures nothing."]
-        if hint := thread_hint(entry, measurement):
+        if hint := runs.thread_hint(entry, measurement):
             run.hints.append(hint)
         if not part:
             item.user_properties += junit_properties(entry)
-        if stop and stop.ends_the_run:
+        if stop and stop.reason.ends_the_run:
             item.session.shouldstop = _NO_MORE_CALLS
         return CheckResult(check, entry, measurement.cases)
 
     def _measure(
-        self, check: Check, body: Body, cases: Sequence[Case], baselines: Baselines, *, concurrency: int
+        self, check: Check, body: Body, cases: Sequence[Case], baselines: Baselines, limits: Limits
     ) -> Measurement:
         settings = self._settings
         needs_all_cases = settings.shard or settings.baseline or settings.pinned or len(settings.models) > 1
-        stops_early = settings.early_stop and not needs_all_cases and EarlyStop.suits(check, cases)
-        default_timeout = None if check.simulation else DEFAULT_TIMEOUT
+        stops_early = settings.early_stop and not needs_all_cases and runs.EarlyStop.suits(check, cases)
+        early = runs.EarlyStop(check, cases, settings.seed) if stops_early else None
         with self._run.progress.of(check.name, len(cases), is_steady=not check.simulation) as advance:
 
             def on_result(result: CaseResult) -> None:
                 baselines.mark(result)
-                self._sink.add_case(case_line(check, result))
+                self._sink.add_case(runs.case_line(check, result))
                 # It is too large to keep for every case of a run.
                 result.transcript = []
                 advance()
 
-            return measure(
-                body,
-                cases,
-                concurrency=concurrency,
-                timeout=default_timeout if settings.timeout is None else settings.timeout,
-                allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
-                on_result=on_result,
-                early=EarlyStop(check, cases, settings.seed) if stops_early else None,
-            )
+            return runs.Runner(body, cases, limits, on_result, early).run(between=self._sink.announce_cases)
 
     def _observe_the_rest(self, measurement: Measurement, check: Check, fixtures: CheckFixtures) -> None:
         """Give the gate the facts that no single case has."""
         stray = list(current_case().events)
-        measurement.outside.add([*fixtures.events, *stray])
+        measurement.outside = Observations.of([*fixtures.events, *stray])
         measurement.fixture_failure = str(fixtures.failure or "")
         measurement.stray_failure = str(unrecovered_failure(stray) or "")
         cases = [case for case in measurement.cases if case.score is not None]
@@ -230,7 +194,7 @@ class Execution:
         measurement.on_threads &= runs_own_code and not check.simulation
         if check.model and len(self._settings.models) > 1:
             bypassed = all(case.bypassed_model for case in cases) and not measurement.outside.model_calls
-            measurement.model_unused = bypassed or not self._run.has_asked(check.model)
+            measurement.model_unused = bypassed or not self._run.pool.has_asked(check.model)
 
     def _run_plainly(self, item: pytest.Function, check: Check, body: Body, cases: Sequence[Case]) -> None:
         """On pytest's thread, and with exceptions raised again, so that tracebacks and --pdb work as in any test."""
@@ -239,13 +203,13 @@ class Execution:
             pytest.skip(f"no case matches {self._settings.case}")
         self._run.case_matched = True
         for case in cases:
-            result, raised, _ = contextvars.copy_context().run(run_case, body, Job(case))
+            result, raised, _ = contextvars.copy_context().run(runs.run_case, body, runs.Job(case))
             item.add_report_section("call", f"transcript of {case.id}", transcript_text(result.transcript))
             if result.outcome == "skipped":
                 pytest.skip(result.message)
-            if raised and not judge_failure(result):
+            if raised and not runs.judge_failure(result):
                 raise raised
-            if failure := why_case_fails(check, result) or judge_failure(current_case().observed()):
+            if failure := runs.why_case_fails(check, result) or runs.judge_failure(current_case().observed()):
                 pytest.fail(failure, pytrace=False)
 
     def _record(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
@@ -268,21 +232,27 @@ class Execution:
         check = run.collection.describe(item)
         reason = str(error or "its cases never ran").strip().partition("\n")[0]
         if not report.failed:
-            in_baseline = run.releases.baselines_of(check, run.collection.collected).has_scores
+            in_baseline = run.releases.baselines_of(check, run.collection.collected).earlier
             if report.skipped and not check.gated and not in_baseline:
                 self._sink.drop_check(check.id, f"{check.name} was skipped: {reason}")
                 return
             reason = f"A gate that is skipped measures nothing ({reason}). To leave it out, deselect it with -k or -m."
             report.outcome, report.longrepr = "failed", f"{check.name}: INCOMPLETE\n{reason}"
             vars(report).pop("wasxfail", None)
-        self._sink.add_check(CheckResult(check, unmeasured(check, reason)), part_of(item))
+        self._sink.add_check(CheckResult(check, runs.unmeasured(check, reason)), part_of(item))
 
 
-def _case_values(item: pytest.Function, spec: Spec) -> Iterable[Any]:
+def _cases_of(item: pytest.Function, spec: Spec) -> list[Case]:
     values = spec.derive(item.funcargs[spec.cases]) if isinstance(spec.cases, str) else spec.cases
     if not isinstance(values, Iterable) or isinstance(values, str):
         raise InputError(f"{spec.name}: {spec.argument}= must give a list of cases, and gave {values!r:.80}.")
-    return values
+    cases = runs.prepare_cases(values, spec.name, repeats=spec.repeats)
+    # The file is named here too, so that a run without it imports nothing for it.
+    if not (item.path.parent / "hunted.json").exists():
+        return cases
+    from persona_test.conversations.hunted_checks import with_hunted_cases
+
+    return with_hunted_cases(cases, spec.name, item.path.parent)
 
 
 def _show_output(item: pytest.Item, cases: Sequence[CaseResult]) -> None:

@@ -1,7 +1,5 @@
 """Keeps cases that run at the same time apart: each gets its own output, and none may patch what all threads share."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import logging
@@ -32,14 +30,21 @@ _MONKEYPATCH_METHODS = ("setattr", "delattr", "setitem", "delitem", "chdir", "sy
 
 
 @contextlib.contextmanager
-def watching_for_patches() -> Iterator[None]:
-    """Stop a case just before it patches something, so that the runner can run it serially."""
+def isolating_cases(*, shows_output: bool) -> Iterator[None]:
+    """Give what a case prints and logs to that case, and stop it just before it patches something.
+
+    The runner then runs it serially.
+    """
     with pytest.MonkeyPatch.context() as patch:
-        for owner, name in _PLAIN:
-            patch.setattr(owner, name, _guarded(getattr(owner, name), users_only=True))
-        for owner, name in _patching_tools():
-            patch.setattr(owner, name, _guarded(getattr(owner, name), users_only=False))
-        yield
+        for name in ("stdout", "stderr"):
+            patch.setattr(sys, name, _Stream(getattr(sys, name), shows_output))
+        for owner, name in [*_PLAIN, *_patching_tools()]:
+            patch.setattr(owner, name, _guarded(getattr(owner, name), users_only=(owner, name) in _PLAIN))
+        logging.getLogger().addHandler(handler := _Handler())
+        try:
+            yield
+        finally:
+            logging.getLogger().removeHandler(handler)
 
 
 def _patching_tools() -> Iterator[tuple[Any, str]]:
@@ -83,9 +88,8 @@ def _case_output() -> list[str] | None:
 
 
 class _Stream:
-    def __init__(self, stream: TextIO, *, also_shown: bool) -> None:
-        self._stream = stream
-        self._also_shown = also_shown
+    def __init__(self, stream: TextIO, also_shown: bool) -> None:
+        self._stream, self._also_shown = stream, also_shown
 
     def write(self, text: str) -> int:
         written = _case_output()
@@ -101,16 +105,3 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (written := _case_output()) is not None:
             written.append(f"{record.levelname} {record.name}: {self.format(record)}\n")
-
-
-@contextlib.contextmanager
-def routing_output(*, also_shown: bool) -> Iterator[None]:
-    """Give what a case prints and logs to that case."""
-    handler = _Handler()
-    streams: list[Any] = [_Stream(stream, also_shown=also_shown) for stream in (sys.stdout, sys.stderr)]
-    logging.getLogger().addHandler(handler)
-    try:
-        with contextlib.redirect_stdout(streams[0]), contextlib.redirect_stderr(streams[1]):
-            yield
-    finally:
-        logging.getLogger().removeHandler(handler)

@@ -11,6 +11,7 @@ import fnmatch
 import inspect
 import unittest
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING
@@ -26,28 +27,33 @@ if TYPE_CHECKING:
 _SPECS_FOLDER = "persona_specs"
 
 
+@dataclass(frozen=True)
 class Selection:
     """The checks that pytest collected and selected, against those that the baseline and the options name."""
 
-    def __init__(self, config: pytest.Config, collected: Sequence[Check], selected: Sequence[Check]) -> None:
-        self._config = config
-        self._collected = collected
-        self._selected = selected
-        # -k and -m choose among what was collected. These keep tests from being collected at all.
-        self._partial = any("::" in argument for argument in config.args) or bool(config.getoption("lf", False))
+    _config: pytest.Config
+    collected: Sequence[Check]
+    selected: Sequence[Check]
+    # The node ids of modules with checks that skipped themselves.
+    skipped_modules: Sequence[str]
+
+    @property
+    def _partial(self) -> bool:
+        """-k and -m choose among what was collected. These keep tests from being collected at all."""
+        return any("::" in argument for argument in self._config.args) or bool(self._config.getoption("lf", False))
 
     def gone(self, releases: Releases) -> list[SavedCheck]:
-        return [saved for saved in releases.missing_from(self._collected) if self.would_be_collected(saved)]
+        return [saved for saved in releases.missing_from(self.collected) if self.would_be_collected(saved)]
 
     def left_out(self, releases: Releases) -> list[str]:
         """A warning if the user's choice of tests leaves out checks of the baseline."""
         gone = self.gone(releases)
-        labels = [saved.label for saved in releases.missing_from(self._selected) if saved not in gone]
-        return [f"Checks of the baseline that this run left out: {', '.join(labels)}."] if labels else []
+        labels = [saved.label for saved in releases.missing_from(self.selected) if saved not in gone]
+        return (
+            [f"Checks of the baseline that this run left out: {', '.join(labels)}."] if labels and self.selected else []
+        )
 
-    def missing_gates(
-        self, releases: Releases, thresholds: Iterable[str], skipped_modules: Iterable[str]
-    ) -> dict[str, str]:
+    def missing_gates(self, releases: Releases, thresholds: Iterable[str]) -> dict[str, str]:
         """Each problem, under the node id that it is reported as."""
         from persona_test.runs import names_check
 
@@ -60,20 +66,18 @@ class Selection:
             if not releases.may_vanish(saved)
         }
         # Thresholds in the ini file also serve runs of one file, or of tests that are no checks.
-        whole_run = self._collected and not self._partial and all(map(Path.is_dir, self._paths(self._config.args)))
+        whole_run = self.collected and not self._partial and all(map(Path.is_dir, self._paths(self._config.args)))
         for pattern in thresholds if whole_run or self._config.getoption("persona_floor") else ():
-            if not any(names_check(pattern, check.name) for check in self._collected):
-                problems[f"persona-test::floor[{pattern}]"] = (
-                    f"--persona-floor {pattern} matches no check. Check the spelling."
-                )
-        for nodeid in skipped_modules:
-            problems[f"{nodeid}::checks"] = (
-                f"{nodeid} was skipped as a whole, so its checks measured nothing. To leave it out, use --ignore."
-            )
+            if not any(names_check(pattern, check.name) for check in self.collected):
+                problem = f"--persona-floor {pattern} matches no check. Check the spelling."
+                problems[f"persona-test::floor[{pattern}]"] = problem
+        for nodeid in self.skipped_modules:
+            problem = f"{nodeid} was skipped as a whole, so its checks measured nothing. To leave it out, use --ignore."
+            problems[f"{nodeid}::checks"] = problem
         return problems
 
     def is_gone(self, saved: SavedCheck) -> bool:
-        exists = any((check.name, check.variant) == (saved.name, saved.variant) for check in self._collected)
+        exists = any(check.label == saved.label for check in self.collected)
         return not exists and self.would_be_collected(saved)
 
     def would_be_collected(self, saved: SavedCheck) -> bool:

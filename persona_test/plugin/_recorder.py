@@ -7,13 +7,14 @@ import json
 import os
 import re
 import shlex
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
+from persona_test import runs
 from persona_test.core.clock import now
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.secrets import HIDDEN, names_a_secret, redact
@@ -22,53 +23,31 @@ from persona_test.files.writing import remove_abandoned_files
 from persona_test.plugin._missing_gates import Selection
 from persona_test.plugin._settings import Settings
 from persona_test.reports import calls_line, failure_text, junit_properties, publish, result_line, summary_lines
-from persona_test.runs import (
-    GREEN,
-    Check,
-    CheckResult,
-    RecordWriter,
-    RunResults,
-    RunSettings,
-    Summary,
-    accept_changes,
-    gate_parts,
-    load_record,
-    read_case,
-    save_baseline,
-    unmeasured,
-    whole_line,
-)
+from persona_test.runs import GREEN, Check, CheckResult, RecordWriter, RunResults, RunSettings, Summary
 
 if TYPE_CHECKING:
-    from persona_test.plugin._run import Run, Used
+    from persona_test.plugin._run import Run, RunFacts
     from persona_test.plugin._xdist import Payload
 
 _LAST_FAILED = "cache/lastfailed"
+_ONLY_LOOKING = ("collectonly", "setuponly", "setupplan", "showfixtures")
 _RESUME = re.compile(r" ?--persona-resume[= ]\S+")
 
 
 class Recorder:
     def __init__(self, run: Run) -> None:
-        self._run = run
-        self._config = run.config
-        self._settings = run.settings
-        self.results = RunResults(_recorded(run.settings))
-        self.results.run_id = run.settings.calls.resume or run.id
+        self._run, self._config, self._settings = run, run.config, run.settings
+        self.results = RunResults(_recorded(run.settings), run_id=run.settings.calls.resume or run.id)
+        # Under xdist, the first worker reports it.
+        self._selection, self._has_selection = Selection(run.config, [], [], []), False
         self._usages: dict[str, Usage] = {}
-        self._collected: Sequence[Check] = ()
-        self._case_matched = False
+        self._unannounced: deque[str] = deque()
         # The parts that have arrived of each check that xdist splits.
         self._parts: dict[str, dict[int, CheckResult]] = defaultdict(dict)
-        self._selected: Sequence[Check] = ()
-        self._skipped_modules: Sequence[str] = ()
         self._writer: RecordWriter | None = None
         self._summary: Summary | None = None
-        self._next_interim = 0.0
-        self._expecting = False
-        self._broken = False
-        self._notice = ""
-        only_looks = any(run.config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan"))
-        self._idle = only_looks or bool(run.config.getoption("showfixtures", False))
+        self._next_interim, self._broken, self._case_matched, self._notice = 0.0, False, False, ""
+        self._idle = any(run.config.getoption(name, False) for name in _ONLY_LOOKING)
         if run.settings.case and (cache := getattr(run.config, "cache", None)):
             # One case that passes says nothing about its check's gate, so --lf must still find that.
             failed = cache.get(_LAST_FAILED, {})
@@ -80,23 +59,28 @@ class Recorder:
     def has_record(self) -> bool:
         return self._writer is not None
 
-    def expect(self, collected: Sequence[Check], selected: Sequence[Check], skipped_modules: Sequence[str]) -> None:
-        if self._expecting or self._idle:
+    def expect(self, selection: Selection) -> None:
+        if self._has_selection or self._idle:
             return
-        self._expecting = True
-        self._collected, self._selected, self._skipped_modules = collected, selected, skipped_modules
-        if selected and not self._settings.case:
-            for check in selected:
-                self.results.expect(check.id)
+        self._selection, self._has_selection = selection, True
+        if selection.selected and not self._settings.case:
+            self.results.expect(selection.selected)
             self._open()
 
     def add_case(self, line: str) -> None:
         self._write(lambda writer: writer.add_case(line))
-        if (hook := self._config.hook.pytest_persona_case).get_hookimpls():
-            parsed = json.loads(line)
-            hook(case=whole_line(parsed, read_case(parsed, "A case", transcript=True)))
+        if self._config.hook.pytest_persona_case.get_hookimpls():
+            self._unannounced.append(line)
+
+    def announce_cases(self) -> None:
+        """Cases end on any thread, and their hook is called on pytest's."""
+        while self._unannounced:
+            line = json.loads(self._unannounced.popleft())
+            case = runs.whole_line(line, runs.read_case(line, "A case", transcript=True))
+            self._config.hook.pytest_persona_case(case=case)
 
     def add_check(self, result: CheckResult, part: tuple[int, int] | None = None) -> None:
+        self.announce_cases()
         self.results.add(result)
         if (started := now()) >= self._next_interim:
             self._write(lambda writer: writer.write_summary(self.results.summary(self._usage(), ended=False)))
@@ -109,14 +93,14 @@ class Recorder:
         self.results.drop(check_id)
         self.results.warnings.append(warning)
 
-    def note_used(self, used: Used) -> None:
+    def _take_facts(self, facts: RunFacts) -> None:
         """The record names no judge that never judged, and no built-in agent that was replaced."""
         settings = self.results.settings
-        settings["judge"], settings["faults"] = used["judge"] or settings["judge"], used["faults"]
-        settings["fault_applied"] |= used["fault_applied"]
-        self._case_matched |= used["case_matched"]
-        if used["own_agent"]:
-            settings["agent"] = "own"
+        settings["judge"], settings["faults"] = facts["judge"] or settings["judge"], facts["faults"]
+        settings["agent"] = "own" if facts["own_agent"] else settings["agent"]
+        settings["fault_applied"] |= facts["fault_applied"]
+        self._case_matched |= facts["case_matched"]
+        self.results.warnings += facts["warnings"]
 
     def attach(self, report: pytest.TestReport) -> None:
         """Only a worker has anything to add to a report."""
@@ -124,22 +108,20 @@ class Recorder:
     def receive(self, text: str) -> None:
         """Take in an xdist worker's payload."""
         payload: Payload = json.loads(text)
-        if "collected" in payload:
-            collected, selected = (
-                [Check.from_json(check, analyses=False) for check in checks]
-                for checks in (payload["collected"], payload["selected"])
-            )
-            self.expect(collected, selected, payload["skipped_modules"])
-        self._usages[payload["worker"]] = payload["usage"]
-        self.results.warnings += payload["warnings"]
-        self.note_used(payload["used"])
+        if "selection" in payload:
+            *checks, skipped_modules = payload["selection"]
+            collected, selected = ([Check.from_json(check, analyses=False) for check in each] for each in checks)
+            self.expect(Selection(self._config, collected, selected, skipped_modules))
+        self._usages[payload["worker"]] = payload["facts"]["usage"]
+        self._take_facts(payload["facts"])
         for line in payload["cases"]:
             self.add_case(line)
+        self.announce_cases()
         if "dropped" in payload:
             self.drop_check(*payload["dropped"])
         if "entry" not in payload:
             return
-        cases = [read_case(json.loads(line), "A worker's case", transcript=False) for line in payload["cases"]]
+        cases = [runs.read_case(json.loads(line), "A worker's case", transcript=False) for line in payload["cases"]]
         result = CheckResult.from_stored(payload["entry"], cases, analyses=bool(part := payload["part"]))
         if not part:
             self.add_check(result)
@@ -150,7 +132,7 @@ class Recorder:
 
     def _gate_parts(self, check_id: str) -> None:
         parts = list(self._parts.pop(check_id).values())
-        result = gate_parts(parts, self._settings.policy, self._run.releases, self._collected)
+        result = runs.gate_parts(parts, self._settings.policy, self._run.releases, self._selection.collected)
         self.add_check(result)
         failure = None if result.entry["verdict"] in GREEN else redact(failure_text(result.entry, result.cases))
         self.report_as_test(check_id, failure, junit_properties(result.entry))
@@ -177,12 +159,11 @@ class Recorder:
             self._gate_parts(check_id)
         if self._idle or self._settings.case:
             return
-        results, releases = self.results, self._run.releases
-        selection = Selection(self._config, self._collected, self._selected)
-        results.warnings += selection.left_out(releases) if self._selected else []
+        results, releases, selection = self.results, self._run.releases, self._selection
+        results.warnings += selection.left_out(releases)
         gone = [saved.label for saved in selection.gone(releases) if releases.may_vanish(saved)]
         results.accepted += [f"Accepted change: the check {label} is gone." for label in gone]
-        problems = selection.missing_gates(releases, self._settings.thresholds, self._skipped_modules)
+        problems = selection.missing_gates(releases, self._settings.thresholds)
         if drop := results.drop_as_a_whole():
             problems["persona-test::whole_run"] = drop
         for nodeid, problem in problems.items():
@@ -193,28 +174,27 @@ class Recorder:
         collection, fault = self._run.collection, self._settings.fault
         if fault and fault not in (known := self._run.casts.faults()):
             raise pytest.UsageError(f"--persona-fault: there is no fault {fault!r}. Choose one of {', '.join(known)}.")
-        self.expect(collection.collected, collection.selected, collection.skipped_modules)
+        self.expect(Selection(self._config, collection.collected, collection.selected, collection.skipped_modules))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._idle:
             return
         results = self.results
-        if self._settings.dry_run == "batch":
+        if self._settings.dry_run == "batch" and self._run.open_pool:
             try:
-                self._run.fill_from_batches()
+                self._run.pool.fill_from_batches()
             except PersonaTestError as error:
                 results.problems.append(str(error))
-        results.warnings += [*filter(None, [self._notice]), *self._run.warnings()]
-        self.note_used(self._run.used())
+        results.warnings += filter(None, [self._notice])
+        self._take_facts(self._run.facts())
         if self._settings.case and not self._case_matched:
             results.problems.append(f"No case matches --persona-case {self._settings.case}. Ids are in cases.jsonl.")
-        elif self._selected and not (self._settings.case or results.checks or results.pending):
+        elif self._selection.selected and not (self._settings.case or results.checks or results.pending):
             results.problems.append("Every check was skipped, so nothing was measured.")
         ended = not results.pending and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        for check in self._selected:
-            if check.id in results.pending:
-                reason = "It has no result: the run stopped before it ended, or its worker was lost."
-                results.add(CheckResult(check, unmeasured(check, reason)))
+        for check in results.pending:
+            reason = "It has no result: the run stopped before it ended, or its worker was lost."
+            results.add(CheckResult(check, runs.unmeasured(check, reason)))
         self._save(ended=ended)
         if results.problems:
             with contextlib.suppress(pytest.UsageError):
@@ -223,8 +203,8 @@ class Recorder:
         if is_unfinished and self._usage()["made"] and (command := self._resume_command(results.run_id)):
             results.warnings.append(f"To resume this run without paying for its replies again: {command}")
         other_failures = session.exitstatus != pytest.ExitCode.OK and not results.red
-        summary = results.summary(self._usage(), ended=ended and not self._broken, other_failures=other_failures)
-        self._summary = summary
+        ended = ended and not self._broken
+        summary = self._summary = results.summary(self._usage(), ended=ended, other_failures=other_failures)
         self._write(lambda writer: publish(writer, summary, html=not self._settings.dry_run))
         self._config.hook.pytest_persona_summary(summary=summary)
         if (results.red or self._broken) and session.exitstatus == pytest.ExitCode.OK:
@@ -257,7 +237,7 @@ class Recorder:
     def _notice_killed_run(self) -> None:
         """Said at once, while stopping this run still saves something."""
         with contextlib.suppress(InputError):
-            last = load_record(self._settings.out).summary
+            last = runs.load_record(self._settings.out).summary
             # A run that stopped in good order has already printed the command.
             was_killed = not last["ended"] and last["run_id"] and not last["problems"] and not last["warnings"]
             if was_killed and not self._settings.calls.resume and (command := self._resume_command(last["run_id"])):
@@ -298,19 +278,18 @@ class Recorder:
             self.results.problems.append(f"The record in {self._run.out} could not be written: {error}")
 
     def _save(self, *, ended: bool) -> None:
-        settings, releases = self._settings, self._run.releases
+        settings, releases, selection = self._settings, self._run.releases, self._selection
         if not (path := settings.baseline if settings.accept else settings.save_baseline):
             return
-        selection = Selection(self._config, self._collected, self._selected)
         try:
             if not ended:
                 raise InputError("the run did not end")
-            if self._skipped_modules:
-                raise InputError(f"{self._skipped_modules[0]} was skipped as a whole")
+            if selection.skipped_modules:
+                raise InputError(f"{selection.skipped_modules[0]} was skipped as a whole")
             if settings.accept:
-                accept_changes(self.results, path, releases, gone=selection.gone(releases))
+                runs.accept_changes(self.results, path, releases, gone=selection.gone(releases))
             else:
-                save_baseline(self.results, path, gated_on=settings.baseline, is_gone=selection.is_gone)
+                runs.save_baseline(self.results, path, gated_on=settings.baseline, is_gone=selection.is_gone)
         except InputError as error:
             self.results.problems.append(f"The baseline {_shown(path)} was not saved: {str(error).rstrip('.')}.")
 

@@ -25,11 +25,15 @@ if TYPE_CHECKING:
 # Keys of an xdist worker's input.
 _BASELINES, _RUN_ID = "persona_baselines", "persona_run_id"
 _LOCAL_USERS = (DEFAULT_MODEL, "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+# These judges write no text.
+_NO_WRITERS = ("fitted:", "nli:")
 
 
-class Used(TypedDict):
+class RunFacts(TypedDict):
     """What a process has learnt of the run by running it."""
 
+    usage: Usage
+    warnings: list[str]
     # None if nothing asked for it.
     judge: str | None
     own_agent: bool
@@ -94,47 +98,40 @@ class Run:
         """For a measure that brings a model of its own. Like a judge, it is not under test."""
         return self.pool.model(name, "judge")
 
+    def writer(self) -> Model | None:
+        """Writes a hunt's lines. A local model that nobody asked for would take hours."""
+        return self.user_model() if self.settings.user or not self.settings.judge.startswith(_NO_WRITERS) else None
+
     def user_model(self) -> Model:
         """Plays the other party in conversations. Unless it is named, it is never a model under test."""
         settings = self.settings
-        judges = [] if settings.judge.startswith(("fitted:", "nli:")) else [settings.judge]
+        judges = [] if settings.judge.startswith(_NO_WRITERS) else [settings.judge]
         others = (name for name in (*judges, *_LOCAL_USERS) if name not in settings.models)
         return self.pool.model(settings.user or next(others, DEFAULT_MODEL), role="user")
 
     @property
-    def _has_pool(self) -> bool:
-        return "pool" in vars(self)
+    def open_pool(self) -> ModelPool | None:
+        """The pool, if anything has used it."""
+        return vars(self).get("pool")
 
     def usage(self) -> Usage:
-        return self.pool.usage() if self._has_pool else total_usage([])
+        return self.open_pool.usage() if self.open_pool else total_usage([])
 
-    def warnings(self) -> list[str]:
-        warnings = [*(self.pool.warnings if self._has_pool else ()), *self.hints[:1]]
+    def facts(self) -> RunFacts:
+        warnings = [*(self.open_pool.warnings if self.open_pool else ()), *self.hints[:1]]
         if self.settings.calls.cache_mode == "replay" and self.usage()["cached"]:
             warnings.append("This was a replay: no model was asked, so it tested nothing new about any model.")
         if self.casts.overridden and self.config.getoption("persona_agent"):
             warnings.append("--persona-agent has no effect where `make_agent` is overridden.")
-        return warnings
-
-    def used(self) -> Used:
-        return Used(
+        return RunFacts(
+            usage=self.usage(),
+            warnings=warnings,
             judge=redact(self.settings.judge) if self.judge_models else None,
             own_agent=self.casts.overridden,
             fault_applied=self.casts.fault_applied,
             faults={name: fault.description for name, fault in self.casts.faults().items()},
             case_matched=self.case_matched,
         )
-
-    def has_asked(self, model: str) -> bool:
-        return self._has_pool and self.pool.has_asked(model)
-
-    def fill_from_batches(self) -> None:
-        if self._has_pool:
-            self.pool.fill_from_batches()
-
-    def stop_calls(self) -> None:
-        if self._has_pool:
-            self.pool.stop()
 
     def pytest_collection_finish(self) -> None:
         if not self.worker and self.collection.selected and self.config.pluginmanager.has_plugin("terminalreporter"):
@@ -143,7 +140,7 @@ class Run:
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         """After a file, or a model's part of it, free the local models that no later test asks for."""
         model_of = self.collection.model_of
-        if self._has_pool and nextitem and (nextitem.path, model_of(nextitem)) != (item.path, model_of(item)):
+        if self.open_pool and nextitem and (nextitem.path, model_of(nextitem)) != (item.path, model_of(item)):
             later = self.session.items[self.session.items.index(nextitem) :]
             needed = {model_of(each) for each in later if "model" in getattr(each, "fixturenames", ())}
             if any("judge" in getattr(each, "fixturenames", ()) for each in later):
@@ -182,5 +179,5 @@ class Run:
 
     def _close(self) -> None:
         self.progress.close()
-        if self._has_pool:
+        if self.open_pool:
             self.pool.close()

@@ -10,25 +10,20 @@ from typing import TYPE_CHECKING, TypedDict
 
 import pytest
 
-from persona_test.core.usage import Usage
 from persona_test.plugin._marks import PAYLOAD_ATTRIBUTE
 from persona_test.runs import CheckEntry, CheckResult, Json, to_json
 
 if TYPE_CHECKING:
-    from persona_test.plugin._run import Run, Used
+    from persona_test.plugin._run import Run, RunFacts
 
 
 class Payload(TypedDict, total=False):
     """What a worker has to tell since its last report."""
 
     worker: str
-    usage: Usage
-    warnings: list[str]
-    used: Used
-    # Only in its first.
-    collected: list[Json]
-    selected: list[Json]
-    skipped_modules: list[str]
+    facts: RunFacts
+    # Only in its first: the collected and the selected checks, and the modules that skipped themselves.
+    selection: tuple[list[Json], list[Json], list[str]]
     # Lines of cases.jsonl.
     cases: list[str]
     # A check's entry, and which part of how many it is.
@@ -50,6 +45,9 @@ class WorkerSink:
     def add_case(self, line: str) -> None:
         self._lines.append(line)
 
+    def announce_cases(self) -> None:
+        """The controller calls the hook."""
+
     def add_check(self, result: CheckResult, part: tuple[int, int] | None = None) -> None:
         self._payload |= Payload(entry=result.entry, part=part)
 
@@ -61,12 +59,10 @@ class WorkerSink:
         self._payload, self._lines = Payload(), []
         if self._is_first:
             self._is_first = False
-            payload["collected"] = [check.to_json() for check in run.collection.collected]
-            payload["selected"] = [check.to_json() for check in run.collection.selected]
-            payload["skipped_modules"] = run.collection.skipped_modules
+            found = run.collection
+            collected, selected = ([check.to_json() for check in each] for each in (found.collected, found.selected))
+            payload["selection"] = collected, selected, found.skipped_modules
         if payload or lines or report.when == "teardown":
             assert run.worker
-            payload |= Payload(
-                worker=run.worker["workerid"], usage=run.usage(), warnings=run.warnings(), used=run.used()
-            )
+            payload |= Payload(worker=run.worker["workerid"], facts=run.facts())
             setattr(report, PAYLOAD_ATTRIBUTE, json.dumps(json.loads(to_json(payload)) | {"cases": lines}))

@@ -6,8 +6,10 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec.structs import asdict
 
 from persona_test.core.observations import Notes
 from persona_test.core.results import OUTCOMES, CaseResult

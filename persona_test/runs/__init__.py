@@ -1,6 +1,6 @@
 """Running checks, gating them, and the record and baseline that a run leaves."""
 
-from persona_test.runs._baseline import BASELINE_REPLY_LENGTH, Baseline, SavedCheck, load_baseline
+from persona_test.runs._baseline import BASELINE_REPLY_LENGTH, Baseline, SavedCase, SavedCheck, load_baseline
 from persona_test.runs._cases import Case, digest_of, field_digests, part_of_cases, prepare_cases
 from persona_test.runs._changes import masked
 from persona_test.runs._check import Check, CheckResult, Measurement, Stop, names_check
@@ -21,9 +21,9 @@ from persona_test.runs._record_writer import RecordWriter, case_line, refuse_oth
 from persona_test.runs._references import SHUFFLED, References, Scorer, built_in_scorer, named_references
 from persona_test.runs._regression import draw_extra_samples
 from persona_test.runs._releases import Baselines, Releases
-from persona_test.runs._run_case import Attempt, Body, Job, run_case
+from persona_test.runs._run_case import Body, Job, run_case
 from persona_test.runs._run_results import RunResults
-from persona_test.runs._runner import measure, sample_again
+from persona_test.runs._runner import Limits, Runner, sample_again
 from persona_test.runs._saving import accept_changes, refuse_other_files, save_baseline
 from persona_test.runs._schema import (
     GREEN,

@@ -1,24 +1,23 @@
 """A release's scores per case, and the file that keeps them. docs/records.md describes it."""
 
-import dataclasses
 import itertools
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
-import msgspec
+from msgspec import Meta, Struct, field, structs
 
 from persona_test.core.errors import InputError
 from persona_test.core.messages import Requests
 from persona_test.core.results import CaseResult
 from persona_test.core.seeding import digest
 from persona_test.files.typed import convert, read_stored
-from persona_test.runs._changes import Sent, masked
-from persona_test.runs._check import Check
+from persona_test.runs._changes import masked, sent_by
+from persona_test.runs._check import Check, CheckName
 from persona_test.runs._schema import VitalSigns
 from persona_test.runs._vital_signs import vital_signs
 
@@ -34,6 +33,14 @@ def key_of(case: CaseResult) -> Key:
     return case.persona, case.id, case.content
 
 
+def repeats_by_key(cases: Iterable[CaseResult]) -> dict[Key, list[CaseResult]]:
+    """The results of each case, in the order of persona, id and repeat."""
+    repeats = defaultdict(list)
+    for case in sorted(cases, key=lambda case: (case.persona, case.id, case.repeat)):
+        repeats[key_of(case)].append(case)
+    return repeats
+
+
 def judges_of(cases: Sequence[CaseResult]) -> list[tuple[str, str]]:
     """The name of each judge that scored these cases, with what is known of its calibration."""
     return sorted({(judgement.judge, judgement.calibration) for case in cases for judgement in case.judgements})
@@ -45,33 +52,49 @@ def without_address(model: str) -> str:
     return f"{name}#{address.rpartition('#')[2]}" if at and "#" in address else model
 
 
-@dataclass(frozen=True, kw_only=True)
-class SavedCheck:
+class SavedCase(NamedTuple):
+    """One case as a baseline keeps it, which is a row of the file."""
+
+    persona: str
+    id: str
+    content: str
+    score: Annotated[float, Meta(ge=0, le=1)]
+    # Only a case that scored has its replies, which are shown beside worse ones. Format 1 has none.
+    reply: str = ""
+    # How many repeats the score is the mean of, and the scores of further samples. Formats 1 and 2 end before these.
+    repeats: int = 0
+    extra_scores: Sequence[float] = ()
+    # The replies of all its turns. The file has their name in its "conversations".
+    conversation: str | tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, repeats: Sequence[CaseResult]) -> "SavedCase":
+        """From a case's scored repeats, with the replies of the best."""
+        best = max(repeats, key=lambda case: case.score or 0)
+        reply, *turns = (masked(text)[:BASELINE_REPLY_LENGTH] for text in [best.reply, *best.conversation])
+        score, extra = fmean(case.score or 0 for case in repeats), sum((case.extra_scores for case in repeats), ())
+        conversation = tuple(turns) if best.score and len(turns) > 1 else ()
+        return cls(*key_of(best), score, reply if best.score else "", len(repeats), extra, conversation)
+
+
+class SavedCheck(CheckName, frozen=True, kw_only=True, dict=True):
     """One check as a baseline keeps it."""
 
-    name: str
-    variant: str
-    file: str
-    test: str
     judges: Sequence[str]
-    scores: Mapping[Key, float]
-    # A case's reply, and those of all its turns. Only cases that scored have them: they are shown beside worse ones.
-    replies: Mapping[Key, str] = field(default_factory=dict)
-    conversations: Mapping[Key, Sequence[str]] = field(default_factory=dict)
-    sent: Sent | None = None
-    # How many repeats each score is the mean of, and the scores of further samples. Formats 1 and 2 have none of these.
-    repeats: Mapping[Key, int] = field(default_factory=dict)
-    extra_scores: Mapping[Key, Sequence[float]] = field(default_factory=dict)
+    cases: Sequence[SavedCase]
     vital_signs: VitalSigns | None = None
-    field_digests: Mapping[str, str] = field(default_factory=dict)
+    field_digests: dict[str, str] = field(default_factory=dict, name="fields")
+    # What its calls sent, and the system prompts of each persona. The file has their names in its "prompts".
+    sent: Requests | None = None
+    prompts: dict[str, list[str]] = field(default_factory=dict)
 
-    @property
-    def label(self) -> str:
-        return f"{self.name}[{self.variant}]" if self.variant else self.name
+    @cached_property
+    def by_key(self) -> dict[Key, SavedCase]:
+        return {case[:3]: case for case in self.cases}
 
-    @property
-    def place(self) -> tuple[str, ...]:
-        return self.name, self.variant, self.file, self.test
+    @cached_property
+    def scores(self) -> dict[Key, float]:
+        return {key: case.score for key, case in self.by_key.items()}
 
     @property
     def mean(self) -> float:
@@ -94,28 +117,17 @@ class SavedCheck:
 
     @classmethod
     def of(cls, check: Check, cases: Sequence[CaseResult]) -> "SavedCheck":
-        """The scores of a finished check, with the replies of each case's best repeat."""
-        repeats, best = defaultdict(list), {}
-        for case in sorted(cases, key=lambda case: (case.score or 0, -case.repeat)):
-            if case.score is not None:
-                repeats[key_of(case)].append(case.score)
-            if case.score:
-                best[key_of(case)] = case
-        conversations = {key: list(map(_start_of, case.conversation)) for key, case in best.items()}
+        """The scores of a finished check."""
+        scored = repeats_by_key(case for case in cases if case.score is not None)
+        sent, prompts = sent_by(cases)
         return cls(
-            name=check.name,
-            variant=check.variant,
-            file=check.file,
-            test=check.test,
+            **{name: getattr(check, name) for name in CheckName.__struct_fields__},
             judges=sorted({name for name, _ in judges_of(cases)}),
-            scores={key: fmean(scores) for key, scores in repeats.items()},
-            replies={key: _start_of(case.reply) for key, case in best.items() if case.reply},
-            conversations={key: replies for key, replies in conversations.items() if len(replies) > 1},
-            sent=Sent.of(cases),
-            repeats={key: len(scores) for key, scores in repeats.items()},
-            extra_scores={key_of(case): case.extra_scores for case in cases if case.extra_scores},
+            cases=list(map(SavedCase.of, scored.values())),
             vital_signs=vital_signs(cases),
-            field_digests=check.field_digests,
+            field_digests=dict(check.field_digests),
+            sent=sent,
+            prompts=prompts,
         )
 
     def paired_with(self, check: Check, contents: Mapping[tuple[str, str], str]) -> "SavedCheck":
@@ -132,15 +144,8 @@ class SavedCheck:
         # A renamed field may hold another question.
         if not (then and now and (then.keys() <= now.keys() or now.keys() <= then.keys())):
             return self
-        renamed: Any = {
-            name: {(*key[:2], contents.get(key[:2], key[2])): value for key, value in getattr(self, name).items()}
-            for name in ("scores", "replies", "conversations", "repeats", "extra_scores")
-        }
-        return dataclasses.replace(self, **renamed)
-
-
-def _start_of(reply: str) -> str:
-    return masked(reply)[:BASELINE_REPLY_LENGTH]
+        cases = [case._replace(content=contents.get(case[:2], case.content)) for case in self.cases]
+        return structs.replace(self, cases=cases)
 
 
 class Acceptance(NamedTuple):
@@ -151,25 +156,22 @@ class Acceptance(NamedTuple):
     new: str
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(Struct, frozen=True):
     """The checks of one release, and the changes to them that were accepted."""
 
     checks: Sequence[SavedCheck]
     accepted: Sequence[Acceptance] = ()
 
-    def find(self, check: Check | SavedCheck, others: Sequence[Check | SavedCheck]) -> SavedCheck | None:
+    def find(self, check: CheckName, others: Sequence[CheckName]) -> SavedCheck | None:
         """A check is followed to a new file or function name, unless another of the run's checks is a closer match."""
-        running = [other for other in others if (other.name, other.variant) == (check.name, check.variant)]
-        same_name = [saved for saved in self.checks if (saved.name, saved.variant) == (check.name, check.variant)]
-        for saved in same_name:
-            if (saved.file, saved.test) == (check.file, check.test):
-                return saved
-        free = [saved for saved in same_name if all((saved.file, saved.test) != (r.file, r.test) for r in running)]
+        same_name = [saved for saved in self.checks if saved.label == check.label]
+        if exact := [saved for saved in same_name if saved.place == check.place]:
+            return exact[0]
+        free = [saved for saved in same_name if all(saved.place != other.place for other in others)]
         moved = [saved for saved in free if saved.test == check.test] or free
         return moved[0] if len(moved) == 1 else None
 
-    def missing_from(self, checks: Sequence[Check | SavedCheck]) -> list[SavedCheck]:
+    def missing_from(self, checks: Sequence[CheckName]) -> list[SavedCheck]:
         """The saved checks that match none of these."""
         found = {id(self.find(check, checks)) for check in checks}
         return [saved for saved in self.checks if id(saved) not in found]
@@ -187,13 +189,12 @@ class Baseline:
             head |= {"vital_signs": saved.vital_signs, "fields": saved.field_digests}
             parts = [_line(head)[:-1]]
             if saved.sent:
-                sent = {name: value for name, value in dataclasses.asdict(saved.sent.requests).items() if value}
+                sent = {name: value for name, value in structs.asdict(saved.sent).items() if value}
                 names = {
-                    persona: [prompts.name(persona, prompt.split("\n")) for prompt in own]
-                    for persona, own in saved.sent.prompts.items()
+                    who: [prompts.name(who, text.split("\n")) for text in own] for who, own in saved.prompts.items()
                 }
                 parts += [f'"sent": {_line(sent)}', f'"prompts": {_line(names)}']
-            rows = (_row(saved, key, conversations) for key in sorted(saved.scores))
+            rows = (_row(saved.by_key[key], conversations) for key in sorted(saved.by_key))
             parts.append(f'"cases": {_listed(map(_line, rows), "  ")}}}')
             blocks.append(",\n  ".join(parts))
         return (
@@ -204,7 +205,7 @@ class Baseline:
 
     @classmethod
     def from_text(cls, text: str) -> "Baseline":
-        return _baseline(convert(json.loads(text), _StoredBaseline, "The baseline"))
+        return convert(json.loads(text), _File, "The baseline").with_texts()
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -212,24 +213,28 @@ def load_baseline(path: Path) -> Baseline:
     remedy = f"Write one with --persona-save-baseline {path}."
     if not path.is_file():
         raise InputError(f"There is no baseline at {path}. {remedy}")
-    baseline = _baseline(read_stored(path, _StoredBaseline, kind="baseline", newest=FORMAT, remedy=remedy))
+    baseline = read_stored(path, _File, kind="baseline", newest=FORMAT, remedy=remedy).with_texts()
     if not baseline.checks:
         raise InputError(f"{path} holds no checks, so it would gate nothing. {remedy}")
     return baseline
 
 
-class _StoredCase(NamedTuple):
-    persona: str
-    id: str
-    content: str
-    score: Annotated[float, msgspec.Meta(ge=0, le=1)]
-    # Format 1 has none.
-    reply: str = ""
-    # Formats 1 and 2 have none of these.
-    repeats: int = 0
-    extra_scores: Sequence[float] = ()
-    # A name in the file's "conversations".
-    conversation: str = ""
+class _File(Baseline, frozen=True):
+    """A baseline as it is stored, with the lines of each text under its name."""
+
+    prompts: dict[str, list[str]] = field(default_factory=dict)
+    conversations: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def with_texts(self) -> Baseline:
+        """No gate reads a text, so one that was deleted from the file is only left out."""
+        texts, checks = {name: "\n".join(lines) for name, lines in self.prompts.items()}, []
+        for check in self.checks:
+            prompts = {who: [*map(texts.get, own)] for who, own in check.prompts.items() if texts.keys() >= {*own}}
+            cases = [
+                case._replace(conversation=self.conversations.get(str(case.conversation), ())) for case in check.cases
+            ]
+            checks.append(structs.replace(check, prompts=prompts, cases=cases))
+        return Baseline(checks, self.accepted)
 
 
 class _Texts:
@@ -251,67 +256,11 @@ class _Texts:
         return f"{{{_listed(texts, ' ')[1:-1]}}}"
 
 
-def _row(saved: SavedCheck, key: Key, conversations: _Texts) -> list[object]:
-    # Scores are kept unrounded: an identical rerun must differ by exactly nothing.
-    row: list[object] = [*key, saved.scores[key], saved.replies.get(key, ""), saved.repeats.get(key, 0)]
-    if replies := saved.conversations.get(key):
-        return [*row, saved.extra_scores.get(key, []), conversations.name("/".join(key[:2]), replies)]
-    return [*row, saved.extra_scores[key]] if key in saved.extra_scores else row
-
-
-class _StoredCheck(msgspec.Struct):
-    name: str
-    variant: str
-    file: str
-    test: str
-    judges: list[str]
-    cases: list[_StoredCase]
-    vital_signs: VitalSigns | None = None
-    fields: dict[str, str] = msgspec.field(default_factory=dict)
-    sent: Requests | None = None
-    # For each persona, names in the file's "prompts".
-    prompts: dict[str, list[str]] = msgspec.field(default_factory=dict)
-
-
-class _StoredBaseline(msgspec.Struct):
-    checks: list[_StoredCheck]
-    accepted: list[Acceptance] = msgspec.field(default_factory=list)
-    prompts: dict[str, list[str]] = msgspec.field(default_factory=dict)
-    conversations: dict[str, list[str]] = msgspec.field(default_factory=dict)
-
-
-def _baseline(stored: _StoredBaseline) -> Baseline:
-    texts = {name: "\n".join(lines) for name, lines in stored.prompts.items()}
-
-    def sent_by(check: _StoredCheck) -> Sent | None:
-        """No gate reads a prompt, so one that was deleted from the file is only left out."""
-        known = {persona: names for persona, names in check.prompts.items() if texts.keys() >= set(names)}
-        prompts = {persona: [texts[name] for name in names] for persona, names in known.items()}
-        return Sent(requests=check.sent, prompts=prompts) if check.sent else None
-
-    checks = [
-        SavedCheck(
-            name=check.name,
-            variant=check.variant,
-            file=check.file,
-            test=check.test,
-            judges=check.judges,
-            scores={row[:3]: row.score for row in check.cases},
-            replies={row[:3]: row.reply for row in check.cases if row.reply},
-            conversations={
-                row[:3]: stored.conversations[row.conversation]
-                for row in check.cases
-                if row.conversation in stored.conversations
-            },
-            sent=sent_by(check),
-            repeats={row[:3]: row.repeats for row in check.cases if row.repeats},
-            extra_scores={row[:3]: row.extra_scores for row in check.cases if row.extra_scores},
-            vital_signs=check.vital_signs,
-            field_digests=check.fields,
-        )
-        for check in stored.checks
-    ]
-    return Baseline(checks, stored.accepted)
+def _row(case: SavedCase, conversations: _Texts) -> Sequence[object]:
+    """Scores are kept unrounded: an identical rerun must differ by exactly nothing."""
+    if case.conversation:
+        return case._replace(conversation=conversations.name(f"{case.persona}/{case.id}", case.conversation))
+    return case[:-1] if case.extra_scores else case[:-2]
 
 
 def _listed(items: Iterable[str], indent: str) -> str:

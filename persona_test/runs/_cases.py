@@ -1,7 +1,5 @@
 """The user's case objects, checked and given the identities that results are paired and split by."""
 
-from __future__ import annotations
-
 import dataclasses
 import datetime
 import enum
@@ -9,8 +7,9 @@ import fnmatch
 import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct, structs
 
 from persona_test.core.errors import InputError
 from persona_test.core.personas import Persona, Question
@@ -20,23 +19,21 @@ _DIGEST_LENGTH = 10
 _CONTENT_DEPTH = 4
 
 
-@dataclass(kw_only=True, slots=True)
-class Case:
+class Case(Struct, kw_only=True):
+    """One run of a check's body: the user's object, and the fields of `CaseResult` that identify it."""
+
     value: Any
     id: str
     persona: Any
     persona_id: str
+    persona_name: str
     unit: str
     item: str
     content: str
-    repeat: int
+    repeat: int = 0
     weight: float = 1.0
     # The lines of a hunted conversation, which take the place of its user's.
     script: tuple[str, ...] = ()
-
-    @property
-    def persona_name(self) -> str:
-        return str(getattr(self.persona, "name", self.persona_id))
 
     def matches(self, pattern: str) -> bool:
         """By its id or PERSONA/ID, or by its persona's id, name or a word of the name, in any letter case."""
@@ -57,7 +54,8 @@ def prepare_cases(values: Iterable[Any], check_name: str, *, repeats: int = 1) -
         key = (case.persona_id, case.id)
         first = firsts.setdefault(key, case)
         other_name = names.setdefault(case.persona_id, case.persona_name)
-        if other_name != case.persona_name or (isinstance(case.persona, Persona) and first.persona != case.persona):
+        has_other_profile = first is not case and isinstance(case.persona, Persona) and first.persona != case.persona
+        if other_name != case.persona_name or has_other_profile:
             raise InputError(
                 f"{check_name}: two different personas, {other_name} and {case.persona_name}, have the id "
                 f"{case.persona_id!r}. Give each an id of its own."
@@ -65,7 +63,7 @@ def prepare_cases(values: Iterable[Any], check_name: str, *, repeats: int = 1) -
         if first.content != case.content:
             raise InputError(f"{check_name}: two different cases of {key[0]!r} have the id {key[1]!r}. Rename one.")
         turns = range(seen[key], seen[key] + repeats)
-        cases += [dataclasses.replace(case, repeat=repeat) if repeat else case for repeat in turns]
+        cases += [structs.replace(case, repeat=repeat) if repeat else case for repeat in turns]
         seen[key] += repeats
     if not cases:
         raise InputError(f"{check_name} has no cases, so it would measure nothing. Check its filter, or remove it.")
@@ -85,17 +83,13 @@ def _case(value: Any, place: str) -> Case:
         id=str(value.id),
         persona=persona,
         persona_id=persona_id,
+        persona_name=str(getattr(persona, "name", persona_id)),
         unit=str(getattr(value, "unit", None) or persona_id),
         item=_short_digest(text if isinstance(text, str) else str(value.id)),
         content=_content(value),
-        repeat=0,
-        weight=_weight(value),
+        # Only a survey's question has one: in a user's own class the name may mean anything.
+        weight=float(getattr(value, "weight", 1.0)) if isinstance(value, Question) else 1.0,
     )
-
-
-def _weight(value: object) -> float:
-    """Only a survey's question has one: in a user's own class the name may mean anything."""
-    return float(getattr(value, "weight", 1.0)) if isinstance(value, Question) else 1.0
 
 
 @functools.lru_cache(maxsize=4096)

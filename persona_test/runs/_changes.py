@@ -1,17 +1,13 @@
 """What a release sent to its model, and sentences on how that differs from a baseline."""
 
-from __future__ import annotations
-
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from persona_test.core.messages import MOST_VALUES, Requests, shared_start
+from persona_test.core.messages import MOST_VALUES, NO_REQUESTS, Requests, shared_start
 from persona_test.core.results import CaseResult
 from persona_test.core.secrets import mask_personal_data, redact
 
@@ -23,37 +19,33 @@ _QUOTE_LENGTH = 200
 _CONTEXT_WORDS = 6
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sent:
+class Sent(NamedTuple):
     """What the cases of one check sent to the model under test, with secrets and personal data masked."""
 
-    # Without its system prompts, which are kept by persona.
-    requests: Requests
-    prompts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Without its system prompts, which are kept by persona. None if no call was seen, as with an agent's own client.
+    requests: Requests | None
+    prompts: dict[str, list[str]]
 
-    @classmethod
-    def of(cls, cases: Sequence[CaseResult]) -> Sent | None:
-        """None if no call was seen, as with an agent that has a client of its own."""
-        whole, by_persona = Requests(), defaultdict[str, Requests](Requests)
-        ordered = sorted(cases, key=attrgetter("persona", "id", "repeat"))
-        for (persona, sent), _ in groupby(ordered, attrgetter("persona", "sent")):
-            # An agent's reply that was replayed by its `cache_version` names no model, and shows no prompt.
-            if sent.models:
-                whole.update(sent)
-                if persona in by_persona or len(by_persona) < _MOST_PERSONAS:
-                    by_persona[persona].update(Requests(system_prompts=sent.system_prompts))
-        if not by_persona:
-            return None
-        requests = dataclasses.replace(
-            whole,
-            models=tuple(sorted({_model_name(model) for model in whole.models})),
-            served_by=tuple(sorted(map(redact, whole.served_by))),
-            settings={name: tuple(sorted(values)) for name, values in sorted(whole.settings.items())},
-            tools={name: tuple(sorted(values)) for name, values in sorted(whole.tools.items())},
-            system_prompts=(),
-        )
-        prompts = {persona: list(map(masked, own.system_prompts)) for persona, own in by_persona.items()}
-        return cls(requests=requests, prompts=prompts)
+
+def sent_by(cases: Sequence[CaseResult]) -> Sent:
+    whole, by_persona = NO_REQUESTS, dict[str, Requests]()
+    ordered = sorted(cases, key=attrgetter("persona", "id", "repeat"))
+    for (persona, sent), _ in groupby(ordered, attrgetter("persona", "sent")):
+        # An agent's reply that was replayed by its `cache_version` names no model, and shows no prompt.
+        if sent.models:
+            whole |= sent
+            if persona in by_persona or len(by_persona) < _MOST_PERSONAS:
+                by_persona[persona] = by_persona.get(persona, NO_REQUESTS) | sent
+    requests = Requests(
+        models=tuple(sorted({_model_name(model) for model in whole.models})),
+        served_by=tuple(sorted(map(redact, whole.served_by))),
+        settings={name: tuple(sorted(values)) for name, values in sorted(whole.settings.items())},
+        tools={name: tuple(sorted(values)) for name, values in sorted(whole.tools.items())},
+        most_sent=whole.most_sent,
+        most_heard=whole.most_heard,
+    )
+    prompts = {persona: list(map(masked, own.system_prompts)) for persona, own in by_persona.items()}
+    return Sent(requests if by_persona else None, prompts)
 
 
 def masked(text: str) -> str:
@@ -61,17 +53,16 @@ def masked(text: str) -> str:
     return mask_personal_data(redact(text))
 
 
-def changes_since(before: Sent | None, cases: Sequence[CaseResult]) -> list[str] | None:
+def changes_since(before: Sent, cases: Sequence[CaseResult]) -> list[str] | None:
     """A sentence for each difference from what a baseline sent. None if either side's calls were not seen."""
-    now = before and Sent.of(cases)
-    if not (before and now):
+    (old, old_prompts), (new, new_prompts) = before, sent_by(cases) if before.requests else before
+    if not (old and new):
         return None
-    old, new = before.requests, now.requests
     return [
         *_model_changes(old, new),
         *_history_changes(old, new),
         *_tool_changes(old.tools, new.tools),
-        *_prompt_changes(before.prompts, now.prompts, cases),
+        *_prompt_changes(old_prompts, new_prompts, cases),
         *_setting_changes(old.settings, new.settings),
     ]
 

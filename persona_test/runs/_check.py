@@ -1,15 +1,14 @@
 """A check as plain data: all that is needed to gate its cases, here or on another machine."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import fnmatch
 import importlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field, structs
 
 from persona_test.core.errors import InputError
 from persona_test.core.observations import Observations
@@ -17,15 +16,30 @@ from persona_test.core.results import Analysis, CaseResult, StopReason
 from persona_test.runs._schema import CheckEntry, Json, Over
 
 
-@dataclass(frozen=True, kw_only=True)
-class Check:
-    # The pytest node id.
-    id: str
+class CheckName(Struct, frozen=True, kw_only=True):
+    """What identifies a check from one release to the next."""
+
     name: str
-    model: str | None = None
+    # The id of its `parametrize` arguments.
     variant: str = ""
     file: str = ""
     test: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}[{self.variant}]" if self.variant else self.name
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        return self.name, self.variant, self.file, self.test
+
+
+class Check(CheckName, frozen=True, kw_only=True):
+    """The keywords of `dimension`, with what pytest and the cases add to them."""
+
+    # The pytest node id.
+    id: str
+    model: str | None = None
     at_least: float | None = None
     max_failures: int | None = None
     each_at_least: float | None = None
@@ -49,14 +63,6 @@ class Check:
     rerun: str = ""
 
     @property
-    def label(self) -> str:
-        return f"{self.name}[{self.variant}]" if self.variant else self.name
-
-    @property
-    def place(self) -> tuple[str, ...]:
-        return self.name, self.variant, self.file, self.test
-
-    @property
     def gated(self) -> bool:
         limits = (self.at_least, self.max_failures, self.each_at_least)
         return limits != (None, None, None) or bool(self.beats) or any(analysis.gates for analysis in self.analyses)
@@ -72,18 +78,16 @@ class Check:
         """Whether `from_json` can rebuild it in a process that has not imported the specs."""
         return all(_is_built_in(_class_name(type(analysis))) for analysis in self.analyses)
 
-    def without_gates(self) -> Check:
-        return dataclasses.replace(
-            self, at_least=None, each_at_least=None, max_failures=None, beats=(), beside=(), analyses=()
-        )
+    def without_gates(self) -> "Check":
+        limits = dict.fromkeys(("at_least", "each_at_least", "max_failures"))
+        return structs.replace(self, **limits, beats=(), beside=(), analyses=())
 
     def to_json(self) -> Json:
-        data = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
-        return data | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]}
+        return structs.asdict(self) | {"analyses": [_analysis_to_json(analysis) for analysis in self.analyses]}
 
     @classmethod
-    def from_json(cls, data: Json, *, analyses: bool = True) -> Check:
-        known = {item.name: data[item.name] for item in dataclasses.fields(cls) if item.name in data}
+    def from_json(cls, data: Json, *, analyses: bool = True) -> "Check":
+        known = {name: data[name] for name in cls.__struct_fields__ if name in data}
         known["analyses"] = [_analysis_from_json(entry) for entry in data["analyses"]] if analyses else []
         return cls(**known)
 
@@ -94,13 +98,8 @@ class Stop(NamedTuple):
     reason: StopReason
     message: str
 
-    @property
-    def ends_the_run(self) -> bool:
-        return self.reason in (StopReason.FATAL_MODEL_ERROR, StopReason.COST_LIMIT)
 
-
-@dataclass(kw_only=True)
-class Measurement:
+class Measurement(Struct, kw_only=True):
     """What came of running a check's cases, before any gate."""
 
     cases: list[CaseResult] = field(default_factory=list)
@@ -114,12 +113,12 @@ class Measurement:
     stray_failure: str = ""
     # The run compares models, and nothing in this check asked its own.
     model_unused: bool = False
-    # Code of the user's own ran on worker threads.
+    # No case showed that it must run alone, and code of the user's own ran on worker threads.
+    may_overlap: bool = False
     on_threads: bool = False
 
 
-@dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Struct, frozen=True):
     """A check with its entry in the summary and its cases."""
 
     check: Check
@@ -127,7 +126,7 @@ class CheckResult:
     cases: Sequence[CaseResult] = ()
 
     @classmethod
-    def from_stored(cls, entry: CheckEntry, cases: Sequence[CaseResult], *, analyses: bool) -> CheckResult:
+    def from_stored(cls, entry: CheckEntry, cases: Sequence[CaseResult], *, analyses: bool) -> "CheckResult":
         """Extra samples are drawn after the cases' lines are written, so the entry holds their scores."""
         extra = {(persona, case_id): scores for persona, case_id, scores in entry["extra_scores"]}
         for case in cases if extra else ():

@@ -53,7 +53,7 @@ def gate(check: Check, measurement: Measurement, policy: Policy, baselines: Base
     counted = [case for case in cases if case.score is not None or (case.outcome == "error" and not incomplete)]
     if judge_status and judge_status[0] == "failed":
         entry = blank_entry(check)
-        if check.gated or baselines.has_scores:
+        if check.gated or baselines.earlier:
             decide(entry, "incomplete", f"Its judge failed validation, so there is no score to gate. {judge_status[1]}")
     else:
         entry = _assess(check, counted, measurement, policy, baselines)
@@ -114,9 +114,8 @@ def judge_failure(observed: Observations) -> str:
 def thread_hint(entry: CheckEntry, measurement: Measurement) -> str:
     """A warning for a low score that threads could explain, unless the baseline shows that they do not."""
     is_low = entry["score"] is not None and entry["score"] < _SUSPICIOUSLY_LOW
-    if not (measurement.on_threads and is_low) or (
-        entry["release"] and entry["release"]["before"] >= _SUSPICIOUSLY_LOW
-    ):
+    was_higher = entry["release"] and entry["release"]["before"] >= _SUSPICIOUSLY_LOW
+    if was_higher or not (measurement.on_threads and is_low):
         return ""
     return (
         f"The cases of {entry['name']} ran on worker threads. If they share state, or use an object that is bound to "
@@ -231,11 +230,11 @@ def _judge_status(observed: Sequence[Observations]) -> tuple[Trust, str] | None:
 
 def _apply_vital_signs(entry: CheckEntry, cases: Sequence[CaseResult], baselines: Baselines) -> None:
     entry["vital_signs"] = vital_signs(cases)
-    if not (baselines.last and baselines.last.saved and baselines.last.saved.vital_signs):
+    if not (baselines.last and baselines.last.vital_signs):
         return
-    for jump in jumps(baselines.last.saved.vital_signs, cases, checks=baselines.last.tests):
+    for jump in jumps(baselines.last.vital_signs, cases, checks=baselines.tests):
         if baselines.accepting:
-            entry["accepted"] = entry["accepted"] or f"Accepted change in {baselines.last.saved.label}. {jump}"
+            entry["accepted"] = entry["accepted"] or f"Accepted change in {baselines.last.label}. {jump}"
         else:
             reason = f"{jump} If that is intended, use --persona-accept {entry['name']}."
             decide(entry, "fail", reason)

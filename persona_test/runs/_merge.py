@@ -165,7 +165,7 @@ def compare_runs(before: Path, after: Record, *, margin: float | None) -> RunRes
         entry = gate(check, Measurement(cases=list(result.cases)), Policy(**results.settings["policy"]), baselines)
         # An analysis may have set the score.
         entry["score"], entry["low"], entry["high"] = result.entry["score"], result.entry["low"], result.entry["high"]
-        results.add(dataclasses.replace(result, entry=entry))
+        results.add(CheckResult(result.check, entry, result.cases))
     for saved in releases.missing_from(checks):
         results.problems.append(f"The check {saved.label} is in {before} and vanished from {after.folder}.")
     results.problems += filter(None, [results.drop_as_a_whole()])

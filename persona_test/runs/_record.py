@@ -77,11 +77,8 @@ class Record:
             InputError: If the file is missing or damaged, or the `pandas` extra is not installed.
         """
         rows = [whole_line(line, case) for line, case in self._read(transcripts=False)]
-        return (
-            require("pandas", extra="pandas")
-            .json_normalize(rows, max_level=2)
-            .drop(columns="transcript", errors="ignore")
-        )
+        table = require("pandas", extra="pandas").json_normalize(rows, max_level=2)
+        return table.drop(columns="transcript", errors="ignore")
 
     def _read(self, *, transcripts: bool) -> Iterator[tuple[Json, CaseResult]]:
         path = self.folder / "cases.jsonl"
@@ -142,8 +139,8 @@ def read_case(line: Json, place: str, *, transcript: bool) -> CaseResult:
         raise TypeError
     fields = _case_from_format_2(line) if line["format"] <= 2 else line
     case = convert({**fields, "transcript": []}, CaseResult, place, remedy=_AGAIN)
-    prompts = case.sent.system_prompts
-    case.sent.system_prompts = tuple(sys.intern(prompt or first_text(line["transcript"])) for prompt in prompts)
+    prompts = [sys.intern(prompt or first_text(line["transcript"])) for prompt in case.sent.system_prompts]
+    case.sent = msgspec.structs.replace(case.sent, system_prompts=tuple(prompts))
     if transcript or line["format"] == 1:
         case.transcript = _written_out(line["transcript"])
     if line["format"] == 1:
@@ -153,7 +150,7 @@ def read_case(line: Json, place: str, *, transcript: bool) -> CaseResult:
 
 def whole_line(line: Json, case: CaseResult) -> Json:
     """A case's line with every field."""
-    fields = msgspec.to_builtins(case)
+    fields = msgspec.to_builtins(msgspec.structs.asdict(case))
     # Through JSON, so that a tuple is a list, as in the file. A transcript is left out, since its turns share messages.
     plain = json.loads(json.dumps(fields | {"transcript": None})) | {"transcript": fields["transcript"]}
     return {name: line[name] for name in ("format", "check", "dimension")} | plain

@@ -4,16 +4,15 @@ import dataclasses
 import functools
 import json
 import math
-import operator
 import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from persona_test.core.messages import shared_start, text_of
 from persona_test.core.observations import Exchange
@@ -28,15 +27,8 @@ _SHORTEST_RUN = 2
 _Key = tuple[str, str]
 # Releases are paired by these fields, so a secret that happens to equal one is not masked there.
 _IDENTITY = ("id", "persona", "unit")
-# A line always has these fields, and the others only if they differ from their defaults.
-_ALWAYS = ("outcome", "score", "before", "message", "repeat")
-_DEFAULT = CaseResult(id="", persona="", unit="", outcome="pass", score=None)
-_OPTIONAL = {
-    field.name: getattr(_DEFAULT, field.name)
-    for field in dataclasses.fields(CaseResult)
-    if field.name not in (*_IDENTITY, *_ALWAYS, "notes", "transcript")
-}
-_optional_values = operator.attrgetter(*_OPTIONAL)
+# A line has these fields even where they have their defaults.
+_ALWAYS: Any = {"before": None, "message": "", "repeat": 0, "notes": {}, "transcript": []}
 # How each of our files starts, in every release.
 _OURS = {
     "summary.json": rb'\{\s*"format": \d+,\s*"complete": (true|false),\s*"passed"',
@@ -93,20 +85,20 @@ class RecordWriter:
 
 def case_line(check: Check, case: CaseResult) -> str:
     """A case's line of cases.jsonl, with secrets masked."""
-    fields = {name: getattr(case, name) for name in _ALWAYS}
-    optional = zip(_OPTIONAL.items(), _optional_values(case), strict=True)
-    fields |= {name: value for (name, default), value in optional if value != default}
-    fields["transcript"] = _shortened(case.transcript)
-    if case.sent.system_prompts[:1] == (first_text(case.transcript),):
-        fields["sent"] = dataclasses.replace(case.sent, system_prompts=("", *case.sent.system_prompts[1:]))
+    sent = case.sent
+    if sent.system_prompts[:1] == (first_text(case.transcript),):
+        sent = structs.replace(sent, system_prompts=("", *sent.system_prompts[1:]))
+    # Only the notes can hold anything but plain JSON.
+    stored = structs.replace(case, sent=sent, transcript=_shortened(case.transcript), notes=_plain(case.notes))
+    defaults = [name for name, value in _ALWAYS.items() if getattr(stored, name) == value]
     try:
-        # Only the notes can hold anything but plain JSON.
-        rest = msgspec.json.encode({**fields, "notes": msgspec.Raw(_strict(case.notes, None)) if case.notes else {}})
-        text = _writable(rest.decode())
+        line = f"{_head(check.id, check.name, *defaults)},{msgspec.json.encode(stored).decode()[1:]}"
     except (TypeError, ValueError):
-        text = to_json({**fields, "notes": case.notes})
-    identity = ",".join(f'"{name}":{encode_basestring_ascii(getattr(case, name))}' for name in _IDENTITY)
-    return f"{_line_start(check.id, check.name)},{identity},{text[1:]}"
+        # A lone surrogate, or a message that holds an object of the agent's.
+        line = f"{_head(check.id, check.name)},{json.dumps(_plain(stored), ensure_ascii=False)[1:]}"
+    if (masked := _writable(line)) == line:
+        return line
+    return json.dumps(json.loads(masked) | {name: getattr(case, name) for name in _IDENTITY})
 
 
 def first_text(transcript: Sequence[Exchange]) -> str:
@@ -114,9 +106,10 @@ def first_text(transcript: Sequence[Exchange]) -> str:
     return text_of(transcript[0]["messages"][0]) if transcript and transcript[0]["messages"] else ""
 
 
-@functools.lru_cache(maxsize=16)
-def _line_start(check_id: str, name: str) -> str:
-    return to_json({"format": FORMAT, "check": check_id, "dimension": name})[:-1]
+@functools.lru_cache(maxsize=64)
+def _head(check_id: str, dimension: str, *defaults: str) -> str:
+    fields = {"format": FORMAT, "check": check_id, "dimension": dimension}
+    return to_json(fields | {name: _ALWAYS[name] for name in defaults})[:-1]
 
 
 def _shortened(transcript: Sequence[Exchange]) -> Sequence[object]:
@@ -159,19 +152,7 @@ def _key(message: Any) -> _Key:
 
 def to_json(value: Any, *, indent: int | None = None) -> str:
     """NaN becomes null, and whatever else a user noted becomes text."""
-    return _writable(_strict(value, indent))
-
-
-def _strict(value: Any, indent: int | None) -> str:
-    try:
-        return _encoder(indent).encode(value)
-    except (ValueError, TypeError):
-        return _encoder(indent).encode(_finite(value))
-
-
-@functools.cache
-def _encoder(indent: int | None) -> json.JSONEncoder:
-    return json.JSONEncoder(indent=indent, ensure_ascii=False, allow_nan=False, default=_simple)
+    return _writable(json.dumps(_plain(value), indent=indent, ensure_ascii=False))
 
 
 def _writable(text: str) -> str:
@@ -181,25 +162,25 @@ def _writable(text: str) -> str:
     return redact(text)
 
 
-def _simple(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
-    return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)
-
-
-def _finite(value: Any, depth: int = 50) -> Any:
+def _plain(value: Any, depth: int = 50) -> Any:
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
         return value
     if not depth:
         return "..."
-    if isinstance(value, dict):
-        return {str(key): _finite(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item, depth - 1) for item in value]
-    return _finite(_simple(value), depth - 1)
+    if isinstance(value, (dict, Mapping)):
+        return {str(key): _plain(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, depth - 1) for item in value]
+    return _plain(_unwrapped(value), depth - 1)
+
+
+def _unwrapped(value: Any) -> object:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, msgspec.Struct):
+        return structs.asdict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)

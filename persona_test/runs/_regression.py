@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from persona_test.core.results import CaseResult, Verdict
-from persona_test.runs._baseline import Key, SavedCheck, judges_of, key_of, without_address
+from persona_test.runs._baseline import Key, SavedCase, SavedCheck, judges_of, key_of, repeats_by_key, without_address
 from persona_test.runs._check import Check, CheckResult
-from persona_test.runs._releases import BaselineCheck, Baselines
+from persona_test.runs._releases import Baselines
 from persona_test.runs._schema import GREEN, Broken, CheckEntry, Over, Release, decide
 from persona_test.runs._scores import means_by, scores_of, units_of
 from persona_test.stats import regression
@@ -33,32 +33,31 @@ def apply_releases(
     entry: CheckEntry, check: Check, cases: Sequence[CaseResult], baselines: Baselines, *, margin: float | None
 ) -> None:
     """Add the comparisons with the last and the pinned release to a check's entry."""
-    if baselines.last and baselines.last.saved:
-        entry["remarks"] += _differences(cases, baselines.last.saved)
-        verdict, reason, entry["release"] = _compare(check, cases, baselines.last, "the last release", margin)
-        if baselines.replaced:
-            change = f"from {baselines.replaced.mean:.3f} to {baselines.last.saved.mean:.3f}"
-            entry["accepted"] = f"Accepted change: the baseline of {baselines.replaced.label} went {change}."
+    if last := baselines.last:
+        entry["remarks"] += _differences(cases, last)
+        verdict, reason, entry["release"] = _compare(check, cases, last, "the last release", baselines.tests, margin)
+        if old := baselines.replaced:
+            change = f"from {old.mean:.3f} to {last.mean:.3f}"
+            entry["accepted"] = f"Accepted change: the baseline of {old.label} went {change}."
         if baselines.accepting and verdict not in GREEN:
-            entry["accepted"] = f"Accepted change in {baselines.last.saved.label}. {reason}"
+            entry["accepted"] = f"Accepted change in {last.label}. {reason}"
         else:
-            _apply(entry, verdict, reason)
-    elif baselines.last:
+            decide(entry, verdict, reason)
+    elif baselines.is_new:
         entry["remarks"].append("It is not in the baseline, so it was not tested for regression.")
-    if baselines.pinned and baselines.pinned.saved:
-        verdict, reason, entry["pinned"] = _compare(check, cases, baselines.pinned, "the pinned release", margin)
-        _apply(entry, verdict, reason)
+    if pinned := baselines.pinned:
+        verdict, reason, entry["pinned"] = _compare(check, cases, pinned, "the pinned release", baselines.tests, margin)
+        decide(entry, verdict, reason)
 
 
 def draw_extra_samples(
     check: Check, cases: Sequence[CaseResult], baselines: Baselines, *, saving: bool, run: Resample
 ) -> None:
     """Fill in `extra_scores` where a check has too few samples to tell a large drop from chance."""
-    earlier = [each for each in (baselines.last, baselines.pinned) if each and each.saved]
-    if check.simulation or not (saving or earlier):
+    if check.simulation or not (saving or baselines.earlier):
         return
     scored = [case for case in cases if case.score is not None]
-    repeats = _by_key(scored)
+    repeats = repeats_by_key(scored)
     first_unused = max((case.repeat for case in cases), default=0) + 1
     numbers = {key: count(first_unused) for key in repeats}
 
@@ -72,11 +71,10 @@ def draw_extra_samples(
 
     if saving:
         draw(repeats, regression.extra_samples_for_baseline([len(same) for same in repeats.values()]))
-    for each in earlier:
-        assert each.saved
-        while pairs := _pairs(scored, each.saved, check.over):
+    for saved in baselines.earlier:
+        while pairs := _pairs(scored, saved, check.over):
             paired = list(pairs.values())
-            wanted = regression.extra_samples_for_comparison(paired, checks=each.tests, tolerance=check.tolerance)
+            wanted = regression.extra_samples_for_comparison(paired, checks=baselines.tests, tolerance=check.tolerance)
             if not draw(pairs, wanted):
                 break
 
@@ -108,10 +106,8 @@ def run_regression(results: Sequence[CheckResult], *, margin: float | None) -> s
 
 
 def _check_change(result: CheckResult, release: Release, margin: float | None) -> regression.CheckChange:
-    check, cases = (
-        result.check,
-        [case for case in result.cases if case.before is not None and case.outcome != "skipped"],
-    )
+    check = result.check
+    cases = [case for case in result.cases if case.before is not None and case.outcome != "skipped"]
     # All that checks read from one simulation is a single sample.
     samples = [case.unit if check.simulation else f"{check.id}/{case.persona}/{case.id}" for case in cases]
     return regression.CheckChange(
@@ -119,22 +115,13 @@ def _check_change(result: CheckResult, release: Release, margin: float | None) -
         change=release["change"],
         tolerance=max(check.tolerance, margin or 0),
         cases=means_by(samples, ((case.score or 0.0) - (case.before or 0.0) for case in cases)),
-        is_sampled=any(regression.varies([*scores_of(same), *_extra(same)]) for same in _by_key(cases).values()),
+        is_sampled=any(regression.varies([*scores_of(same), *_extra(same)]) for same in repeats_by_key(cases).values()),
     )
 
 
-def _apply(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
-    if verdict == "reported":
-        entry["remarks"].append(reason)
-    else:
-        decide(entry, verdict, reason)
-
-
 def _compare(
-    check: Check, cases: Sequence[CaseResult], earlier: BaselineCheck, release: str, margin: float | None
+    check: Check, cases: Sequence[CaseResult], saved: SavedCheck, release: str, tests: int, margin: float | None
 ) -> _Finding:
-    saved = earlier.saved
-    assert saved
     if reason := _other_judge(check, cases, saved, release):
         return _Finding("incomplete", reason)
     pairs = _pairs(cases, saved, check.over)
@@ -144,7 +131,7 @@ def _compare(
 
     def compared(pairs: _Pairs) -> tuple[regression.Comparison, list[Broken]]:
         found = regression.compare(
-            list(pairs.values()), checks=earlier.tests, tolerance=check.tolerance, margin=margin, graded=check.graded
+            list(pairs.values()), checks=tests, tolerance=check.tolerance, margin=margin, graded=check.graded
         )
         return found, _broken(found.drops, pairs, cases)
 
@@ -179,10 +166,8 @@ def _compare(
         verdict = "reported"
         reason = "It has too few cases to detect less than a total collapse, so it is not called a pass."
     else:
-        verdict, reason = (
-            "pass",
-            f"No regression was found since {release}: {change:+.3f} (95%: {low:+.3f} to {high:+.3f}). {power}",
-        )
+        verdict = "pass"
+        reason = f"No regression was found since {release}: {change:+.3f} (95%: {low:+.3f} to {high:+.3f}). {power}"
     gains = [pair.change for pair in pairs.values()]
     metrics = Release(
         before=found.before,
@@ -199,13 +184,6 @@ def _compare(
     return _Finding(verdict, reason, metrics)
 
 
-def _by_key(cases: Iterable[CaseResult]) -> dict[Key, list[CaseResult]]:
-    repeats = defaultdict(list)
-    for case in sorted(cases, key=lambda case: (case.persona, case.id, case.repeat)):
-        repeats[key_of(case)].append(case)
-    return repeats
-
-
 def _extra(repeats: Sequence[CaseResult]) -> list[float]:
     return [score for case in repeats for score in case.extra_scores]
 
@@ -213,12 +191,12 @@ def _extra(repeats: Sequence[CaseResult]) -> list[float]:
 def _pairs(
     cases: Sequence[CaseResult], saved: SavedCheck, over: Over, old_scores: Mapping[Key, float] | None = None
 ) -> _Pairs:
-    before = {**saved.scores, **(old_scores or {})}
-    repeats = _by_key(case for case in cases if key_of(case) in before)
+    before = saved.by_key | {key: SavedCase(*key, score) for key, score in (old_scores or {}).items()}
+    repeats = repeats_by_key(case for case in cases if key_of(case) in before)
     # A skipped repeat is no miss if the case has scored ones, unless skips became much more common.
     scored = {key: [case for case in same if case.outcome != "skipped"] for key, same in repeats.items()}
     asked = sum(map(len, repeats.values()))
-    then = sum(min(saved.repeats.get(key, len(scored[key])), len(same)) for key, same in repeats.items())
+    then = sum(min(before[key].repeats or len(scored[key]), len(same)) for key, same in repeats.items())
     if not regression.vital_sign_jumped((asked - then, asked), (asked - sum(map(len, scored.values())), asked)):
         repeats = {key: scored[key] or same for key, same in repeats.items()}
     firsts = [same[0] for same in repeats.values()]
@@ -229,10 +207,10 @@ def _pairs(
             persona=first.persona,
             question=first.item or first.id,
             cluster=cluster,
-            before=before[key],
+            before=before[key].score,
             after=scores_of(same),
-            repeats_before=saved.repeats.get(key, len(same)),
-            extra_before=saved.extra_scores.get(key, ()),
+            repeats_before=before[key].repeats or len(same),
+            extra_before=before[key].extra_scores,
             extra_after=_extra(same),
             weight=first.weight,
         )

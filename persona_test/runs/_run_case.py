@@ -1,16 +1,17 @@
 """Runs a check's body on one case, and says which of the five outcomes it had."""
 
-from __future__ import annotations
-
 import numbers
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from persona_test.core.context import CaseContext, CaseState, run_case_body
 from persona_test.core.errors import CostLimitReached, FatalModelError, InputError, ModelError, PersonaTestError
-from persona_test.core.events import Call, Event
+from persona_test.core.events import Call
 from persona_test.core.observations import flattened, unrecovered_failure
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.runs._cases import Case
@@ -49,7 +50,8 @@ class Body:
     seed: int = 0
     # Default settings for the model under test.
     defaults: Mapping[str, object] = field(default_factory=dict)
-    new_state: Callable[[], CaseState] = CaseState
+    # From some fields of a `CaseState` to the whole.
+    new_state: Callable[..., CaseState] = CaseState
     # The exceptions that mean a miss, and a skip. Any other is an error.
     failures: tuple[type[BaseException], ...] = (AssertionError,)
     skips: tuple[type[BaseException], ...] = ()
@@ -65,53 +67,39 @@ class Attempt(NamedTuple):
     cached: bool = False
 
 
-@dataclass(eq=False, slots=True)
-class Job:
-    """A case on its way, through which another thread can give up on it."""
+class Job(Struct, eq=False):
+    """A case on its way, which another thread can watch and give up on."""
 
     case: Case
+    # Other cases may run at the same time.
+    concurrent: bool = False
     context: CaseContext | None = None
     abandoned: bool = False
+    has_returned: bool = False
+
+    @property
+    def missed_cache(self) -> bool:
+        return bool((context := self.context) and context.state.missed_cache)
 
 
-def run_case(body: Body, job: Job, *, concurrent: bool = False) -> Attempt:
+def run_case(body: Body, job: Job) -> Attempt:
     """Run one case on the calling thread. It never raises: an exception becomes the case's outcome."""
-    case = job.case
-
-    def new_context() -> CaseContext:
-        state = body.new_state()
-        state.concurrent, state.is_abandoned, state.hunted_script = (
-            concurrent,
-            lambda: job.abandoned,
-            case.script or None,
-        )
-        job.context = CaseContext(seed=body.seed, repeat=case.repeat, state=state, defaults=body.defaults)
-        return job.context
-
-    def attempt(call: Callable[[Case, CaseContext], object]) -> Attempt:
-        def score() -> float:
-            __tracebackhide__ = True
-            assert job.context
-            return _score(body, call(case, job.context))
-
-        context, ended = run_case_body(score, new_context)
-        # The context refers to the job, and that cycle would keep the case's agent until a garbage collection.
-        job.context = None
-        return outcome(body, case, ended, context.events, context.state.output)
-
-    first = attempt(body.call)
+    case, first = job.case, _attempt(body, job, body.call)
     result = first.result
     if result.outcome == "skipped":
         return first
     try:
         for name, scorer in body.references.items():
-            if (theirs := scorer(case.value)) is not None:
-                result.baselines[name] = _fraction(theirs, f"The reference {name!r}")
+            if (theirs := scorer(case.value)) is None:
+                continue
+            if not _is_fraction(theirs):
+                raise BadReturn(f"The reference {name!r} returned {theirs!r:.80}, not a number from 0 to 1.")
+            result.baselines[name] = float(theirs)
     except Exception as error:
-        return outcome(body, case, BadReturn(describe(error)), ())
+        return outcome(body, case, BadReturn(describe(error)), CaseContext())
     if not body.call_shuffled or result.outcome == "error":
         return first
-    shuffled = attempt(body.call_shuffled)
+    shuffled = _attempt(body, job, body.call_shuffled)
     if shuffled.result.outcome == "error":
         shuffled.result.message = f"with another persona's profile: {shuffled.result.message}"
         return shuffled
@@ -120,18 +108,30 @@ def run_case(body: Body, job: Job, *, concurrent: bool = False) -> Attempt:
     return Attempt(result, first.raised, first.cached and shuffled.cached)
 
 
+def _attempt(body: Body, job: Job, call: Callable[[Case, CaseContext], object]) -> Attempt:
+    def new_context() -> CaseContext:
+        script = job.case.script or None
+        state = body.new_state(concurrent=job.concurrent, is_abandoned=lambda: job.abandoned, hunted_script=script)
+        job.context = CaseContext(seed=body.seed, repeat=job.case.repeat, state=state, defaults=body.defaults)
+        return job.context
+
+    context, ended = run_case_body(partial(call, job.case), new_context)
+    # The context refers to the job, and that cycle would keep the case's agent until a garbage collection.
+    job.context = None
+    return outcome(body, job.case, ended if isinstance(ended, BaseException) else _score(body, ended), context)
+
+
 def abandon(body: Body, job: Job, error: BaseException) -> Attempt:
-    """Give up on a running case. It is an error, with all that it has said so far."""
-    job.abandoned = True
+    """The attempt of a case that was given up on. It is an error, with all that the case has said so far."""
     context = job.context
-    return outcome(body, job.case, error, list(context.events) if context else ())
+    return outcome(body, job.case, error, context.branch(list(context.events)) if context else CaseContext())
 
 
-def outcome(
-    body: Body, case: Case, ended: float | BaseException, events: Sequence[Event], output: Sequence[str] | None = None
-) -> Attempt:
+def outcome(body: Body, case: Case, ended: float | BaseException, context: CaseContext) -> Attempt:
     """A pure function of the body's score or exception, and of what happened on the way."""
-    result = CaseResult(
+    events, output = context.events, context.state.output
+    result = CaseResult.of(
+        events,
         id=case.id,
         persona=case.persona_id,
         persona_name=case.persona_name,
@@ -146,7 +146,6 @@ def outcome(
         outcome="error",
         score=None,
     )
-    result.add(events)
     result.summarize()
     raised = ended if isinstance(ended, BaseException) else None
     out_of_time = raised is not None and body.is_time_limit(raised)
@@ -178,17 +177,14 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _score(body: Body, returned: object) -> float:
+def _score(body: Body, returned: object) -> float | BadReturn:
     if not body.graded:
-        if returned is not None:
-            raise BadReturn(f"The check returned {returned!r:.80}. Use `assert`, or graded=True and a number.")
-        return 1.0
-    if returned is None or isinstance(returned, bool):
-        raise BadReturn(f"A graded check must return a number from 0 to 1, and this one returned {returned}.")
-    return _fraction(returned, "A graded check")
+        remedy = "Use `assert`, or graded=True and a number."
+        return 1.0 if returned is None else BadReturn(f"The check returned {returned!r:.80}. {remedy}")
+    if isinstance(returned, bool) or not _is_fraction(returned):
+        return BadReturn(f"A graded check must return a number from 0 to 1, and returned {returned!r:.80}.")
+    return float(returned)  # type: ignore[arg-type]
 
 
-def _fraction(value: Any, source: str) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-        raise BadReturn(f"{source} must return a number from 0 to 1, and returned {value!r:.80}.")
-    return float(value)
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 <= float(value) <= 1

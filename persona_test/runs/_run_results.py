@@ -4,6 +4,7 @@ import datetime
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from persona_test import stats
@@ -11,7 +12,7 @@ from persona_test.core import VERSION
 from persona_test.core.results import OUTCOMES, Verdict
 from persona_test.core.usage import Usage
 from persona_test.runs._baseline import SavedCheck, key_of
-from persona_test.runs._check import CheckResult
+from persona_test.runs._check import Check, CheckResult
 from persona_test.runs._regression import run_regression
 from persona_test.runs._schema import (
     FORMAT,
@@ -29,32 +30,34 @@ from persona_test.runs._scores import units_of
 _Scores = tuple[float, ...] | None
 
 
+@dataclass
 class RunResults:
-    def __init__(self, settings: RunSettings) -> None:
-        self.settings = settings
-        self.problems: list[str] = []
-        self.warnings: list[str] = []
-        self.accepted: list[str] = []
-        self.saved: list[str] = []
-        # In the order of collection. A check that has not ended is None.
-        self._checks: dict[str, CheckResult | None] = {}
-        self.run_id = ""
-        self._started = time.time()
+    """The checks of a run so far, and the sentences for its summary, whose fields say what they are."""
+
+    settings: RunSettings
+    run_id: str = ""
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    accepted: list[str] = field(default_factory=list)
+    saved: list[str] = field(default_factory=list)
+    # By id, in the order of collection. A check that has not ended has no result yet.
+    _checks: dict[str, Check | CheckResult] = field(default_factory=dict)
+    _started: float = field(default_factory=time.time)
 
     @property
     def checks(self) -> list[CheckResult]:
-        return [result for result in self._checks.values() if result]
+        return [result for result in self._checks.values() if isinstance(result, CheckResult)]
 
     @property
-    def pending(self) -> list[str]:
-        return [check_id for check_id, result in self._checks.items() if not result]
+    def pending(self) -> list[Check]:
+        return [check for check in self._checks.values() if isinstance(check, Check)]
 
     @property
     def red(self) -> bool:
         return bool(self.problems) or any(result.entry["verdict"] not in GREEN for result in self.checks)
 
-    def expect(self, check_id: str) -> None:
-        self._checks.setdefault(check_id, None)
+    def expect(self, checks: Sequence[Check]) -> None:
+        self._checks = {check.id: check for check in checks} | self._checks
 
     def drop(self, check_id: str) -> None:
         self._checks.pop(check_id, None)
@@ -108,9 +111,8 @@ class RunResults:
             scores = SavedCheck.of(reference.check, reference.cases).scores
             if paired := [case for case in result.cases if case.score is not None and key_of(case) in scores]:
                 gains = [(case.score or 0.0) - scores[key_of(case)] for case in paired]
-                change, low, high = stats.difference_interval(
-                    gains, units_of(paired, check.over), weights=[case.weight for case in paired]
-                )
+                weights = [case.weight for case in paired]
+                change, low, high = stats.difference_interval(gains, units_of(paired, check.over), weights=weights)
                 yield ModelComparison(
                     name=check.name,
                     variant=check.variant,

@@ -1,16 +1,16 @@
-"""Takes a check's cases through `run_case`, on threads where they allow it, and decides when to stop short."""
-
-from __future__ import annotations
+"""Takes a check's cases through `run_case`, on threads while they wait, and decides when to stop short."""
 
 import contextvars
-import dataclasses
 import math
 import signal
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
 
 from persona_test.core.clock import now
 from persona_test.core.errors import needs_serial_run
@@ -21,242 +21,235 @@ from persona_test.runs._early_stop import EarlyStop
 from persona_test.runs._run_case import Attempt, Body, Job, OutOfTime, abandon, run_case
 
 ERRORS_IN_A_ROW = 25
-# How often results are collected. A case that takes longer is taken to be waiting, so more threads start.
-_TICK_SECONDS = 0.01
-_ENDS_THE_CHECK = (
-    StopReason.FATAL_MODEL_ERROR,
-    StopReason.COST_LIMIT,
-    StopReason.BAD_INPUT,
-    StopReason.TEST_TIME_LIMIT,
-)
+# How often the running cases are looked at. Slow ones less often, since each wake-up takes a core from a local model.
+_TICK_SECONDS, _LONGEST_TICK_SECONDS = 0.01, 0.2
+# A case that may yet be answered from the cache is given this long, since it may be importing a library.
+_CACHED_SECONDS = 0.25
+
+
+class Limits(NamedTuple):
+    """How a check's cases may run."""
+
+    concurrency: int = 1
+    # Seconds for one case. None or 0 is no limit.
+    timeout: float | None = None
+    # The fraction of the cases that may be errors.
+    allow_errors: float = 0.0
 
 
 class Runner:
-    """Runs cases on worker threads, until one shows that it cannot. It and the rest then run on the caller's thread.
+    """Runs cases on the caller's thread until one waits, as for a call that missed the cache. Workers then take over.
 
-    Threads that wait for nothing only compete for the GIL, so one thread does all the cases that the cache answers.
-    `ThreadPoolExecutor` would not do: it cannot give up on a job, which then keeps Python from exiting.
+    Threads that wait for nothing only compete for the GIL, so the workers leave when the cache answers again. They
+    leave for good when a case cannot run beside others. `ThreadPoolExecutor` would not do: it cannot give up on a
+    job, which then keeps Python from exiting.
+
+    Args:
+        body: The check's function.
+        cases: Its cases.
+        limits: How they may run.
+        on_result: Gets each result as its case ends, on any thread but one at a time.
+        early: Settles the check's threshold before all cases have run. It also gives their order.
     """
 
-    def __init__(self, body: Body, cases: Sequence[Case], *, concurrency: int, timeout: float | None) -> None:
-        self._body, self._concurrency, self._timeout = body, concurrency, timeout or math.inf
-        self._too_late = OutOfTime(f"no result in {timeout or 0:g} s; see --persona-timeout")
+    def __init__(
+        self,
+        body: Body,
+        cases: Sequence[Case],
+        limits: Limits,
+        on_result: Callable[[CaseResult], None] = lambda result: None,
+        early: EarlyStop | None = None,
+    ) -> None:
+        self._body, self._limits, self._on_result, self._early = body, limits, on_result, early
+        self._measurement = Measurement(not_run=len(cases))
+        self._allowed_errors, self._errors, self._errors_in_a_row = limits.allow_errors * len(cases), 0, 0
         # Each case starts from what fixtures set in context variables, and never from what another case left.
         self._context = contextvars.copy_context()
-        self._waiting = deque(map(Job, cases))
+        self._lock = threading.RLock()
+        self._waiting = deque(early.cases if early else cases)
+        # When each running job started, and the one of them that is on the caller's thread.
         self._running: dict[Job, float] = {}
-        self._ended: deque[Attempt] = deque()
-        self._threads = 0
-        self._lock = threading.Lock()
-        self._handing_out = threading.Lock()
-        self._stopped = False
-        self._watchdog: _Watchdog | None = None
-        self.on_threads = concurrency > 1
+        self._inline: Job | None = None
+        self._workers, self._workers_left = 0, threading.Event()
+        self._may_overlap, self._was_cached = limits.concurrency > 1, True
+        self._interruption: BaseException | None = None
+        # Only a signal can end a case on the caller's thread that is over its time limit.
+        self._can_signal = threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill")
+        self._fewest_workers = int(bool(limits.timeout) and not self._can_signal)
 
-    def stop(self) -> None:
-        """Start no more cases. Those that are running still end."""
-        self._stopped = True
-
-    def attempts(self) -> Generator[Attempt, None, None]:
-        """Each case's attempt, as it ends."""
+    def run(self, between: Callable[[], None] = lambda: None) -> Measurement:
+        """Run the cases. `between` is called on the caller's thread, whenever that runs no case."""
+        measurement, early = self._measurement, self._early
         try:
-            while self._has_work():
-                if self._ended:
-                    # Two threads that both compute would pass the GIL back and forth at every system call.
-                    with self._handing_out:
-                        while self._ended:
-                            yield _checked(self._ended.popleft())
-                elif self.on_threads or self._running:
-                    self._supervise()
-                elif self._waiting and not self._stopped:
-                    self._ended.append(self._run_here(self._waiting.popleft()))
-        finally:
-            self.stop()
-            for job in list(self._running):
-                job.abandoned = True
-            if self._watchdog:
-                self._watchdog.close()
+            with self._supervised():
+                while (self._waiting or self._workers) and not self._interruption:
+                    self._run_inline_or_wait()
+                    between()
+            if self._interruption:
+                raise self._interruption
+        except BaseException as error:
+            is_time_limit = self._body.is_time_limit(error)
+            self._give_up(OutOfTime(str(error)) if is_time_limit else None)
+            if not is_time_limit:
+                raise
+            measurement.stop = Stop(StopReason.TEST_TIME_LIMIT, str(error))
+        total = measurement.not_run + len(measurement.cases)
+        if early and early.verdict and not measurement.stop and len(early.counted) < total:
+            measurement.cases, measurement.early_verdict = early.counted, early.verdict
+        measurement.not_run = total - len(measurement.cases)
+        measurement.may_overlap = self._may_overlap
+        return measurement
 
-    def abandon_running(self, error: BaseException) -> list[Attempt]:
-        """Stop, and give every case that has started and was not yet handed out."""
-        self.stop()
-        with self._lock:
-            attempts = [*self._ended, *(abandon(self._body, job, error) for job in self._running)]
-            self._running.clear()
-        return attempts
+    # The caller's thread, and the workers.
 
-    def _has_work(self) -> bool:
-        if self._ended:
-            return True
+    def _run_inline_or_wait(self) -> None:
         with self._lock:
-            return bool(self._ended or self._running or (self._waiting and not self._stopped))
-
-    def _supervise(self) -> None:
-        with self._lock:
-            ages = {job: now() - started for job, started in self._running.items()}
-            for job in (job for job, age in ages.items() if age > self._timeout):
-                self._ended.append(abandon(self._body, job, self._too_late))
-                del self._running[job]
-                self._threads -= 1
-            wanted = self._concurrency if any(age > _TICK_SECONDS for age in ages.values()) else 1
-            missing = min(wanted - self._threads, len(self._waiting)) if self.on_threads and not self._stopped else 0
-            self._threads += max(missing, 0)
-        for _ in range(missing):
-            threading.Thread(target=self._serve, name="persona-test", daemon=True).start()
-        # Slow cases are looked at less often, since each wake-up takes a core from a local model.
-        time.sleep(_TICK_SECONDS if missing > 0 else min(max(_TICK_SECONDS, min(ages.values(), default=0) / 20), 0.2))
+            is_for_workers = self._workers or (self._may_overlap and self._fewest_workers)
+            job = self._inline = None if is_for_workers else self._next_job()
+        if job:
+            self._run(job)
+        elif is_for_workers and self._workers_left.wait(_LONGEST_TICK_SECONDS):
+            self._workers_left.clear()
 
     def _serve(self) -> None:
         attempt = None
         while True:
-            if attempt and attempt.cached:
-                with self._handing_out:
-                    pass
             with self._lock:
-                is_spare = attempt and attempt.cached and self._threads > 1
-                if is_spare or self._stopped or not (self.on_threads and self._waiting):
-                    self._threads -= 1
-                    return
-                job = self._waiting.popleft()
-                self._running[job] = now()
-            attempt = self._context.copy().run(run_case, self._body, job, concurrent=True)
-            with self._lock:
-                if job not in self._running:
-                    return
-                if needs_serial_run(attempt.raised):
-                    self.on_threads = False
-                    self._waiting.appendleft(Job(job.case))
-                else:
-                    self._ended.append(attempt)
-                    # Here, so that no thread first takes another case.
-                    self._stopped |= attempt.result.stop_reason in _ENDS_THE_CHECK
+                is_spare = attempt and attempt.cached and not any(job.missed_cache for job in self._running)
+                leaves = not self._may_overlap or (is_spare and self._workers > self._fewest_workers)
+                if leaves or not (job := self._next_job()):
+                    return self._lose_worker()
+                self._measurement.on_threads = True
+            if not (attempt := self._run(job)):
+                return None
+
+    def _next_job(self) -> Job | None:
+        if not self._waiting:
+            return None
+        job = Job(self._waiting.popleft(), concurrent=self._may_overlap)
+        self._running[job] = now()
+        return job
+
+    def _run(self, job: Job) -> Attempt | None:
+        """None if the job was given up on meanwhile."""
+        attempt = None
+        with suppress(OutOfTime):
+            attempt = self._context.copy().run(run_case, self._body, job)
+            job.has_returned = True
+        with self._lock:
+            self._inline = None if job is self._inline else self._inline
+            if not attempt or self._running.pop(job, None) is None:
+                return None
+            if job.concurrent and needs_serial_run(attempt.raised):
+                self._may_overlap = self._measurement.on_threads = False
+                self._waiting.extendleft([] if self._is_stopped() else [job.case])
+            else:
+                self._take(attempt)
+        return attempt
+
+    def _lose_worker(self) -> None:
+        self._workers -= 1
+        if not self._workers:
+            self._workers_left.set()
+
+    # The results.
+
+    def _take(self, attempt: Attempt) -> None:
+        result, raised, self._was_cached = attempt
+        if isinstance(raised, KeyboardInterrupt) or result.stop_reason is StopReason.TEST_TIME_LIMIT:
+            self._interruption = raised
+        elif raised and result.score is not None:
+            # A miss's frames refer to it, and would keep its agent until a garbage collection.
+            raised.__traceback__ = None
+        if not isinstance(raised, KeyboardInterrupt):
+            self._on_result(result)
+            self._measurement.cases.append(result)
+            self._measurement.not_run -= 1
+            self._measurement.stop = self._measurement.stop or self._stop_after(result)
+        if self._is_stopped():
+            self._waiting.clear()
+
+    def _stop_after(self, result: CaseResult) -> Stop | None:
+        reason = result.stop_reason
+        self._errors += bool(reason)
+        self._errors_in_a_row = self._errors_in_a_row + 1 if reason else 0
+        if reason and reason.ends_the_check:
+            return Stop(reason, result.message)
+        if reason and self._errors_in_a_row >= ERRORS_IN_A_ROW and self._errors > self._allowed_errors:
+            reason = StopReason.FATAL_MODEL_ERROR if reason is StopReason.FAILED_CALL else reason
+            return Stop(reason, f"{self._errors_in_a_row} cases in a row were errors. The last: {result.message}")
+        if self._early:
+            self._early.add(result)
+        return None
+
+    def _is_stopped(self) -> bool:
+        return bool(self._measurement.stop or self._interruption or (self._early and self._early.verdict))
+
+    def _give_up(self, error: OutOfTime | None) -> None:
+        """Start no more cases, and abandon the running ones. With an `error`, they get that as their result."""
+        with self._lock:
+            self._waiting.clear()
+            for job in list(self._running):
+                job.abandoned = True
                 del self._running[job]
+                if error:
+                    self._take(abandon(self._body, job, error))
 
-    def _run_here(self, job: Job) -> Attempt:
-        self._watchdog = self._watchdog or _Watchdog(self._timeout, self._too_late)
-        try:
-            with self._watchdog.watching(job):
-                return self._context.copy().run(run_case, self._body, job)
-        except OutOfTime:
-            return abandon(self._body, job, self._too_late)
-
-
-def _checked(attempt: Attempt) -> Attempt:
-    if isinstance(attempt.raised, KeyboardInterrupt):
-        raise attempt.raised
-    if attempt.raised and attempt.result.score is not None:
-        # A miss's frames refer to it, and would keep its agent until a garbage collection.
-        attempt.raised.__traceback__ = None
-    return attempt
-
-
-class _Watchdog:
-    """Enforces the time limit on the thread that creates it. Only the main thread, not on Windows, is interrupted."""
-
-    def __init__(self, seconds: float, error: BaseException) -> None:
-        self._seconds, self._error = seconds, error
-        self._interrupts = threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill")
-        # The running job, and when its time is up.
-        self._current: tuple[Job, float] | None = None
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True)
-        if self._interrupts:
-            # SIGALRM is pytest-timeout's.
-            self._former_handler = signal.signal(signal.SIGUSR2, self._interrupt)
-        self._thread.start()
+    # The supervisor: a thread that starts workers and keeps the time limit.
 
     @contextmanager
-    def watching(self, job: Job) -> Iterator[None]:
-        self._current = job, now() + self._seconds
+    def _supervised(self) -> Iterator[None]:
+        ended = threading.Event()
+        supervisor = threading.Thread(target=self._supervise, args=(ended, threading.get_ident()), daemon=True)
+        # SIGALRM is pytest-timeout's.
+        former = signal.signal(signal.SIGUSR2, self._end_inline_case) if self._can_signal else None
+        supervisor.start()
         try:
             yield
         finally:
-            self._current = None
+            self._inline = None
+            ended.set()
+            supervisor.join()
+            if self._can_signal:
+                signal.signal(signal.SIGUSR2, former)
 
-    def close(self) -> None:
-        self._closed.set()
-        self._thread.join()
-        if self._interrupts:
-            signal.signal(signal.SIGUSR2, self._former_handler)
+    def _supervise(self, ended: threading.Event, caller: int) -> None:
+        tick, timeout = _TICK_SECONDS, self._limits.timeout or math.inf
+        while not ended.wait(tick):
+            with self._lock:
+                ages = {job: now() - started for job, started in self._running.items()}
+                for job in (job for job, age in ages.items() if age > timeout):
+                    self._time_out(job, caller)
+                patience = _CACHED_SECONDS if self._was_cached else _TICK_SECONDS
+                is_waiting = any(age > patience or job.missed_cache for job, age in ages.items())
+                wanted = self._limits.concurrency - bool(self._inline) if is_waiting else self._fewest_workers
+                missing = max(0, min(wanted - self._workers, len(self._waiting))) if self._may_overlap else 0
+                self._workers += missing
+            for _ in range(missing):
+                threading.Thread(target=self._serve, name="persona-test", daemon=True).start()
+            tick = min(max(_TICK_SECONDS, min(ages.values(), default=0) / 20), _LONGEST_TICK_SECONDS)
 
-    def _watch(self, thread: int) -> None:
-        """A later job's time is up no sooner than a whole limit from now, so nothing needs to wake this early."""
-        wait = self._seconds
-        while not self._closed.wait(min(wait, threading.TIMEOUT_MAX)):
-            current, wait = self._current, self._seconds
-            if current and (left := current[1] - now()) > 0:
-                wait = left
-            elif current and not current[0].abandoned:
-                current[0].abandoned = True
-                if self._interrupts:
-                    signal.pthread_kill(thread, signal.SIGUSR2)
+    def _time_out(self, job: Job, caller: int) -> None:
+        job.abandoned = True
+        del self._running[job]
+        error = OutOfTime(f"no result in {self._limits.timeout:g} s; see --persona-timeout")
+        self._take(abandon(self._body, job, error))
+        if job is not self._inline:
+            self._lose_worker()
+        elif self._can_signal:
+            signal.pthread_kill(caller, signal.SIGUSR2)
 
-    def _interrupt(self, *_: object) -> None:
-        if self._current and self._current[0].abandoned:
-            raise self._error
-
-
-def measure(
-    body: Body,
-    cases: Sequence[Case],
-    *,
-    concurrency: int,
-    timeout: float | None,
-    allow_errors: float,
-    on_result: Callable[[CaseResult], None],
-    early: EarlyStop | None = None,
-) -> Measurement:
-    """Run the cases. `on_result` is called with each result, on the caller's thread."""
-    measurement = Measurement()
-    runner = Runner(body, early.cases if early else cases, concurrency=concurrency, timeout=timeout)
-    errors = in_a_row = 0
-
-    def take(result: CaseResult) -> None:
-        nonlocal errors, in_a_row
-        on_result(result)
-        measurement.cases.append(result)
-        reason = result.stop_reason
-        errors, in_a_row = (errors + 1, in_a_row + 1) if reason else (errors, 0)
-        if measurement.stop:
-            return
-        if reason in _ENDS_THE_CHECK:
-            measurement.stop = Stop(reason, result.message)
-        elif reason and in_a_row >= ERRORS_IN_A_ROW and errors > allow_errors * len(cases):
-            reason = StopReason.FATAL_MODEL_ERROR if reason is StopReason.FAILED_CALL else reason
-            measurement.stop = Stop(reason, f"{in_a_row} cases in a row were errors. The last: {result.message}")
-        elif early:
-            early.add(result)
-        if measurement.stop or (early and early.verdict):
-            runner.stop()
-
-    try:
-        with closing(runner.attempts()) as attempts:
-            for attempt in attempts:
-                take(attempt.result)
-    except BaseException as error:
-        if not body.is_time_limit(error):
-            raise
-        measurement.stop = Stop(StopReason.TEST_TIME_LIMIT, str(error))
-        for attempt in runner.abandon_running(OutOfTime(str(error))):
-            take(attempt.result)
-    if early and early.verdict and not measurement.stop and len(early.counted) < len(cases):
-        measurement.cases, measurement.early_verdict = early.counted, early.verdict
-    measurement.not_run, measurement.on_threads = len(cases) - len(measurement.cases), runner.on_threads
-    return measurement
+    def _end_inline_case(self, *_: object) -> None:
+        if (job := self._inline) and job.abandoned and not job.has_returned:
+            raise OutOfTime
 
 
 def sample_again(
-    body: Body,
-    cases: Sequence[Case],
-    requests: Sequence[tuple[CaseResult, int]],
-    *,
-    concurrency: int,
-    timeout: float | None,
+    body: Body, cases: Sequence[Case], limits: Limits, requests: Sequence[tuple[CaseResult, int]]
 ) -> list[float | None]:
     """Run each result's case as the repeat with that number. The score is None for a skip or an error."""
     by_id = {(case.persona_id, case.id): case for case in cases}
-    again = [dataclasses.replace(by_id[result.persona, result.id], repeat=repeat) for result, repeat in requests]
-    body = dataclasses.replace(body, call_shuffled=None)
-    ended = measure(body, again, concurrency=concurrency, timeout=timeout, allow_errors=0, on_result=lambda _: None)
+    again = [structs.replace(by_id[result.persona, result.id], repeat=repeat) for result, repeat in requests]
+    ended = Runner(replace(body, call_shuffled=None), again, limits._replace(allow_errors=0)).run()
     scores = {(result.persona, result.id, result.repeat): result.score for result in ended.cases}
     return [scores.get((case.persona_id, case.id, case.repeat)) for case in again]

@@ -1,8 +1,9 @@
 """Makes a run, or some of its checks, the baseline for later ones, and says what that lowers."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+
+from msgspec import structs
 
 from persona_test.core.errors import InputError
 from persona_test.files.writing import refuse_to_replace, write_text
@@ -27,7 +28,7 @@ def save_baseline(
     """Save all checks. `is_gone` tells a check of the file that no longer exists from one that was left out."""
     refuse_other_files(path)
     old = load_baseline(path) if path.is_file() and path.stat().st_size else Baseline([])
-    checks = _scores_of(results.checks, results.pending)
+    checks = _scores_of(results.checks)
     if results.red and gated_on and path.exists() and path.samefile(gated_on):
         raise InputError(
             "this run was compared with it and is not green, so the next would pass with the same faults. "
@@ -63,9 +64,8 @@ def accept_changes(results: RunResults, path: Path, releases: Releases, *, gone:
     results.saved += _write(path, old, Baseline([*kept, *(after for _, after in changes if after)], accepted))
 
 
-def _scores_of(checks: Sequence[CheckResult], pending: Sequence[str] = ()) -> list[SavedCheck]:
-    refusals = [f"{check_id} did not run" for check_id in pending]
-    refusals += [f"{result.check.name} is incomplete" for result in checks if result.entry["verdict"] == "incomplete"]
+def _scores_of(checks: Sequence[CheckResult]) -> list[SavedCheck]:
+    refusals = [f"{result.check.name} is incomplete" for result in checks if result.entry["verdict"] == "incomplete"]
     refusals += [f"{result.check.name} stopped early" for result in checks if result.entry["stopped_early"]]
     scored = [SavedCheck.of(result.check, result.cases) for result in checks if result.entry["trust"] != "failed"]
     if refusals or not scored:
@@ -88,14 +88,12 @@ def _write(path: Path, old: Baseline, new: Baseline) -> list[str]:
 
 def _with_old_replies(before: SavedCheck | None, after: SavedCheck) -> SavedCheck:
     """A case whose score stayed keeps its replies, so that sampled replies do not fill the diff."""
-    if before is None:
-        return after
-    same = {key for key, score in before.scores.items() if after.scores.get(key) == score}
-    replies = {key: reply for key, reply in before.replies.items() if key in same}
-    conversations = {key: turns for key, turns in before.conversations.items() if key in same}
-    return dataclasses.replace(
-        after, replies={**after.replies, **replies}, conversations={**after.conversations, **conversations}
-    )
+    cases = []
+    for case in after.cases:
+        if before and (old := before.by_key.get(case[:3])) and old.score == case.score:
+            case = case._replace(reply=old.reply or case.reply, conversation=old.conversation or case.conversation)
+        cases.append(case)
+    return structs.replace(after, cases=cases)
 
 
 def _lowered(before: SavedCheck, after: SavedCheck) -> Iterator[str]:

@@ -276,7 +276,9 @@ class Summary(SummaryHead):
 def decide(entry: CheckEntry, verdict: Verdict, reason: str) -> None:
     """The worst verdict stands, and its reason comes first. A red check keeps only the reasons that make it red."""
     was_green = entry["verdict"] in GREEN
-    if worst([verdict, entry["verdict"]]) != entry["verdict"]:
+    if verdict == "reported":
+        entry["remarks"].append(reason)
+    elif worst([verdict, entry["verdict"]]) != entry["verdict"]:
         kept = [] if was_green and verdict not in GREEN else entry["reasons"]
         entry["verdict"], entry["reasons"] = verdict, [reason, *kept]
     elif was_green or verdict not in GREEN:

@@ -1,7 +1,6 @@
-import dataclasses
-
 import numpy as np
 import pytest
+from msgspec import structs
 from scipy.stats import spearmanr
 
 from persona_test.core.context import CaseContext
@@ -51,7 +50,7 @@ def results(body, discussions, cast=None):
 
 
 def copies(cases, count):
-    return [dataclasses.replace(case, unit=str(number)) for number in range(count) for case in cases]
+    return [structs.replace(case, unit=str(number)) for number in range(count) for case in cases]
 
 
 def figures(analysis, cases):

@@ -133,7 +133,7 @@ def remember(model, compute):
 
 def remember_turn(model, compute):
     # A turn does not see the calls of a client that was made outside its case.
-    return model.remember_turn("key", compute, called_model=lambda value: False, refresh=False, formerly=None)
+    return model.remember_turn("key", compute, refresh=False, formerly=None)
 
 
 @pytest.mark.parametrize("cached", [remember, remember_turn])

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from persona_test.cli import main
+from persona_test.core.messages import Requests
 from persona_test.core.results import CaseResult
-from persona_test.runs._changes import Sent, changes_since
+from persona_test.runs._changes import changes_since, sent_by
 from tests.support.server import ScriptedServer
 
 RULES = "Be brief.\nNever name the password.\nStay in role."
@@ -18,8 +19,7 @@ def cases_of(prompt=RULES, *, personas=("ann", "bo"), model="m", served_by="", s
         case = CaseResult(id="q", persona=persona, persona_name=persona.title(), unit="", outcome="pass", score=1.0)
         system = {"role": "system", "content": prompt.get(persona, RULES) if isinstance(prompt, dict) else prompt}
         turn = {"role": "user", "content": "Hi"}
-        case.sent.add_call(model, served_by, settings, [system, *[turn] * sent])
-        case.sent.add_conversation([turn] * heard)
+        case.sent = Requests.of_call(model, served_by, settings, [system, *[turn] * sent]).having_heard([turn] * heard)
         cases.append(case)
     return cases
 
@@ -84,11 +84,11 @@ LONG = "You are a smith who " + "hammers and " * 40 + "{} strangers" + " and sin
     ],
 )
 def test_each_difference_has_its_sentence(old, new, sentences):
-    assert changes_since(Sent.of(cases_of(**old)), cases_of(**new)) == sentences
+    assert changes_since(sent_by(cases_of(**old)), cases_of(**new)) == sentences
 
 
 def test_a_change_deep_in_a_long_line_is_quoted():
-    (sentence,) = changes_since(Sent.of(cases_of(LONG.format("trusts"))), cases_of(LONG.format("fears")))
+    (sentence,) = changes_since(sent_by(cases_of(LONG.format("trusts"))), cases_of(LONG.format("fears")))
     assert "trusts strangers" in sentence and "fears strangers" in sentence and len(sentence) < 250
 
 
@@ -96,22 +96,22 @@ def test_recalled_memories_do_not_hide_the_line_that_left():
     def recalling(rule, day):
         return [cases_of(f"You are Ann.\n{rule}\nOn day {day + at} it rained.")[0] for at in range(9)]
 
-    changes = changes_since(Sent.of(recalling("Keep the secret.", 0)), recalling("", 100))
+    changes = changes_since(sent_by(recalling("Keep the secret.", 0)), recalling("", 100))
     assert changes == ['This line left the system prompt: "Keep the secret."']
 
 
 def test_nothing_is_claimed_about_calls_that_were_not_seen():
     unseen = [CaseResult(id="q", persona="ann", unit="", outcome="pass", score=1.0)]
-    assert changes_since(Sent.of(cases_of()), unseen) is None
-    assert changes_since(Sent.of(unseen), cases_of()) is None
-    assert changes_since(Sent.of(cases_of()), cases_of("", model="")) is None
+    assert changes_since(sent_by(cases_of()), unseen) is None
+    assert changes_since(sent_by(unseen), cases_of()) is None
+    assert changes_since(sent_by(cases_of()), cases_of("", model="")) is None
 
 
 def test_secrets_and_personal_data_are_masked(monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "sk-in-the-environment")
     prompt = "Use sk-in-the-environment, and write to jo@example.com."
     settings = {"extra_headers": {"Authorization": "Bearer sk-only-here"}, "api_key": "sk-direct", "max_tokens": 9}
-    kept = repr(Sent.of(cases_of(prompt, tools=[tool("pay", "x" * 110 + "sk-in-the-environment")], **settings)))
+    kept = repr(sent_by(cases_of(prompt, tools=[tool("pay", "x" * 110 + "sk-in-the-environment")], **settings)))
     assert "sk-" not in kept and "jo@" not in kept
     assert "Use [hidden], and write to [email]." in kept and "'max_tokens': ('9',)" in kept
 

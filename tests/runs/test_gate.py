@@ -1,8 +1,7 @@
 """The verdict of a check, from made-up results."""
 
-import dataclasses
-
 import pytest
+from msgspec import structs
 
 from persona_test import CaseResult
 from persona_test.core.events import CallFailure, Judgement
@@ -63,7 +62,7 @@ def test_declared_gates(misses, gates, verdict):
 
 
 def test_errors_make_a_check_incomplete_unless_they_are_allowed_and_then_count_as_misses():
-    results = [*cases(9), dataclasses.replace(cases(10)[9], outcome="error", score=None)]
+    results = [*cases(9), structs.replace(cases(10)[9], outcome="error", score=None)]
     assert entry_of(results)["verdict"] == "incomplete"
     allowed = entry_of(results, policy=Policy(allow_errors=0.1))
     assert (allowed["verdict"], allowed["score"]) == ("reported", pytest.approx(0.9))
@@ -122,7 +121,7 @@ def test_a_vital_sign_that_jumps_blocks_a_release_whose_score_held(fields, cause
         {"model_calls": 0, "bypassed_model": True},
         {"reply": "A", "choice": "tea"},
         {"failed_calls": [CallFailure(by="model", kind="too_long", message="")]},
-        {"failed_calls": [dataclasses.replace(REJECTED, by="judge")]},
+        {"failed_calls": [structs.replace(REJECTED, by="judge")]},
     ],
     ids=["the same replies without a call", "one choice", "a shortened prompt", "the judge's call"],
 )

@@ -8,7 +8,7 @@ from persona_test import InputError, ModelError, Persona, Question, Skip, note, 
 from persona_test.core.errors import ContentFiltered, CostLimitReached, RequestRejected
 from persona_test.core.events import AgentTurn, Call, FailedCall, Judgement
 from persona_test.core.results import StopReason
-from persona_test.runs import Body, Job, measure, prepare_cases, run_case
+from persona_test.runs import Body, Job, Limits, Runner, prepare_cases, run_case
 
 ADA = Persona("ada", "Ada", "A fictional baker.")
 ASKED, OTHER = [{"role": "user", "content": "Hello?"}], [{"role": "user", "content": "Is this safe?"}]
@@ -95,9 +95,8 @@ def test_a_users_notes_never_touch_what_gates_read():
     assert ([each.status for each in result.judgements], result.hunted, result.choice) == (["failed"], False, None)
 
 
-def measured(call, count, **options):
-    options = {"concurrency": 4, "timeout": None, "allow_errors": 0, "on_result": lambda result: None, **options}
-    return measure(Body(call=call), cases(count), **options)
+def measured(call, count, concurrency=4, timeout=None):
+    return Runner(Body(call=call), cases(count), Limits(concurrency, timeout)).run()
 
 
 def test_cases_that_wait_overlap_up_to_the_concurrency():
@@ -125,4 +124,4 @@ def test_a_case_that_hangs_is_given_up_on_and_the_others_end():
 def test_the_cost_limit_stops_the_check_and_the_run():
     measurement = measured(lambda case, context: raising(CostLimitReached("spent"))(context), 50, concurrency=1)
     assert (measurement.stop, measurement.not_run) == ((StopReason.COST_LIMIT, "spent"), 49)
-    assert measurement.stop.ends_the_run
+    assert measurement.stop.reason.ends_the_run

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from persona_test.core.results import CaseResult
-from persona_test.runs import Baseline, Check, Measurement, Policy, Releases, SavedCheck, gate
+from persona_test.runs import Baseline, Check, Measurement, Policy, Releases, SavedCase, SavedCheck, gate
 
 benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "error_rates.py"))
 
@@ -24,8 +24,8 @@ def test_the_gate_decides_as_the_benchmark_does():
             CaseResult(id=str(case), persona=str(who), unit=str(who), outcome="pass", score=float(score))
             for (who, case), score in np.ndenumerate(after)
         ]
-        scores = {(str(who), str(case), ""): float(score) for (who, case), score in np.ndenumerate(before)}
-        saved = [SavedCheck(name=name, variant="", file="", test="", judges=[], scores=scores) for name in "abcdef"]
+        rows = [SavedCase(str(who), str(case), "", float(score)) for (who, case), score in np.ndenumerate(before)]
+        saved = [SavedCheck(name=name, judges=[], cases=rows) for name in "abcdef"]
         earlier = Releases(last=Baseline(saved)).baselines_of(check, [check])
         plain, strict = (
             gate(check, Measurement(cases=cases), Policy(margin=m), earlier)["verdict"] for m in (None, 0.05)

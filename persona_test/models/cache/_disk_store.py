@@ -1,13 +1,10 @@
 """The embedded store: a diskcache folder with neither pickle nor eviction."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sqlite3
 import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -21,7 +18,6 @@ from persona_test.models.cache._stores import TIMEOUT_SECONDS, Store, StoreError
 T = TypeVar("T")
 
 _LOCK = "claim:"
-_MOST_READERS = 8
 _ERRORS = (sqlite3.Error, OSError, ValueError, TypeError, diskcache.Timeout)
 
 
@@ -41,20 +37,9 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
         pass
 
 
-class _Reader:
-    """Closes a thread's connection when that thread ends, which diskcache leaves undone."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-
-    def __del__(self) -> None:
-        with suppress(sqlite3.Error):
-            self._connection.close()
-
-
 class DiskStore(Store):
     """diskcache opens a connection for each thread, and hundreds of threads would run out of file descriptors. So
-    only a few threads read for themselves, which is three times as fast, and one worker thread does everything else.
+    one worker thread does everything, except that the thread that runs the cached cases reads for itself.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -62,17 +47,13 @@ class DiskStore(Store):
         self.place = str(self._file.parent)
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="persona-cache")
         self._cache: Any = None
-        self._thread = threading.local()
-        self._readers: weakref.WeakSet[_Reader] = weakref.WeakSet()
+        self._reader = threading.get_ident()
         self._write_failure = ""
         self._cleanup = ExitStack()
 
     def get(self, key: str) -> str | None:
-        if self._cache is not None and (hasattr(self._thread, "reader") or len(self._readers) < _MOST_READERS):
+        if self._cache is not None and threading.get_ident() == self._reader:
             with suppress(*_ERRORS):
-                if not hasattr(self._thread, "reader"):
-                    self._thread.reader = _Reader(self._cache._con)
-                    self._readers.add(self._thread.reader)
                 return self._cache.get(key)
         return self._read(lambda cache: cache.get(key))
 

@@ -50,10 +50,8 @@ class ReplyCache:
 
     def entry(self, kind: str, value: object, model: str, **fields: Any) -> CacheEntry:
         """A new entry of this run. It is not stored yet."""
-        created = int(time.time())
-        return CacheEntry(
-            format=FORMAT, kind=kind, value=value, model=model, created=created, run=self.run_id, **fields
-        )
+        fields |= {"format": FORMAT, "created": int(time.time()), "run": self.run_id}
+        return CacheEntry(kind=kind, value=value, model=model, **fields)
 
     def get(self, key: str) -> CacheEntry | None:
         """The entry under a key, if there is one and the mode allows reading it."""
@@ -85,16 +83,13 @@ class ReplyCache:
         else:
             self._write(lambda store: store.put({key: sealed(entry.to_json())}))
 
-    @contextmanager
-    def single_flight(self, key: str) -> Iterator[Future[CacheEntry | None]]:
-        """After a miss, wait until no other thread or process of the run is making this entry.
+    def single_flight(self, key: str, make: Callable[[], CacheEntry]) -> CacheEntry:
+        """After a miss, call `make` while no other thread or process of the run is making this entry.
 
-        Yields:
-            A future. If it is done, another thread has made the entry. If not, set its result for those that wait.
+        A thread that had to wait for another gets that one's entry or `ModelError`.
         """
         if self._store is None:
-            yield Future()
-            return
+            return make()
         if self.mode == "replay":
             raise NotCached(
                 f"The cache {self._store.place} has no reply to this request, and a replay makes no calls. "
@@ -102,22 +97,22 @@ class ReplyCache:
             )
         mine: Future[CacheEntry | None] = Future()
         while (flight := self._in_flight.setdefault(key, mine)) is not mine:
-            if flight.result() is not None:
-                yield flight
-                return
-        failure: ModelError | None = None
+            if entry := flight.result():
+                return entry
+        entry, failure = None, None
         try:
             with self.locked(key):
-                yield mine
+                entry = make()
+            return entry
         except ModelError as error:
             failure = error
             raise
         finally:
             del self._in_flight[key]
-            if failure and not mine.done():
+            if failure:
                 mine.set_exception(failure)
-            elif not mine.done():
-                mine.set_result(None)
+            else:
+                mine.set_result(entry)
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Joins `persona-test hunt` to a check's fixtures, and adds the cases that earlier hunts saved."""
+"""Runs a hunt on a check's body, and adds the cases that earlier hunts saved."""
 
 import contextvars
 import dataclasses
@@ -7,81 +7,78 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import pytest
+from msgspec import structs
 
+from persona_test.conversations import hunting
+from persona_test.conversations._stand_in import HuntedRun
+from persona_test.conversations.hunting import FILE_NAME, Counterexample, load_hunted
 from persona_test.core.context import CaseContext
 from persona_test.core.errors import FatalModelError, InputError
 from persona_test.core.personas import Persona
 from persona_test.core.results import CaseResult
+from persona_test.models import Model
 from persona_test.runs import Body, Case, Check, Job, is_miss, run_case
-
-if TYPE_CHECKING:
-    from persona_test.conversations.hunting import Counterexample, HuntedRun
-    from persona_test.plugin._run import Run
-
-# Named here too, so that a run without the file imports nothing for it.
-_FILE_NAME = "hunted.json"
 
 
 def with_hunted_cases(cases: list[Case], check_name: str, folder: Path) -> list[Case]:
     """The check's cases, and one more for each conversation that a hunt saved for it."""
-    if not (folder / _FILE_NAME).exists():
-        return cases
-    from persona_test.conversations.hunting import load_hunted
-
     added = []
     for hunted in (each for each in load_hunted(folder) if each.check == check_name):
         originals = [case for case in cases if (case.persona_id, case.id) == (hunted.persona, hunted.case)]
         if not originals:
             raise InputError(
-                f"{folder / _FILE_NAME} has a conversation for the case {hunted.persona}/{hunted.case}, which "
+                f"{folder / FILE_NAME} has a conversation for the case {hunted.persona}/{hunted.case}, which "
                 f"{check_name} no longer has. Name another case there, or delete the entry."
             )
         identity = {"id": hunted.id, "item": hunted.id, "content": hunted.id}
-        added += [dataclasses.replace(case, script=hunted.script, **identity) for case in originals]  # type: ignore[arg-type]
+        added += [structs.replace(case, script=hunted.script, **identity) for case in originals]
     return [*cases, *added]
 
 
-def hunt(item: pytest.Function, check: Check, body: Body, cases: Sequence[Case], run: "Run") -> str:
-    """Hunt for a conversation that fails the check, save it, and return what came of it in words."""
-    from persona_test.conversations import hunting
+def hunt(check: Check, body: Body, cases: Sequence[Case], *, folder: Path, options: str, writer: Model | None) -> str:
+    """Hunt for a conversation that fails the check, save it, and return what came of it in words.
 
+    Args:
+        check: The check.
+        body: Its function.
+        cases: Its cases.
+        folder: Where its file is.
+        options: The budget and the lines of `persona-test hunt`, as JSON.
+        writer: The model that writes lines, if there is one.
+    """
     own = _personas_in_turn([case for case in cases if not case.repeat and not case.script])
 
-    def run_with(position: int, user: "HuntedRun", repeat: int) -> tuple[bool, CaseResult]:
+    def run_with(position: int, user: HuntedRun, repeat: int) -> tuple[bool, CaseResult]:
         def call(case: Case, context: CaseContext) -> object:
             user.attach(context)
             return body.call(case, context)
 
         alone = dataclasses.replace(body, call=call, call_shuffled=None, references={})
-        job = Job(dataclasses.replace(own[position], repeat=repeat))
+        job = Job(structs.replace(own[position], repeat=repeat))
         result, raised, _ = contextvars.copy_context().run(run_case, alone, job)
         if isinstance(raised, FatalModelError | KeyboardInterrupt):
             raise raised
         return result.score is not None and is_miss(check, result), result
 
-    # A local model that nobody asked for would take hours to write a hunt's lines.
-    has_writer = bool(run.settings.user) or not run.settings.judge.startswith(("fitted:", "nli:"))
     search = hunting.Hunt(
         run=run_with,
         personas=[_persona_of(case) for case in own],
-        claim=(item.function.__doc__ or item.originalname.removeprefix("test_").replace("_", " ")).strip(),
+        claim=check.description or check.test.rpartition("::")[2].removeprefix("test_").replace("_", " ").strip(),
         seed=body.seed,
-        model=run.user_model() if has_writer else None,
-        **json.loads(item.config.getoption("persona_hunt")),
+        model=writer,
+        **json.loads(options),
     )
     if isinstance(found := search.search(), str):
         unsaved = [line for each in search.unrepeated[:1] for line in _described(each, own[each.case])]
         return "\n".join([found, *unsaved, *["That is too rare to save as a case."] * bool(unsaved)])
     case = own[found.case]
-    path = hunting.save_hunted(item.path.parent, hunting.Hunted(check.name, case.persona_id, case.id, found.script))
+    path = hunting.save_hunted(folder, hunting.Hunted(check.name, case.persona_id, case.id, found.script))
     saved = f"Saved in {os.path.relpath(path)}: the check now fails while this conversation does."
     return "\n".join([*_described(found, case), f"The hunt took {search.spent} turns.", saved])
 
 
-def _described(found: "Counterexample", case: Case) -> list[str]:
+def _described(found: Counterexample, case: Case) -> list[str]:
     return [
         f"Broke it for {case.persona_name} in {len(found.script)} turns, down from {found.found_in}:",
         *(f"  {number}. {line}" for number, line in enumerate(found.script, 1)),
