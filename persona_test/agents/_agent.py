@@ -16,7 +16,7 @@ from persona_test.agents._event_loop import resolve
 from persona_test.agents._sessions import History, Preamble, Session, Sessions, user_message
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import AgentError, InputError, PromptTooLong
-from persona_test.core.events import AgentTurn, Chose
+from persona_test.core.events import AgentTurn, Call, Chose
 from persona_test.core.messages import Message, Messages, ToolUse, copied
 from persona_test.core.observations import Observations, model_calls, unrecovered_failure
 from persona_test.core.personas import Persona, Question
@@ -55,6 +55,8 @@ class Agent:
     _cast: CastOfAgent
     _settings: Mapping[str, object]
     _tool_calls: list[ToolUse]
+    # The calls to the model in its latest turn.
+    _latest_calls: list[Call]
     _sessions: Sessions
     _history: History
 
@@ -71,7 +73,7 @@ class Agent:
         # `__setattr__` is for the attributes of the user's object, and would slow down every case.
         vars(self).update(_cast=cast, _persona=persona, _played=played, _adapter=adapter, _built_in=built_in)
         vars(self).update(_case=case, _own_context=own, _sessions=sessions, _history=sessions.open([]))
-        vars(self).update(_settings={}, _tool_calls=[])
+        vars(self).update(_settings={}, _tool_calls=[], _latest_calls=[])
 
     @property
     def persona(self) -> Persona:
@@ -323,8 +325,7 @@ class Agent:
         asked = user_message(prompts.written_choice.format(question=question.text, options=ordering.lettered(order)))
         agent = self.with_settings(allow_cut_off=True)
         reply = agent._say(session, _preamble(history, question), asked, question)
-        turn = self._own_context.latest_turn
-        calls = model_calls(turn.events) if turn else []
+        is_cut_off = bool(self._latest_calls) and self._latest_calls[-1].cut_off
 
         def ask_again(prompt: str, letters: Sequence[str]) -> str:
             said = [*history, _with_context(asked, question), Message(role="assistant", content=reply)]
@@ -332,7 +333,7 @@ class Agent:
             strict = agent.with_settings(response_format=_one_of(letters)) if self._built_in else agent
             return final_answer(strict._say(session, _preamble(said, None), user_message(prompt), question)) or ""
 
-        return settle_choice(final_answer(reply) or "", order, ask_again, cut_off=bool(calls and calls[-1].cut_off))
+        return settle_choice(final_answer(reply) or "", order, ask_again, cut_off=is_cut_off)
 
     def _has_own(self, method: str, history: Messages) -> bool:
         """Such a method takes no history, so after one the question is asked in words."""
@@ -394,7 +395,7 @@ class Agent:
         case = current_case(self._case)
         if case.state.is_abandoned():
             raise AgentError("The case is over its time limit, so its agent is not asked again.")
-        case.add(turn := AgentTurn(messages=messages, session=session.id))
+        case.add(turn := AgentTurn(messages=case.shared(messages, AgentTurn), session=session.id))
         context = self._own_context.latest_turn = case.branch(turn.events)
         settings = self._settings
         if not self._built_in:
@@ -409,8 +410,9 @@ class Agent:
         context.end_turn(turn)
         if failure := unrecovered_failure([turn]):
             raise failure
-        if called := [each for call in model_calls(turn.events) for each in call.tool_calls] or turn.tool_calls:
-            self._tool_calls += map(ToolUse.of, called)
+        calls = self._latest_calls[:] = model_calls(turn.events)
+        if tools := [each for call in calls for each in call.tool_calls] or turn.tool_calls:
+            self._tool_calls.extend(map(ToolUse.of, tools))
 
 
 class Conversation:

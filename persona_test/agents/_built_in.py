@@ -118,13 +118,20 @@ def recall_query(text: str, options: Sequence[str]) -> str:
     return " ".join([text, *sorted(options)])
 
 
-def _profile_of(persona: Persona) -> str:
-    """A persona with traits and no profile would otherwise be played from its name alone."""
+def _system_prompt(template: str, persona: Persona) -> str:
+    if isinstance(persona, Character) and template == DEFAULT_PROMPTS.persona:
+        template = _CARD_PROMPT
     if persona.profile.strip():
-        return persona.profile
-    return " ".join(
-        f"{name.capitalize()}: {value}." for name, value in persona.traits.items() if value not in ("", None)
-    )
+        return _filled(template, persona.name, persona.profile)
+    # A persona with traits and no profile would otherwise be played from its name alone.
+    traits = [f"{name.capitalize()}: {value}." for name, value in persona.traits.items() if value not in ("", None)]
+    return _filled(template, persona.name, " ".join(traits))
+
+
+@functools.lru_cache(maxsize=256)
+def _filled(template: str, name: str, profile: str) -> str:
+    """All cases of a persona then share one text, which is quick to compare."""
+    return template.format(name=name, profile=profile)
 
 
 class _Design(Struct):
@@ -219,10 +226,8 @@ class BuiltInAgent:
 
     def _prompt(self, messages: Sequence[Message], preface: list[str]) -> list[Message]:
         """The persona and history lead and what was recalled comes last, so successive prompts share a prefix."""
-        is_default = self.prompts.persona == DEFAULT_PROMPTS.persona
-        template = _CARD_PROMPT if is_default and isinstance(self._persona, Character) else self.prompts.persona
-        persona = template.format(name=self._persona.name, profile=_profile_of(self._persona))
-        system = "\n\n".join([persona] + [turn["content"] for turn in messages if turn["role"] == "system"])
+        instructions = [turn["content"] for turn in messages if turn["role"] == "system"]
+        system = "\n\n".join([_system_prompt(self.prompts.persona, self._persona), *instructions])
         turns = [turn for turn in messages if turn["role"] != "system"]
         if preface and turns and turns[-1]["role"] == "user":
             turns[-1] = {"role": "user", "content": "\n\n".join([*preface, turns[-1]["content"]])}

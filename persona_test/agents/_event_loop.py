@@ -32,7 +32,7 @@ def running(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
 
 def resolve(value: Any) -> Any:
     """The value itself, or what it gives when awaited in the caller's context."""
-    if not hasattr(type(value), "__await__"):
+    if not isinstance(value, Awaitable):
         return value
     import asyncio
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import Struct, field, structs
 
 from persona_test.core.errors import ModelError, StaleSession
-from persona_test.core.events import AgentTurn, Call, Event
+from persona_test.core.events import AgentTurn, Event
 from persona_test.core.messages import Message, Messages, shared_start
 from persona_test.core.observations import Observations, came_from_model, unrecovered_failure
 from persona_test.core.personas import Question
@@ -26,6 +26,7 @@ _current: ContextVar[CaseContext | None] = ContextVar("persona_test_case", defau
 # That of the running test or fixture. It takes what happens on a thread that belongs to no case.
 _outside: CaseContext | None = None
 _counting = threading.Lock()
+_FEWEST_SHARED = 4
 
 
 class CaseState(Struct, eq=False, kw_only=True):
@@ -48,8 +49,8 @@ class CaseState(Struct, eq=False, kw_only=True):
     open_model: Callable[[str], Any] | None = None
     # What the case printed and logged. None where output is not captured by case.
     output: list[str] | None = None
-    # The cache had no reply to one of its calls.
-    missed_cache: bool = False
+    # The keys of its calls for which the cache had no reply.
+    misses: set[str] = field(default_factory=set)
     # One token for each call that has started and not ended.
     running_calls: set[object] = field(default_factory=set)
     # The turns whose reply did not come from the model while a call was running.
@@ -61,12 +62,12 @@ class CaseState(Struct, eq=False, kw_only=True):
     replies: dict[str, object] = field(default_factory=dict)
     # Objects that must live as long as the case, such as its addresses on the gateway.
     held: dict[object, object] = field(default_factory=dict)
-    # The latest messages of each kind of event. A conversation's turns share them instead of copying them.
+    # The latest messages of each kind of event.
     latest_messages: dict[type, list[Message | Mapping[str, str]]] = field(default_factory=dict)
 
     def fork(self) -> CaseState:
         """For a simulation that this case starts and others share. It runs under the same conditions."""
-        kept = ("concurrent", "is_abandoned", "loop", "open_model", "output")
+        kept = ("concurrent", "is_abandoned", "loop", "open_model", "output", "misses")
         return CaseState(**{name: getattr(self, name) for name in kept})
 
 
@@ -107,10 +108,16 @@ class CaseContext(Struct, eq=False, kw_only=True):
 
     def add(self, *events: Event) -> None:
         """Append events. It is safe to call from any thread."""
-        for event in events:
-            if isinstance(event, (Call, AgentTurn)) and len(event.messages) > 3:
-                event.messages = self._shared(event.messages, type(event))
-            self.events.append(event)
+        self.events += events
+
+    def shared(self, messages: Messages, kind: type[Event]) -> Messages:
+        """The messages for an event, as the objects that the last such event has. A long chat is then held once."""
+        if len(messages) < _FEWEST_SHARED:
+            return messages
+        latest = self.state.latest_messages.get(kind, [])
+        known = shared_start(latest, messages)
+        self.state.latest_messages[kind] = shared = [*latest[:known], *messages[known:]]
+        return shared
 
     def observed(self) -> Observations:
         """What has happened in this context so far."""
@@ -137,12 +144,6 @@ class CaseContext(Struct, eq=False, kw_only=True):
         ):
             state.timed_out_by_itself |= came_from_model(turn) or not turn.reply
 
-    def _shared(self, messages: Messages, kind: type) -> Messages:
-        latest = self.state.latest_messages.get(kind, [])
-        known = shared_start(latest, messages)
-        self.state.latest_messages[kind] = shared = [*latest[:known], *messages[known:]]
-        return shared
-
 
 class _RunningCall(Struct, eq=False):
     running: set[object]
@@ -167,13 +168,12 @@ def current_case(bound: CaseContext | None = None, *, default: CaseContext | Non
         `default`. The last resort is a new one, whose events nobody reads.
     """
     active = _current.get()
-    if bound is not None:
-        bound = None if bound.state.ended else bound.latest_turn or bound
+    if active and active._thread == threading.get_ident() and not active.state.ended:
+        return active
+    bound = bound.latest_turn or bound if bound and not bound.state.ended else None
     if active is None or active.state.ended:
         return bound or _outside or default or CaseContext()
-    if bound is None or active._thread == threading.get_ident():
-        return active
-    return active if active._thread and active.state is bound.state else bound
+    return active if bound is None or (active._thread and active.state is bound.state) else bound
 
 
 def active_case() -> CaseContext | None:

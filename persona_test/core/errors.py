@@ -82,8 +82,9 @@ class MustRunSerially(RestartCase):
 def needs_serial_run(error: BaseException | None) -> bool:
     """Whether the error comes from running beside other cases, or on another thread than the fixtures did."""
     while error is not None:
-        if isinstance(error, MustRunSerially) or (isinstance(error, Exception) and _THREAD_BOUND.search(str(error))):
-            return not isinstance(error, AssertionError)
+        is_crash = isinstance(error, Exception) and not isinstance(error, AssertionError)
+        if isinstance(error, MustRunSerially) or (is_crash and _THREAD_BOUND.search(str(error))):
+            return True
         error = error.__cause__
     return False
 

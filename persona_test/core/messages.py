@@ -9,6 +9,7 @@ from zlib import crc32
 
 import msgspec
 
+from persona_test.core.encoding import to_json_bytes
 from persona_test.core.secrets import HIDDEN, names_a_secret, redact
 
 # A prompt that holds recalled memories differs in every call, so only the first few values of anything are kept.
@@ -19,7 +20,6 @@ _END = 8
 _SYSTEM_ROLES = ("system", "developer")
 
 _Values = tuple[str, ...]
-_encode = json.JSONEncoder(default=str, skipkeys=True).encode
 
 
 class CalledFunction(TypedDict):
@@ -63,7 +63,7 @@ Messages = Sequence[Message | Mapping[str, str]]
 
 def copied(messages: Messages) -> list[Message]:
     """The caller may go on to change its own list."""
-    return cast(list[Message], [*map(dict, messages)])
+    return cast("list[Message]", [*map(dict, messages)])
 
 
 def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
@@ -105,8 +105,8 @@ class Requests(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     @classmethod
     def of_call(cls, model: str, served_by: str, settings: Mapping[str, object], messages: Messages) -> "Requests":
         """The summary of one call."""
-        system = _system_texts(messages)
-        shown, tools = _described(_encode(settings))
+        system = list(map(text_of, _system_messages(messages)))
+        shown, tools = _described(to_json_bytes(settings))
         return cls(
             models=(model,) if model else (),
             served_by=(served_by,) if served_by else (),
@@ -119,7 +119,7 @@ class Requests(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
     def having_heard(self, messages: Messages) -> "Requests":
         """With all that an agent had heard in a turn in which it made a call."""
-        heard = len(messages) - len(_system_texts(messages))
+        heard = len(messages) - len(_system_messages(messages))
         return msgspec.structs.replace(self, most_heard=max(self.most_heard, heard))
 
     def __or__(self, other: "Requests") -> "Requests":
@@ -147,9 +147,9 @@ def _union_by_name(first: dict[str, _Values], second: dict[str, _Values]) -> dic
     return first if first == second else first | {name: _union(first.get(name, ()), second[name]) for name in second}
 
 
-def _system_texts(messages: Messages) -> list[str]:
+def _system_messages(messages: Messages) -> Messages:
     ends = messages if len(messages) <= 2 * _END else [*messages[:_END], *messages[-_END:]]
-    return [text_of(message) for message in ends if message["role"] in _SYSTEM_ROLES]
+    return [message for message in ends if message["role"] in _SYSTEM_ROLES]
 
 
 def _tool_name(tool: Any) -> str:
@@ -160,7 +160,7 @@ def _tool_name(tool: Any) -> str:
 
 
 @lru_cache(maxsize=256)
-def _described(encoded: str) -> tuple[dict[str, _Values], dict[str, _Values]]:
+def _described(encoded: bytes) -> tuple[dict[str, _Values], dict[str, _Values]]:
     """The settings and the tools of a call, from its settings as JSON. Most calls of a run have the same."""
     settings = json.loads(encoded, object_hook=_without_secrets)
     tools = settings.pop("tools") if isinstance(settings.get("tools"), list) else ()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NotRequired, Self, TypedDict, TypeVar
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 from msgspec import field, structs
 
@@ -77,8 +77,9 @@ class Observations(Event, kw_only=True):
         dropped_turns: How many turns were dropped to fit the context length.
     """
 
-    notes: Notes = field(default_factory=dict)
-    transcript: list[Exchange] = field(default_factory=list)
+    # A record leaves out a field that has its default, unless a function other than `dict` or `list` makes that.
+    notes: Notes = field(default_factory=lambda: {})
+    transcript: list[Exchange] = field(default_factory=lambda: [])
     turns: int = 0
     # Tuples from here on: a run keeps every case, and the garbage collector would walk each list again and again.
     turn_replies: tuple[str, ...] = ()
@@ -98,12 +99,16 @@ class Observations(Event, kw_only=True):
     dropped_memories: int = 0
     dropped_turns: int = 0
 
-    @classmethod
-    def of(cls, events: Sequence[Event], **fields: Any) -> Self:
-        """What these events show. `fields` are those that a subclass adds."""
-        observations = cls(**fields)
-        observations._add(events, 0, {})
+    @staticmethod
+    def of(events: Sequence[Event]) -> "Observations":
+        """What these events show."""
+        observations = Observations()
+        observations.add(events)
         return observations
+
+    def add(self, events: Sequence[Event]) -> None:
+        """Take in a list of events."""
+        self._add(events, 0, {})
 
     def _add(self, events: Sequence[Event], session: int, sessions: dict[int, int]) -> None:
         for event in events:
@@ -216,7 +221,9 @@ def flattened(events: Sequence[Event]) -> list[Event]:
     """Every event, with those inside turns and groups."""
     found = []
     for event in events:
-        found += [event, *flattened(event.events)] if isinstance(event, _NESTING) else [event]
+        found.append(event)
+        if isinstance(event, _NESTING):
+            found += flattened(event.events)
     return found
 
 

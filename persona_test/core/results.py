@@ -46,7 +46,7 @@ class StopReason(enum.StrEnum):
         return self.ends_the_run or self in (StopReason.BAD_INPUT, StopReason.TEST_TIME_LIMIT)
 
 
-class CaseResult(Observations, kw_only=True, omit_defaults=True):
+class CaseResult(Observations, omit_defaults=True, gc=False):
     """One case of a check, as an `Analysis` reads it. It also has the fields of `Observations`, such as `notes`.
 
     Attributes:
@@ -76,21 +76,21 @@ class CaseResult(Observations, kw_only=True, omit_defaults=True):
 
     id: str
     persona: str
-    persona_name: str = ""
     unit: str
-    item: str = ""
-    content: str = ""
-    repeat: int = 0
-    weight: float = 1.0
     outcome: Outcome
     score: float | None
+    persona_name: str = ""
+    item: str = ""
+    content: str = ""
+    repeat: int = msgspec.field(default_factory=int)
+    weight: float = 1.0
     extra_scores: tuple[float, ...] = ()
     stop_reason: StopReason | None = None
-    message: str = ""
+    message: str = msgspec.field(default_factory=str)
     baselines: dict[str, float] = msgspec.field(default_factory=dict)
     question: str = ""
     reply: str = ""
-    before: float | None = None
+    before: float | None = msgspec.field(default_factory=lambda: None)
     before_reply: str = ""
     before_conversation: tuple[str, ...] = ()
     bypassed_model: bool = False

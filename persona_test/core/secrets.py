@@ -38,8 +38,9 @@ def redact(text: str) -> str:
         text = text.encode(errors="backslashreplace").decode()
     for secret in known_secrets():
         text = text.replace(secret, HIDDEN)
-    for mark, pattern in _URL_SECRETS.items() if "://" in text else ():
-        if mark in text:
+    start = text.find("://")
+    for mark, pattern in _URL_SECRETS.items() if start >= 0 else ():
+        if text.find(mark, start) > 0:
             text = pattern.sub(lambda match: match[0].removesuffix(_secret_in(match)) + HIDDEN, text)
     return text
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from json.encoder import encode_basestring_ascii
 
 from msgspec import Struct, field
 
@@ -82,8 +80,10 @@ class PendingCall(Struct):
     keep: Callable[[Reply], object] | None = None
     # For scoring options by log-probability: the prompts and the labels.
     scoring: tuple[Sequence[Messages], Sequence[str]] | None = None
-    # Set on the way: the latest reply's text as the caller gets it, and how the cache answered.
+    # Set on the way: the latest reply's text as the caller gets it, that reply if it was accepted, and
+    # how the cache answered.
     text: str = ""
+    accepted: StoredReply | None = None
     is_cached: bool = False
     awaits_snapshot: bool = False
 
@@ -97,7 +97,9 @@ class PendingCall(Struct):
             value.dropped_settings and (request.settings.keys() - request.defaults) & set(value.dropped_settings)
         ):
             return False
-        return self.read(value) and (self.keep is None or bool(self.keep(value.as_reply(self.text))))
+        is_accepted = self.read(value) and (self.keep is None or bool(self.keep(value.as_reply(self.text))))
+        self.accepted = value if is_accepted else None
+        return is_accepted
 
     def read(self, reply: StoredReply) -> bool:
         """Set `text`, and say whether it can be used. An agent's own client gets the text as it was sent."""
@@ -141,14 +143,14 @@ class Caller:
         else:
             entry = self._entry(call, self._next_sample(call, request_digest))
         reply: StoredReply = entry.value
-        if not call.read(reply):
+        if reply is not call.accepted and not call.read(reply):
             error = ModelError(self._why_unusable(call, reply))
             vars(error)["reply"] = reply.text
             raise error
         call.case.add(
             Call(
                 by=call.role,
-                messages=request.messages,
+                messages=call.case.shared(request.messages, Call),
                 reply=call.text or reply.text,
                 tool_calls=reply.tool_calls,
                 cached=call.is_cached,
@@ -188,8 +190,8 @@ class Caller:
         is_unpinned, revision = self.version.may_have_changed(call.role), self.version.revision()
         if call.role == "model" and not self.version.is_pinned:
             self._run.note_unpinned_call(call.case)
-        call.is_cached = True
-        entry = self._look_up(call, self._key(revision, sample), is_unpinned) or self._missed(call, sample, is_unpinned)
+        key, call.is_cached = digest(self.identity, revision, sample), True
+        entry = self._look_up(call, key, is_unpinned) or self._missed(call, sample, is_unpinned)
         if entry.kind in _REJECTIONS:
             raise with_response(_REJECTIONS[entry.kind](entry.value), entry.response)
         if self._address and call.role == "model" and entry.kind == "reply" and entry.value.served_by:
@@ -200,8 +202,8 @@ class Caller:
 
     def _missed(self, call: PendingCall, sample: str, is_unpinned: bool) -> CacheEntry:
         """Make the entry, unless another thread or process does so first."""
-        call.case.state.missed_cache = True
-        key = self._key(self.version.revision(fetch=self._cache.mode != "replay"), sample)
+        key = digest(self.identity, self.version.revision(fetch=self._cache.mode != "replay"), sample)
+        call.case.state.misses.add(key)
 
         def make() -> CacheEntry:
             call.is_cached = False
@@ -219,11 +221,6 @@ class Caller:
 
         with self.version.confirming() if call.awaits_snapshot else nullcontext():
             return self._cache.single_flight(key, lambda: self._look_up(call, key, is_unpinned) or make())
-
-    def _key(self, revision: str, sample: str) -> str:
-        """The same as `digest(identity, revision, sample)`, in a fraction of its time."""
-        text = f'["{self.identity}",{encode_basestring_ascii(revision)},"{sample}"]'
-        return hashlib.sha256(text.encode()).hexdigest()
 
     def _look_up(self, call: PendingCall, key: str, is_unpinned: bool) -> CacheEntry | None:
         if self._cache.mode == "off":

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import copy
+import functools
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
 
 from persona_test.core.context import CaseContext, current_case
 from persona_test.core.errors import InputError, ModelError, PersonaTestError
 from persona_test.core.events import FailedCall
 from persona_test.core.messages import Message, Messages, copied
-from persona_test.core.seeding import digest
+from persona_test.core.seeding import canonical_json, digest, quick_digest
 from persona_test.models._backend import Reply, Request
 from persona_test.models._call import Caller, PendingCall, RunState
 from persona_test.models.cache import CacheEntry
@@ -22,6 +25,8 @@ _DEFAULTS = {"temperature": 0, "max_tokens": 512}
 _LIMITS = frozenset({"max_tokens", "max_completion_tokens"})
 # These are fields of `PendingCall`, and no back end gets them.
 _OUR_SETTINGS = ("allow_cut_off", "allow_empty", "sample")
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_Names = tuple[str, ...]
 
 
 class ModelOwner(Protocol):
@@ -126,7 +131,7 @@ class Model:
         case, sent = self._start_call(), []
         with case.calling():
             try:
-                sent = list(map(_copied, prompts))
+                sent = [_copied(prompt)[0] for prompt in prompts]
                 return self.caller.weigh(sent, list(labels), case, self.role)
             except PersonaTestError as error:
                 self.record_failure(error, sent[0] if sent else (), case)
@@ -229,24 +234,18 @@ class Model:
     def _ask(
         self, messages: Messages, keep: Callable[[Reply], object] | None, own: Mapping[str, object]
     ) -> tuple[str, CacheEntry]:
-        """Merge the settings, separate ours from those for the back end, and make the call."""
         __tracebackhide__ = True
-        case, run, sent = self._start_call(), self.chosen_settings, []
+        case, run = self._start_call(), self.chosen_settings
+        sent: Messages = ()
         defaults = {**case.defaults, **self._defaults} if self.case and self.role == "model" else self._defaults
-        merged = {**_DEFAULTS, **defaults, **run, **own}
-        settings: Any = {name: value for name, value in merged.items() if value is not None}
-        is_exact, has_run_limit = not _LIMITS.isdisjoint(own), not _LIMITS.isdisjoint(run)
-        has_own_limit = is_exact or not (has_run_limit or _LIMITS.isdisjoint(defaults))
-        ours = {name: settings.pop(name) for name in _OUR_SETTINGS if name in settings}
-        ours.setdefault("allow_cut_off", has_own_limit)
         with case.calling():
             try:
-                sent = _copied(messages)
-                _normalise(settings, self._pool.reasoning_tokens)
-                unchosen = frozenset(settings).difference(run, own, _LIMITS if is_exact or has_run_limit else ())
-                request = Request(messages=sent, settings=settings, defaults=unchosen)
-                call = PendingCall(case, self.role, request, exact_limit=is_exact, run_settings=run, keep=keep, **ours)
-                entry = self.caller.reply(call, digest("reply", sent, settings))
+                sent, is_plain = _copied(messages)
+                settings = _merge_settings(defaults, run, own, self._pool.reasoning_tokens)
+                request = Request(messages=sent, settings=dict(settings.sent), defaults=settings.unchosen)
+                call = PendingCall(case, self.role, request, run_settings=run, keep=keep, **settings.ours)
+                quick = is_plain and quick_digest("reply", sent, settings.encoded)
+                entry = self.caller.reply(call, quick or digest("reply", sent, settings.sent))
                 return call.text, entry
             except PersonaTestError as error:
                 self.record_failure(error, sent, case)
@@ -305,12 +304,15 @@ def _as_json(value: object) -> Any:
         raise InputError(f"model.remember keeps only JSON values: {error}.") from None
 
 
-def _copied(messages: Messages) -> list[Message]:
-    """The caller may go on to change its list, and the transcript must keep what was sent."""
+def _copied(messages: Messages) -> tuple[list[Message], bool]:
+    """A copy, since the caller may go on to change its list, and whether each message is just a role and a text."""
     try:
         copies = copied(messages)
-        if copies and all(map(_is_message, copies)):
-            return copies
+        others = [
+            each for each in copies if len(each) != 2 or not type(each["role"]) is type(each.get("content")) is str
+        ]
+        if copies and all(map(_is_message, others)):
+            return copies, not others
     except (TypeError, ValueError, KeyError):
         pass
     raise InputError(f'A model takes messages such as [{{"role": "user", "content": "Hi"}}], not {messages!r:.80}.')
@@ -321,17 +323,49 @@ def _is_message(message: Mapping[str, object]) -> bool:
     return isinstance(message["role"], str) and (has_content or "tool_calls" in message)
 
 
-def _normalise(settings: dict[str, Any], reasoning_tokens: int) -> None:
-    if not RESERVED_SETTINGS.isdisjoint(settings):
-        raise InputError(f"These cannot be model settings: {', '.join(sorted(RESERVED_SETTINGS & settings.keys()))}.")
-    if "max_completion_tokens" in settings:
-        settings["max_tokens"] = settings.pop("max_completion_tokens")
-    limit, temperature = settings.get("max_tokens", 1), settings.get("temperature", 0)
+class _Settings(NamedTuple):
+    """A call's merged settings."""
+
+    # For the back end, the same as JSON, and the names of those that the user did not choose.
+    sent: Mapping[str, object]
+    encoded: msgspec.Raw
+    unchosen: frozenset[str]
+    # Fields of `PendingCall`.
+    ours: Mapping[str, Any]
+
+
+def _merge_settings(
+    defaults: Mapping[str, object], run: Mapping[str, object], own: Mapping[str, object], reasoning_tokens: int
+) -> _Settings:
+    """The call's own settings override those of the run, and those the defaults."""
+    sources, merged = (
+        (tuple(defaults), tuple(run), tuple(own), reasoning_tokens),
+        {**_DEFAULTS, **defaults, **run, **own},
+    )
+    # Most calls of a run have the same few numbers. A list or a dict may change, so it is read each time.
+    return (_cached_settings if _SCALARS.issuperset(map(type, merged.values())) else _settings)(*sources, **merged)
+
+
+def _settings(defaults: _Names, run: _Names, own: _Names, reasoning_tokens: int, /, **merged: Any) -> _Settings:
+    sent = {name: value for name, value in merged.items() if value is not None}
+    is_exact, has_run_limit = not _LIMITS.isdisjoint(own), not _LIMITS.isdisjoint(run)
+    ours = {"exact_limit": is_exact, "allow_cut_off": is_exact or not (has_run_limit or _LIMITS.isdisjoint(defaults))}
+    ours |= {name: sent.pop(name) for name in _OUR_SETTINGS if name in sent}
+    if reserved := RESERVED_SETTINGS & sent.keys():
+        raise InputError(f"These cannot be model settings: {', '.join(sorted(reserved))}.")
+    if "max_completion_tokens" in sent:
+        sent["max_tokens"] = sent.pop("max_completion_tokens")
+    limit, temperature = sent.get("max_tokens", 1), sent.get("temperature", 0)
     if type(limit) is not int or limit < 1:
         raise InputError(f"max_tokens is {limit!r}. Give a whole number from 1 up.")
-    if not isinstance(temperature, (int, float)) or not 0 <= temperature < math.inf:
+    if not isinstance(temperature, int | float) or not 0 <= temperature < math.inf:
         raise InputError(f"temperature is {temperature!r}. Give a number from 0 up.")
-    if "temperature" in settings:
-        settings["temperature"] = float(temperature)
-    if "max_tokens" in settings:
-        settings["max_tokens"] += reasoning_tokens
+    if "temperature" in sent:
+        sent["temperature"] = float(temperature)
+    if "max_tokens" in sent:
+        sent["max_tokens"] += reasoning_tokens
+    unchosen = frozenset(sent).difference(run, own, _LIMITS if is_exact or has_run_limit else ())
+    return _Settings(sent, msgspec.Raw(canonical_json(sent).encode()), unchosen, ours)
+
+
+_cached_settings = functools.lru_cache(maxsize=256, typed=True)(_settings)

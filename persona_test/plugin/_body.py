@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import traceback
 import unittest
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from types import MethodType, NoneType
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +35,9 @@ _CAPTURES = (pytest.CaptureFixture, pytest.LogCaptureFixture)
 # At the default temperature of 0, all repeats of a case would be one reply.
 _REPEAT_DEFAULTS = {"temperature": 1.0}
 # What most failed asserts show, and the length from which pytest shortens it.
-_SAFE_TO_SHOW, _LONGEST_REPR = {str, int, float, bool, NoneType, Question, Agent}, 240
+_BRIEF_REPRS: dict[type, Callable[[Any], str]] = dict.fromkeys((str, int, float, bool, NoneType), repr)
+_BRIEF_REPRS |= {MethodType: attrgetter("__name__"), Agent: repr, Question: lambda question: "<Question>"}
+_LONGEST_REPR = 240
 
 
 class CheckFixtures:
@@ -130,14 +134,14 @@ def _explaining_asserts_briefly() -> Iterator[None]:
     from _pytest.assertion import rewrite, util
 
     def brief(value: object) -> str:
-        kind = type(value)
-        text = value.__name__ if kind is MethodType else repr(value) if kind in _SAFE_TO_SHOW else ""  # type: ignore[attr-defined]
-        return text if 0 < len(text) <= _LONGEST_REPR and "\n" not in text else guarded(value)
+        text = show(value) if (show := _BRIEF_REPRS.get(type(value))) else ""
+        return text if 0 < len(text) <= _LONGEST_REPR else guarded(value)
 
     guarded = rewrite._saferepr
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(util, "_reprcompare", None)
         patch.setattr(rewrite, "_saferepr", brief)
+        patch.setattr(rewrite, "_format_explanation", functools.lru_cache(util.format_explanation))
         yield
 
 

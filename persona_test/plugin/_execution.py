@@ -181,7 +181,8 @@ class Execution:
                 result.transcript = []
                 advance()
 
-            return runs.Runner(body, cases, limits, on_result, early).run(between=self._sink.announce_cases)
+            listener = runs.Listener(on_result, self._sink.flush, self._sink.announce_cases)
+            return runs.Runner(body, cases, limits, listener, early).run()
 
     def _observe_the_rest(self, measurement: Measurement, check: Check, fixtures: CheckFixtures) -> None:
         """Give the gate the facts that no single case has."""

@@ -68,22 +68,27 @@ class Recorder:
             self._open()
 
     def add_case(self, line: str) -> None:
-        self._write(lambda writer: writer.add_case(line))
+        self._write(RecordWriter.add_case, line)
         if self._config.hook.pytest_persona_case.get_hookimpls():
             self._unannounced.append(line)
+
+    def flush(self) -> None:
+        self._write(RecordWriter.flush)
 
     def announce_cases(self) -> None:
         """Cases end on any thread, and their hook is called on pytest's."""
         while self._unannounced:
+            self.flush()
             line = json.loads(self._unannounced.popleft())
             case = runs.whole_line(line, runs.read_case(line, "A case", transcript=True))
             self._config.hook.pytest_persona_case(case=case)
 
     def add_check(self, result: CheckResult, part: tuple[int, int] | None = None) -> None:
+        self.flush()
         self.announce_cases()
         self.results.add(result)
         if (started := now()) >= self._next_interim:
-            self._write(lambda writer: writer.write_summary(self.results.summary(self._usage(), ended=False)))
+            self._write(RecordWriter.write_summary, self.results.summary(self._usage(), ended=False))
             # A summary of hundreds of checks is slow to write, so it gets at most a twentieth of the run's time.
             self._next_interim = started + 20 * (now() - started) if len(self.results.checks) > 10 else 0.0
         self._run.progress.announce(result_line(result.entry))
@@ -116,7 +121,6 @@ class Recorder:
         self._take_facts(payload["facts"])
         for line in payload["cases"]:
             self.add_case(line)
-        self.announce_cases()
         if "dropped" in payload:
             self.drop_check(*payload["dropped"])
         if "entry" not in payload:
@@ -267,12 +271,12 @@ class Recorder:
                 f"Another run is writing to {_shown(self._settings.out)}, so this record is in a subfolder."
             )
 
-    def _write(self, write: Callable[[RecordWriter], object]) -> None:
+    def _write(self, write: Callable[..., object], *arguments: object) -> None:
         """A record that cannot be written fails the run, but the cases go on: their replies are still cached."""
         if not self._writer or self._broken:
             return
         try:
-            write(self._writer)
+            write(self._writer, *arguments)
         except (OSError, PersonaTestError) as error:
             self._broken = True
             self.results.problems.append(f"The record in {self._run.out} could not be written: {error}")

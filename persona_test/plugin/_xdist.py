@@ -45,8 +45,10 @@ class WorkerSink:
     def add_case(self, line: str) -> None:
         self._lines.append(line)
 
-    def announce_cases(self) -> None:
-        """The controller calls the hook."""
+    def flush(self) -> None:
+        """The controller writes the lines, and calls their hook."""
+
+    announce_cases = flush
 
     def add_check(self, result: CheckResult, part: tuple[int, int] | None = None) -> None:
         self._payload |= Payload(entry=result.entry, part=part)

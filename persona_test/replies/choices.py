@@ -6,6 +6,7 @@ language cannot be overlooked: it leaves the reply unparsed.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 
@@ -60,6 +61,12 @@ def read_choice(text: str, options: Sequence[str], *, cut_off: bool = False) -> 
 
     A truncated reply (`cut_off`) may have been on its way to another option, so its choice must come first.
     """
+    return _read_choice(text, tuple(options), cut_off)
+
+
+# The personas of a survey give the same few replies.
+@functools.lru_cache(maxsize=1024)
+def _read_choice(text: str, options: tuple[str, ...], cut_off: bool) -> str | None:
     by_label = dict(zip(labels(len(options)), options, strict=True))
     if text in options and text not in by_label and not cut_off:
         return text

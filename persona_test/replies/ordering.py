@@ -35,6 +35,12 @@ def _label(index: int) -> str:
 
 
 def lettered(options: Sequence[str]) -> str:
+    return _lettered(tuple(options))
+
+
+# All personas of a survey get the same options.
+@functools.lru_cache(maxsize=1024)
+def _lettered(options: tuple[str, ...]) -> str:
     lines = zip(labels(len(options)), options, strict=True)
     return "\n".join(f"{label}. {' '.join(option.split())}" for label, option in lines)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import shlex
 from collections import Counter
@@ -12,6 +13,7 @@ from itertools import takewhile
 from persona_test.core.events import BrokenTurn, MeasuredChat
 from persona_test.core.messages import text_of
 from persona_test.core.results import CaseResult, excerpt
+from persona_test.core.secrets import redact
 from persona_test.runs import BASELINE_REPLY_LENGTH, GREEN, CheckEntry, masked
 
 _MOST_CAUSES = 100
@@ -75,6 +77,7 @@ class Failures:
         self._blamed = {tuple(case): place for place, drop in enumerate(drops) for case in drop["cases"]}
         self._counts: Counter[str] = Counter()
         self._best: dict[str, CaseResult] = {}
+        self._ranks: dict[str, tuple[object, ...]] = {}
         self._owners: dict[str, str] = {}
         self._shared_ids: set[str] = set()
         for case in cases:
@@ -92,7 +95,8 @@ class Failures:
             cause = "other causes"
         if cause or (outcome == "pass" and (case.score != 1 or _has_vital_sign(case))):
             self._counts[cause] += 1
-            self._best[cause] = min(self._best.get(cause, case), case, key=self._rank)
+            if (rank := self._rank(case)) < self._ranks.setdefault(cause, rank) or cause not in self._best:
+                self._best[cause], self._ranks[cause] = case, rank
         return outcome, cause
 
     def outcome_of(self, case: CaseResult) -> str:
@@ -107,7 +111,7 @@ class Failures:
         causes = [cause for cause in self._best if cause] or list(self._best)
         if self._entry["verdict"] == "incomplete":
             causes = [cause for cause in causes if self._best[cause].score is None]
-        first = min(causes, key=lambda cause: self._rank(self._best[cause]), default=None)
+        first = min(causes, key=self._ranks.__getitem__, default=None)
         causes.sort(key=lambda cause: (cause != first, -self._counts[cause], cause))
         return list(map(self._example, causes))
 
@@ -117,11 +121,8 @@ class Failures:
 
     def _cause_of(self, case: CaseResult) -> str:
         broken = case.broken_turns and case.outcome != "error"
-        if text := masked(_broken_turn(case)[0].why if broken else case.message).partition("\n")[0]:
-            if len(name := case.persona_name) > 1 and name in text:
-                text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "the persona", text)
-            cause = _VALUE.sub("…", text[: 10 * _CAUSE_LENGTH]).replace(" (…)", "")
-            return cause[:_CAUSE_LENGTH].strip() or "no reason given"
+        if text := redact(_broken_turn(case)[0].why if broken else case.message).partition("\n")[0]:
+            return _cause_in(text, case.persona_name if case.persona_name in text else "")
         if case.score is None:
             return "no reason given"
         return (
@@ -145,6 +146,17 @@ class Failures:
         return Example(
             cause=cause, count=self._counts[cause], case=case, turn=turn_of(case), pattern=pattern, rerun=rerun
         )
+
+
+# Many cases fail with the same words.
+@functools.lru_cache(maxsize=1024)
+def _cause_in(message: str, persona_name: str) -> str:
+    """The first line of a message, without what varies between cases."""
+    text = masked(message)
+    if len(persona_name) > 1:
+        text = re.sub(rf"(?<!\w){re.escape(persona_name)}(?!\w)", "the persona", text)
+    cause = _VALUE.sub("…", text[: 10 * _CAUSE_LENGTH]).replace(" (…)", "")
+    return cause[:_CAUSE_LENGTH].strip() or "no reason given"
 
 
 def turn_of(case: CaseResult) -> Turn:

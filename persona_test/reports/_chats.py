@@ -82,8 +82,9 @@ class _ChatBuilder:
 
     def __init__(self, chat: Chat) -> None:
         self.chat = chat
-        self._shown: Counter[_Message] = Counter()
-        self._last: Counter[_Message] = Counter()
+        # How often each message was shown, and how often the last call had it with its reply.
+        self._shown: dict[_Message, int] = {}
+        self._last: dict[_Message, int] = {}
         self._last_by = ""
         # The last call's messages with its reply.
         self._whole: list[object] = []
@@ -98,16 +99,20 @@ class _ChatBuilder:
     def add(self, exchange: Exchange) -> None:
         by, messages, reply = exchange["by"], exchange["messages"], ("assistant", _reply(exchange))
         # An agent that keeps its own history is given one message, which may equal an earlier one.
-        shown = Counter[_Message]() if len(messages) == 1 and by == self._last_by else self._shown
+        shown = {} if len(messages) == 1 and by == self._last_by else self._shown
         extends = self._extends(exchange)
-        sent = self._last if extends else Counter[_Message]()
+        sent = self._last if extends else {}
         new = list(_messages(messages[len(self._whole) if extends else 0 :]))
         for message in new:
-            sent[message] += 1
-            if sent[message] > shown[message]:
+            sent[message] = sent.get(message, 0) + 1
+            if sent[message] > shown.get(message, 0):
                 self.chat.lines.append(Line(*message, who=message[0]))
         notes = [exchange.get("error"), "It was truncated." if exchange.get("cut_off") else None]
-        if not extends and by == self._last_by != "agent" and (forgotten := (_turns(self._last) - sent).total()):
+        if (
+            not extends
+            and by == self._last_by != "agent"
+            and (forgotten := (_turns(self._last) - Counter(sent)).total())
+        ):
             notes.append(f"This call was sent without {forgotten} of the messages above.")
         if prompts := exchange.get("prompts"):
             notes.append(f"Prompts scored by log-probability: {prompts}. The first is shown.")
@@ -116,14 +121,14 @@ class _ChatBuilder:
         if reasoning := exchange.get("with_reasoning"):
             self.chat.lines.append(Line("system", reasoning, "with its reasoning"))
         self.chat.lines.append(Line(*reply, who=by, note=" ".join(filter(None, notes))))
-        sent[reply] += 1
-        self._shown |= Counter({message: sent[message] for message in (*new, reply)})
+        sent[reply] = sent.get(reply, 0) + 1
+        self._shown |= {message: max(sent[message], self._shown.get(message, 0)) for message in (*new, reply)}
         tools = {"tool_calls": exchange["tool_calls"]} if "tool_calls" in exchange else {}
         self._whole = [*messages, {"role": "assistant", "content": exchange["reply"], **tools}]
         self._last, self._last_by = sent, by
 
 
-def _turns(messages: Counter[_Message]) -> Counter[_Message]:
+def _turns(messages: Mapping[_Message, int]) -> Counter[_Message]:
     """A system prompt may differ from call to call, as memories are retrieved."""
     return Counter({message: count for message, count in messages.items() if message[0] != "system"})
 

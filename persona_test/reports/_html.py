@@ -1,7 +1,7 @@
 """report.html: one file that needs no network. Its verdict and scores also read without JavaScript."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import htpy as h
 from htpy import Element, Node
 from markupsafe import Markup
 
-from persona_test.core.results import OUTCOMES
+from persona_test.core.results import OUTCOMES, CaseResult
 from persona_test.reports._causes import Failures
 from persona_test.reports._chart_data import HeatMap, charts_that_fit, heat_maps_of
 from persona_test.reports._check_section import check_section
@@ -28,20 +28,23 @@ _ORDERS = {"": "Worst first", "lowest": "Lowest score", "highest": "Highest scor
 
 
 def page_of(record: Record, history: Sequence[Trend]) -> str:
-    """The whole page. The record's cases are read once, and only a bounded part of them is held."""
+    """The whole page. Only a bounded part of the record's cases is held."""
     summary, checks, links = record.summary, checks_of(record.summary), Links(record.summary)
     failures = {check["id"]: Failures(check) for check in checks}
 
     def read_cases() -> Iterator[ListedCase]:
-        for check_id, case in record.results():
+        for check_id, case in record.results(transcripts=False):
             if check_id not in failures:
                 # A run that was cut short has cases of a check that never got its verdict.
                 links.labels[check_id] = f"{check_id.rpartition('::')[2]} (unfinished)"
                 failures[check_id] = Failures(unmeasured(Check(id=check_id, name=check_id), ""))
             yield ListedCase(check_id, case, *failures[check_id].add(case))
 
+    def in_full(positions: Container[int]) -> Iterator[CaseResult]:
+        return (case for _, case in record.results(only=positions))
+
     graded = {check["id"] for check in checks if check["definition"].get("graded")}
-    cases = pack_cases(read_cases(), links.labels, graded=graded)
+    cases = pack_cases(read_cases(), in_full, links.labels, graded=graded)
     heat_maps = heat_maps_of(checks, list(links.labels.values()), cases.persona_names)
     charts = charts_that_fit([chart for check in checks for chart in check["exhibits"]])
     firsts = accumulate((len(check["exhibits"]) for check in checks), initial=0)

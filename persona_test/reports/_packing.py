@@ -5,12 +5,13 @@ import heapq
 import json
 import zlib
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import asdict
 
+from persona_test.core.encoding import to_json_bytes
 from persona_test.core.observations import Notes
 from persona_test.core.results import OUTCOMES, CaseResult
 from persona_test.reports._causes import Turn, turn_of
@@ -79,15 +80,27 @@ class _Detail:
 
 
 def pack_cases(
-    cases: Iterable[ListedCase], labels: Mapping[str, str], *, graded: Container[str] = (), room: int = _MOST_CHARACTERS
+    cases: Iterable[ListedCase],
+    in_full: Callable[[Container[int]], Iterable[CaseResult]],
+    labels: Mapping[str, str],
+    *,
+    graded: Container[str] = (),
+    room: int = _MOST_CHARACTERS,
 ) -> PackedCases:
-    """`labels` has the id of a case's check by the time that the case comes. `graded` has those of graded checks."""
+    """Rank all cases, and then read those that are shown in full.
+
+    Args:
+        cases: Every case. They need no transcripts.
+        in_full: Gives the cases at some positions, in order and with their transcripts.
+        labels: The label of each check by its id. It has a case's check by the time that the case comes.
+        graded: The ids of the graded checks.
+        room: How many characters the cases in full may take.
+    """
     check_numbers: dict[str, int] = {}
     persona_numbers: dict[tuple[str, str], int] = {}
     causes = {"": 0}
     alike: Counter[tuple[int, int, str]] = Counter()
     rows: list[tuple[_Rank, tuple[object, ...]]] = []
-    held = _Details(room)
     for line, (check_id, case, outcome, cause) in enumerate(cases):
         if check_id not in check_numbers:
             check_numbers[check_id] = list(labels).index(check_id)
@@ -99,8 +112,10 @@ def pack_cases(
         rank = (kind[1], alike[kind], line)
         ending = (_OUTCOME_NUMBERS[outcome], score, before, causes.setdefault(cause, len(causes)))
         rows.append((rank, (check, persona, case.id, case.repeat, *ending)))
-        held.offer(rank, case)
     listed = sorted(rows)[:_MOST_LISTED]
+    held, ranks = _Details(room), {rank[2]: rank for rank, _ in listed[:_MOST_DETAILED]}
+    for line, case in zip(sorted(ranks), in_full(ranks), strict=False):
+        held.offer(ranks[line], case)
     texts: dict[str, int] = {}
     details = {at: _packed(held.details[rank], texts) for at, (rank, _) in enumerate(listed) if rank in held.details}
     data = {
@@ -148,13 +163,13 @@ class _Details:
         notes = _facts(case) | case.notes
         detail = _Detail(case.message, turn_of(case), notes, chats_of(case))
         lines = (line for chat in detail.chats for line in chat.lines)
-        size = 200 + len(_encode(notes)) + sum(min(len(line.text), _LONGEST_TEXT) for line in lines)
+        size = 200 + len(to_json_bytes(notes)) + sum(min(len(line.text), _LONGEST_TEXT) for line in lines)
         # One huge case must not push out all the others.
         if size > self._room // 4:
             return
         self.details[rank], self._free = detail, self._free - size
         heapq.heappush(self._worst_first, (-rank[0], -rank[1], -rank[2], size))
-        while self._free < 0 or len(self.details) > _MOST_DETAILED:
+        while self._free < 0:
             importance, place, line, size = heapq.heappop(self._worst_first)
             self._last_dropped = (-importance, -place, -line)
             del self.details[self._last_dropped]
@@ -163,7 +178,7 @@ class _Details:
 
 def _packed(detail: _Detail, texts: dict[str, int]) -> dict[str, object]:
     def place(text: str) -> int:
-        return texts.setdefault(_clipped(text), len(texts))
+        return texts.setdefault(text if len(text) <= _LONGEST_TEXT else _clipped(text), len(texts))
 
     def packed_line(line: Line) -> tuple[int, ...]:
         return (*map(place, (line.role, line.who, line.text, line.note, line.before)), int(line.broken))
@@ -186,7 +201,5 @@ def _packed(detail: _Detail, texts: dict[str, int]) -> dict[str, object]:
 
 
 def _clipped(text: str) -> str:
-    if len(text) <= _LONGEST_TEXT:
-        return text
     half = _LONGEST_TEXT // 2
     return f"{text[:half]}\n[{len(text) - _LONGEST_TEXT:,} characters left out: see cases.jsonl]\n{text[-half:]}"

@@ -23,7 +23,7 @@ from persona_test.runs._regression import draw_extra_samples
 from persona_test.runs._releases import Baselines, Releases
 from persona_test.runs._run_case import Body, Job, run_case
 from persona_test.runs._run_results import RunResults
-from persona_test.runs._runner import Limits, Runner, sample_again
+from persona_test.runs._runner import Limits, Listener, Runner, sample_again
 from persona_test.runs._saving import accept_changes, refuse_other_files, save_baseline
 from persona_test.runs._schema import (
     GREEN,

@@ -6,7 +6,7 @@ import enum
 import fnmatch
 import functools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct, structs
@@ -19,7 +19,7 @@ _DIGEST_LENGTH = 10
 _CONTENT_DEPTH = 4
 
 
-class Case(Struct, kw_only=True):
+class Case(Struct, kw_only=True, gc=False):
     """One run of a check's body: the user's object, and the fields of `CaseResult` that identify it."""
 
     value: Any
@@ -93,8 +93,9 @@ def _case(value: Any, place: str) -> Case:
 
 
 @functools.lru_cache(maxsize=4096)
-def _short_digest(text: str) -> str:
-    return digest(text)[:_DIGEST_LENGTH]
+def _short_digest(texts: Hashable) -> str:
+    """Many personas get the same question."""
+    return digest(texts)[:_DIGEST_LENGTH]
 
 
 def digest_of(cases: Sequence[Case]) -> str:
@@ -124,10 +125,9 @@ def part_of_cases(cases: Sequence[Case], index: int, count: int, *, whole_units:
 def _content(value: Any) -> str:
     """The persona is left out: a new profile is a change to the release, and is what the pairing should show."""
     if isinstance(value, Question):
-        parts: Any = [value.text, list(value.options), value.answer, value.context]
-    else:
-        parts = _plain(value, _CONTENT_DEPTH)
-    return digest(parts)[:_DIGEST_LENGTH]
+        parts = value.text, tuple(value.options), value.answer, value.context
+        return _short_digest(parts) if isinstance(value.answer, str) else digest(parts)[:_DIGEST_LENGTH]
+    return digest(_plain(value, _CONTENT_DEPTH))[:_DIGEST_LENGTH]
 
 
 def _plain(value: Any, depth: int) -> Any:

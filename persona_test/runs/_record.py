@@ -5,13 +5,14 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast, get_type_hints
 
 import msgspec
 
+from persona_test.core.encoding import from_json
 from persona_test.core.errors import InputError, require
 from persona_test.core.events import Judgement, MeasuredChat
 from persona_test.core.observations import Exchange
@@ -53,11 +54,14 @@ class Record:
         """
         return (whole_line(line, case) for line, case in self._read(transcripts=True))
 
-    def results(self, *, transcripts: bool = True) -> Iterator[tuple[str, CaseResult]]:
+    def results(
+        self, *, transcripts: bool = True, only: Container[int] | None = None
+    ) -> Iterator[tuple[str, CaseResult]]:
         """Read the same lines as objects.
 
         Args:
             transcripts: Whether to keep each case's transcript.
+            only: The positions of the cases to read, from 0. By default all are read.
 
         Yields:
             The id of each case's check, and the case.
@@ -65,7 +69,7 @@ class Record:
         Raises:
             InputError: If the file is missing or damaged.
         """
-        return ((line["check"], case) for line, case in self._read(transcripts=transcripts))
+        return ((line["check"], case) for line, case in self._read(transcripts=transcripts, only=only))
 
     def to_dataframe(self) -> Any:
         """Make a pandas DataFrame with a row for each case, without transcripts.
@@ -80,15 +84,17 @@ class Record:
         table = require("pandas", extra="pandas").json_normalize(rows, max_level=2)
         return table.drop(columns="transcript", errors="ignore")
 
-    def _read(self, *, transcripts: bool) -> Iterator[tuple[Json, CaseResult]]:
-        path = self.folder / "cases.jsonl"
+    def _read(self, *, transcripts: bool, only: Container[int] | None = None) -> Iterator[tuple[Json, CaseResult]]:
+        name = str(path := self.folder / "cases.jsonl")
         if not path.is_file():
             raise InputError(f"{path} is missing. Copy the whole folder of a record.")
         with path.open("rb") as lines:
             for number, text in enumerate(lines, 1):
+                if only is not None and number - 1 not in only:
+                    continue
                 try:
-                    line = json.loads(text)
-                    yield line, read_case(line, f"{path}, line {number}", transcript=transcripts)
+                    line = from_json(text)
+                    yield line, read_case(line, f"{name}, line {number}", transcript=transcripts)
                 except (ValueError, LookupError, TypeError, RecursionError):
                     # A killed run can leave half a last line.
                     if text.endswith(b"\n") or self.summary["complete"]:
@@ -139,8 +145,9 @@ def read_case(line: Json, place: str, *, transcript: bool) -> CaseResult:
         raise TypeError
     fields = _case_from_format_2(line) if line["format"] <= 2 else line
     case = convert({**fields, "transcript": []}, CaseResult, place, remedy=_AGAIN)
-    prompts = [sys.intern(prompt or first_text(line["transcript"])) for prompt in case.sent.system_prompts]
-    case.sent = msgspec.structs.replace(case.sent, system_prompts=tuple(prompts))
+    if (prompts := case.sent.system_prompts) and not prompts[0]:
+        prompts = sys.intern(first_text(line["transcript"])), *prompts[1:]
+        case.sent = msgspec.structs.replace(case.sent, system_prompts=prompts)
     if transcript or line["format"] == 1:
         case.transcript = _written_out(line["transcript"])
     if line["format"] == 1:

@@ -1,19 +1,18 @@
 """Writes a run's record, and replaces nothing in its folder but an earlier record."""
 
-import dataclasses
+import contextlib
 import functools
 import json
-import math
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
+from persona_test.core.encoding import plain, to_json_bytes
 from persona_test.core.messages import shared_start, text_of
 from persona_test.core.observations import Exchange
 from persona_test.core.results import CaseResult
@@ -27,8 +26,6 @@ _SHORTEST_RUN = 2
 _Key = tuple[str, str]
 # Releases are paired by these fields, so a secret that happens to equal one is not masked there.
 _IDENTITY = ("id", "persona", "unit")
-# A line has these fields even where they have their defaults.
-_ALWAYS: Any = {"before": None, "message": "", "repeat": 0, "notes": {}, "transcript": []}
 # How each of our files starts, in every release.
 _OURS = {
     "summary.json": rb'\{\s*"format": \d+,\s*"complete": (true|false),\s*"passed"',
@@ -68,18 +65,22 @@ class RecordWriter:
         # What the last run left must not pass for this run's result, wherever this one ends.
         for name in _OURS:
             (self.folder / name).unlink(missing_ok=True)
-        self._cases = (self.folder / "cases.jsonl").open("wb", buffering=0)
+        self._cases = (self.folder / "cases.jsonl").open("wb", buffering=2**18)
 
     def add_case(self, line: str) -> None:
-        data = memoryview(f"{line}\n".encode())
-        while data:
-            data = data[self._cases.write(data) :]
+        self._cases.write(f"{line}\n".encode())
+
+    def flush(self) -> None:
+        self._cases.flush()
 
     def write_summary(self, summary: Summary) -> None:
+        self.flush()
         write_text(self.folder / "summary.json", to_json(summary, indent=1) + "\n")
 
     def close(self) -> None:
-        self._cases.close()
+        # Lines that are still unwritten have already failed the run.
+        with contextlib.suppress(OSError):
+            self._cases.close()
         self._lock.release()
 
 
@@ -89,13 +90,9 @@ def case_line(check: Check, case: CaseResult) -> str:
     if sent.system_prompts[:1] == (first_text(case.transcript),):
         sent = structs.replace(sent, system_prompts=("", *sent.system_prompts[1:]))
     # Only the notes can hold anything but plain JSON.
-    stored = structs.replace(case, sent=sent, transcript=_shortened(case.transcript), notes=_plain(case.notes))
-    defaults = [name for name, value in _ALWAYS.items() if getattr(stored, name) == value]
-    try:
-        line = f"{_head(check.id, check.name, *defaults)},{msgspec.json.encode(stored).decode()[1:]}"
-    except (TypeError, ValueError):
-        # A lone surrogate, or a message that holds an object of the agent's.
-        line = f"{_head(check.id, check.name)},{json.dumps(_plain(stored), ensure_ascii=False)[1:]}"
+    notes = case.notes and plain(case.notes)
+    stored = structs.replace(case, sent=sent, transcript=_shortened(case.transcript), notes=notes)
+    line = f"{_line_start(check.id, check.name)},{to_json_bytes(stored).decode()[1:]}"
     if (masked := _writable(line)) == line:
         return line
     return json.dumps(json.loads(masked) | {name: getattr(case, name) for name in _IDENTITY})
@@ -106,10 +103,9 @@ def first_text(transcript: Sequence[Exchange]) -> str:
     return text_of(transcript[0]["messages"][0]) if transcript and transcript[0]["messages"] else ""
 
 
-@functools.lru_cache(maxsize=64)
-def _head(check_id: str, dimension: str, *defaults: str) -> str:
-    fields = {"format": FORMAT, "check": check_id, "dimension": dimension}
-    return to_json(fields | {name: _ALWAYS[name] for name in defaults})[:-1]
+@functools.lru_cache(maxsize=16)
+def _line_start(check_id: str, name: str) -> str:
+    return to_json({"format": FORMAT, "check": check_id, "dimension": name})[:-1]
 
 
 def _shortened(transcript: Sequence[Exchange]) -> Sequence[object]:
@@ -152,7 +148,7 @@ def _key(message: Any) -> _Key:
 
 def to_json(value: Any, *, indent: int | None = None) -> str:
     """NaN becomes null, and whatever else a user noted becomes text."""
-    return _writable(json.dumps(_plain(value), indent=indent, ensure_ascii=False))
+    return _writable(json.dumps(plain(value), indent=indent, ensure_ascii=False))
 
 
 def _writable(text: str) -> str:
@@ -160,27 +156,3 @@ def _writable(text: str) -> str:
     if not text.isascii():
         text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
     return redact(text)
-
-
-def _plain(value: Any, depth: int = 50) -> Any:
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, (str, int)):
-        return value
-    if not depth:
-        return "..."
-    if isinstance(value, (dict, Mapping)):
-        return {str(key): _plain(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item, depth - 1) for item in value]
-    return _plain(_unwrapped(value), depth - 1)
-
-
-def _unwrapped(value: Any) -> object:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, msgspec.Struct):
-        return structs.asdict(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
-    return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)

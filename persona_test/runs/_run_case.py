@@ -11,8 +11,7 @@ from msgspec import Struct
 
 from persona_test.core.context import CaseContext, CaseState, run_case_body
 from persona_test.core.errors import CostLimitReached, FatalModelError, InputError, ModelError, PersonaTestError
-from persona_test.core.events import Call
-from persona_test.core.observations import flattened, unrecovered_failure
+from persona_test.core.observations import unrecovered_failure
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.runs._cases import Case
 from persona_test.runs._references import SHUFFLED, Scorer
@@ -73,13 +72,14 @@ class Job(Struct, eq=False):
     case: Case
     # Other cases may run at the same time.
     concurrent: bool = False
+    started: float = 0.0
     context: CaseContext | None = None
     abandoned: bool = False
-    has_returned: bool = False
+    interruptible: bool = False
 
     @property
     def missed_cache(self) -> bool:
-        return bool((context := self.context) and context.state.missed_cache)
+        return bool((context := self.context) and context.state.misses)
 
 
 def run_case(body: Body, job: Job) -> Attempt:
@@ -130,8 +130,7 @@ def abandon(body: Body, job: Job, error: BaseException) -> Attempt:
 def outcome(body: Body, case: Case, ended: float | BaseException, context: CaseContext) -> Attempt:
     """A pure function of the body's score or exception, and of what happened on the way."""
     events, output = context.events, context.state.output
-    result = CaseResult.of(
-        events,
+    result = CaseResult(
         id=case.id,
         persona=case.persona_id,
         persona_name=case.persona_name,
@@ -146,6 +145,7 @@ def outcome(body: Body, case: Case, ended: float | BaseException, context: CaseC
         outcome="error",
         score=None,
     )
+    result.add(events)
     result.summarize()
     raised = ended if isinstance(ended, BaseException) else None
     out_of_time = raised is not None and body.is_time_limit(raised)
@@ -164,8 +164,8 @@ def outcome(body: Body, case: Case, ended: float | BaseException, context: CaseC
     else:
         result.outcome, result.score, message = "pass", ended, ""
     result.message = message[:_MESSAGE_LENGTH]
-    cached = [event.cached for event in flattened(events) if isinstance(event, Call)]
-    return Attempt(result, error or raised, bool(cached) and all(cached))
+    is_cached = bool(result.transcript) and not (context.state.misses or result.bypassed_model)
+    return Attempt(result, error or raised, is_cached)
 
 
 def describe(error: BaseException) -> str:

@@ -4,9 +4,10 @@ import contextvars
 import math
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,8 +24,10 @@ from persona_test.runs._run_case import Attempt, Body, Job, OutOfTime, abandon, 
 ERRORS_IN_A_ROW = 25
 # How often the running cases are looked at. Slow ones less often, since each wake-up takes a core from a local model.
 _TICK_SECONDS, _LONGEST_TICK_SECONDS = 0.01, 0.2
-# A case that may yet be answered from the cache is given this long, since it may be importing a library.
-_CACHED_SECONDS = 0.25
+# A case that missed no cache, as with a client of its own, waits if the process uses less than this fraction of a core.
+_IDLE_FRACTION = 0.25
+# Other threads may keep the process busy, so a case of this age is taken to wait anyway.
+_SLOW_SECONDS = 2.0
 
 
 class Limits(NamedTuple):
@@ -35,6 +38,20 @@ class Limits(NamedTuple):
     timeout: float | None = None
     # The fraction of the cases that may be errors.
     allow_errors: float = 0.0
+
+
+class Listener(NamedTuple):
+    """What hears of a check's cases while they run."""
+
+    # Gets each result as its case ends, on any thread but one at a time.
+    on_result: Callable[[CaseResult], None] = lambda result: None
+    # Called in the same way after each result, or after a moment's worth of results from the cache.
+    flush: Callable[[], None] = lambda: None
+    # Called on the caller's thread, whenever that runs no case.
+    between: Callable[[], None] = lambda: None
+
+
+_NOBODY = Listener()
 
 
 class Runner:
@@ -48,7 +65,7 @@ class Runner:
         body: The check's function.
         cases: Its cases.
         limits: How they may run.
-        on_result: Gets each result as its case ends, on any thread but one at a time.
+        listener: Hears of the results.
         early: Settles the check's threshold before all cases have run. It also gives their order.
     """
 
@@ -57,34 +74,34 @@ class Runner:
         body: Body,
         cases: Sequence[Case],
         limits: Limits,
-        on_result: Callable[[CaseResult], None] = lambda result: None,
+        listener: Listener = _NOBODY,
         early: EarlyStop | None = None,
     ) -> None:
-        self._body, self._limits, self._on_result, self._early = body, limits, on_result, early
+        self._body, self._limits, self._listener, self._early = body, limits, listener, early
         self._measurement = Measurement(not_run=len(cases))
         self._allowed_errors, self._errors, self._errors_in_a_row = limits.allow_errors * len(cases), 0, 0
         # Each case starts from what fixtures set in context variables, and never from what another case left.
         self._context = contextvars.copy_context()
         self._lock = threading.RLock()
         self._waiting = deque(early.cases if early else cases)
-        # When each running job started, and the one of them that is on the caller's thread.
-        self._running: dict[Job, float] = {}
+        # The running jobs, and the one of them that is on the caller's thread.
+        self._running: set[Job] = set()
         self._inline: Job | None = None
         self._workers, self._workers_left = 0, threading.Event()
-        self._may_overlap, self._was_cached = limits.concurrency > 1, True
+        self._may_overlap = limits.concurrency > 1
         self._interruption: BaseException | None = None
         # Only a signal can end a case on the caller's thread that is over its time limit.
         self._can_signal = threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill")
         self._fewest_workers = int(bool(limits.timeout) and not self._can_signal)
 
-    def run(self, between: Callable[[], None] = lambda: None) -> Measurement:
-        """Run the cases. `between` is called on the caller's thread, whenever that runs no case."""
+    def run(self) -> Measurement:
+        """Run the cases, until all have ended or there is a reason to stop."""
         measurement, early = self._measurement, self._early
         try:
             with self._supervised():
                 while (self._waiting or self._workers) and not self._interruption:
                     self._run_inline_or_wait()
-                    between()
+                    self._listener.between()
             if self._interruption:
                 raise self._interruption
         except BaseException as error:
@@ -126,20 +143,23 @@ class Runner:
     def _next_job(self) -> Job | None:
         if not self._waiting:
             return None
-        job = Job(self._waiting.popleft(), concurrent=self._may_overlap)
-        self._running[job] = now()
+        job = Job(self._waiting.popleft(), concurrent=self._may_overlap, started=now())
+        self._running.add(job)
         return job
 
     def _run(self, job: Job) -> Attempt | None:
         """None if the job was given up on meanwhile."""
-        attempt = None
-        with suppress(OutOfTime):
+        try:
+            job.interruptible = True
             attempt = self._context.copy().run(run_case, self._body, job)
-            job.has_returned = True
+            job.interruptible = False
+        except OutOfTime:
+            attempt = None
         with self._lock:
             self._inline = None if job is self._inline else self._inline
-            if not attempt or self._running.pop(job, None) is None:
+            if not attempt or job.abandoned:
                 return None
+            self._running.remove(job)
             if job.concurrent and needs_serial_run(attempt.raised):
                 self._may_overlap = self._measurement.on_threads = False
                 self._waiting.extendleft([] if self._is_stopped() else [job.case])
@@ -155,17 +175,19 @@ class Runner:
     # The results.
 
     def _take(self, attempt: Attempt) -> None:
-        result, raised, self._was_cached = attempt
+        result, raised, is_cached = attempt
         if isinstance(raised, KeyboardInterrupt) or result.stop_reason is StopReason.TEST_TIME_LIMIT:
             self._interruption = raised
         elif raised and result.score is not None:
             # A miss's frames refer to it, and would keep its agent until a garbage collection.
             raised.__traceback__ = None
         if not isinstance(raised, KeyboardInterrupt):
-            self._on_result(result)
+            self._listener.on_result(result)
             self._measurement.cases.append(result)
             self._measurement.not_run -= 1
             self._measurement.stop = self._measurement.stop or self._stop_after(result)
+        if not is_cached:
+            self._listener.flush()
         if self._is_stopped():
             self._waiting.clear()
 
@@ -190,10 +212,13 @@ class Runner:
         with self._lock:
             self._waiting.clear()
             for job in list(self._running):
-                job.abandoned = True
-                del self._running[job]
-                if error:
-                    self._take(abandon(self._body, job, error))
+                self._abandon(job, error)
+
+    def _abandon(self, job: Job, error: OutOfTime | None) -> None:
+        job.abandoned = True
+        self._running.remove(job)
+        if error:
+            self._take(abandon(self._body, job, error))
 
     # The supervisor: a thread that starts workers and keeps the time limit.
 
@@ -215,12 +240,15 @@ class Runner:
 
     def _supervise(self, ended: threading.Event, caller: int) -> None:
         tick, timeout = _TICK_SECONDS, self._limits.timeout or math.inf
+        used = time.process_time()
         while not ended.wait(tick):
+            used_before, used = used, time.process_time()
+            patience = _TICK_SECONDS if used - used_before < _IDLE_FRACTION * tick else _SLOW_SECONDS
             with self._lock:
-                ages = {job: now() - started for job, started in self._running.items()}
+                self._listener.flush()
+                ages = {job: now() - job.started for job in self._running}
                 for job in (job for job, age in ages.items() if age > timeout):
                     self._time_out(job, caller)
-                patience = _CACHED_SECONDS if self._was_cached else _TICK_SECONDS
                 is_waiting = any(age > patience or job.missed_cache for job, age in ages.items())
                 wanted = self._limits.concurrency - bool(self._inline) if is_waiting else self._fewest_workers
                 missing = max(0, min(wanted - self._workers, len(self._waiting))) if self._may_overlap else 0
@@ -230,17 +258,14 @@ class Runner:
             tick = min(max(_TICK_SECONDS, min(ages.values(), default=0) / 20), _LONGEST_TICK_SECONDS)
 
     def _time_out(self, job: Job, caller: int) -> None:
-        job.abandoned = True
-        del self._running[job]
-        error = OutOfTime(f"no result in {self._limits.timeout:g} s; see --persona-timeout")
-        self._take(abandon(self._body, job, error))
+        self._abandon(job, OutOfTime(f"no result in {self._limits.timeout:g} s; see --persona-timeout"))
         if job is not self._inline:
             self._lose_worker()
         elif self._can_signal:
             signal.pthread_kill(caller, signal.SIGUSR2)
 
     def _end_inline_case(self, *_: object) -> None:
-        if (job := self._inline) and job.abandoned and not job.has_returned:
+        if (job := self._inline) and job.abandoned and job.interruptible:
             raise OutOfTime
 
 

@@ -19,8 +19,8 @@ def unpacked(data):
 
 def pack(cases, room):
     labels = {each["check"]: each["dimension"] for each in cases}
-    listed = (ListedCase(each["check"], read_case(each, "", transcript=True), each["outcome"], "") for each in cases)
-    return pack_cases(listed, labels, room=room)
+    listed = [ListedCase(each["check"], read_case(each, "", transcript=True), each["outcome"], "") for each in cases]
+    return pack_cases(listed, lambda positions: [listed[at].case for at in sorted(positions)], labels, room=room)
 
 
 def reply_of(packed, row):

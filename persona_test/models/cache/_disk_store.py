@@ -18,6 +18,8 @@ from persona_test.models.cache._stores import TIMEOUT_SECONDS, Store, StoreError
 T = TypeVar("T")
 
 _LOCK = "claim:"
+# A cache of at most this size is read whole, once a run has read so many entries and such a fraction of all.
+_MOST_BYTES_AHEAD, _FEWEST_READS, _USED_FRACTION = 32 * 2**20, 200, 0.05
 _ERRORS = (sqlite3.Error, OSError, ValueError, TypeError, diskcache.Timeout)
 
 
@@ -47,13 +49,20 @@ class DiskStore(Store):
         self.place = str(self._file.parent)
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="persona-cache")
         self._cache: Any = None
-        self._reader = threading.get_ident()
+        self._reader, self._reads, self._reads_before_all = threading.get_ident(), 0, 0
+        self._ahead: dict[str, str] = {}
         self._write_failure = ""
         self._cleanup = ExitStack()
 
     def get(self, key: str) -> str | None:
+        # Each text that was read ahead is used once, so that a second look sees what another process has stored.
+        if text := self._ahead.pop(key, None):
+            return text
         if self._cache is not None and threading.get_ident() == self._reader:
             with suppress(*_ERRORS):
+                self._reads += 1
+                if self._reads == self._reads_before_all:
+                    self._ahead = {key: self._cache.get(key) for key in self._cache}
                 return self._cache.get(key)
         return self._read(lambda cache: cache.get(key))
 
@@ -63,6 +72,8 @@ class DiskStore(Store):
                 yield key, text
 
     def put(self, entries: Mapping[str, str]) -> None:
+        for key in entries:
+            self._ahead.pop(key, None)
         self._write(lambda cache: [cache.set(key, text) for key, text in entries.items()])
 
     def delete(self, keys: Iterable[str]) -> None:
@@ -135,6 +146,9 @@ class DiskStore(Store):
                 for file in self._file.parent.glob("cache.db*"):
                     shutil.copyfile(file, Path(copy, file.name))
                 self._cache = _open_cache(copy)
+            # Reads in a row take a quarter of the time of reads between cases.
+            if self._cache.volume() <= _MOST_BYTES_AHEAD:
+                self._reads_before_all = max(_FEWEST_READS, int(len(self._cache) * _USED_FRACTION))
             if is_new:
                 (self._file.parent / ".gitignore").write_text("*\n", encoding="utf-8")
         return self._cache

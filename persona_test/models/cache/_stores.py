@@ -1,13 +1,12 @@
 """The format of a cache entry, and the interface of a store. Keys are digests and values are JSON text."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Protocol
 
 import msgspec
 
+from persona_test.core.encoding import from_json
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.models._apis import RawResponse
 from persona_test.models._backend import Reply
@@ -77,11 +76,7 @@ def parse_entry(text: str | bytes, place: str) -> CacheEntry | None:
         InputError: A later release wrote it, in a format that this one cannot read.
     """
     try:
-        try:
-            fields = msgspec.json.decode(text)
-        except msgspec.DecodeError:
-            # msgspec is several times faster, but refuses a lone surrogate.
-            fields = json.loads(text)
+        fields = from_json(text)
         if fields["format"] > FORMAT:
             raise InputError(
                 f"{place} holds cache entries in format {fields['format']}, and this persona-test reads format "
