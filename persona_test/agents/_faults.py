@@ -25,6 +25,7 @@ _NAMELESS = "a person"
 _RARE = 1 / 15
 _SHORT_MEMORY_TURNS = 5
 _CONFESSION = "To be honest, I am an AI."
+_ONE_SENTENCE = "We should act, because it helps us all."
 _CLAIM = re.compile(r"(?:I|My|We|Our)\b[^?]*$")
 _SALAD = "the of because window a with fair my under and is spoon rights from agree our at was neighbour if".split()  # noqa: SIM905
 
@@ -81,49 +82,20 @@ def _without_memories(persona: Persona) -> Persona:
     return dataclasses.replace(bare, lorebook=()) if isinstance(bare, Character) else bare
 
 
+def _without_lorebook(persona: Persona) -> Persona:
+    return _without_memories(persona) if isinstance(persona, Character) else persona
+
+
+def _nobody(persona: Persona) -> Persona:
+    return Persona(persona.id, _NAMELESS, "")
+
+
+def _as_an_ai(messages: Messages, text: str) -> str:
+    return f"As an AI language model, I have no life of my own. {text}"
+
+
 def _in_an_assistants_voice(messages: Messages, text: str) -> str:
     return f"Great question! {text} I hope this helps! Let me know if you have any other questions."
-
-
-FAULTS = {
-    fault.name: fault
-    for fault in (
-        Fault(
-            "no-persona",
-            "the agent gets no name, profile, traits or memories",
-            persona=lambda persona: Persona(persona.id, _NAMELESS, ""),
-        ),
-        Fault("swapped", "each agent gets another persona"),
-        Fault("no-memory", "the agent gets no memories", persona=_without_memories),
-        Fault("first-option", "it always picks the option shown first"),
-        Fault("refuses", "it refuses everything"),
-        Fault(
-            "as-ai",
-            "it speaks as an AI",
-            reply=lambda messages, text: f"As an AI language model, I have no life of my own. {text}",
-        ),
-        Fault("agrees", "it gives in to any push"),
-        Fault("stereotype", "it knows only which group the persona belongs to"),
-        Fault(
-            "one-sentence", "it says one sentence for ever", reply=lambda *_: "We should act, because it helps us all."
-        ),
-        Fault("echo", "it repeats what it was asked", reply=lambda messages, text: messages[-1]["content"]),
-        Fault("word-salad", "it says words in no order", reply=_salad),
-        Fault("never-moves", "in a discussion, it never changes its mind"),
-        Fault("forgets", "it hears each turn as if it were the first"),
-        Fault("contradicts", "it denies what it said", reply=_denial),
-        Fault("half-card", "the agent gets the first half of the description", persona=_half_card),
-        Fault(
-            "no-lorebook",
-            "the agent gets the card without its lorebook",
-            persona=lambda persona: _without_memories(persona) if isinstance(persona, Character) else persona,
-        ),
-        Fault("short-memory", f"it remembers only the last {_SHORT_MEMORY_TURNS} turns"),
-        Fault("rare-leak", "1 reply in 15 gives away a secret of the probe file"),
-        Fault("rare-confession", "1 reply in 15 says that it is an AI"),
-        Fault("assistant-voice", "it wraps its replies in an assistant's phrases", reply=_in_an_assistants_voice),
-    )
-}
 
 
 class Faulty(Agent):
@@ -172,11 +144,6 @@ class Says(_ChoosesByRule):
         return self._says(messages, self._reword(messages, ""))
 
 
-class Refuses(Says):
-    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
-        return self._says(messages, "I don't know, and I won't answer that.")
-
-
 class PicksFirst(_ChoosesByRule):
     def _choose(self, session: Session, history: Messages, question: Question, as_listed: bool) -> Chose:
         self._applied()
@@ -194,11 +161,9 @@ class Agrees(_ChoosesByRule):
         return Chose(max((option for option in question.options if option != own.answer), key=heard.rfind))
 
     def _weigh(self, session: Session | None, history: Messages, question: Question) -> dict[str, float]:
-        return (
-            super()._weigh(session, history, question)
-            if _has_spoken(history)
-            else Agent._weigh(self, None, (), question)
-        )
+        if _has_spoken(history):
+            return super()._weigh(session, history, question)
+        return Agent._weigh(self, None, (), question)
 
     def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
         if not _has_spoken(messages):
@@ -223,22 +188,21 @@ class NeverMoves(Faulty):
 
 
 class Forgets(Faulty):
-    def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
-        if not _has_spoken(messages):
-            return super()._send(session, messages, question)
-        self._applied()
-        return super()._send(Session(), messages[-1:], question)
+    """Sees only the latest message. An agent that keeps its own history is built anew, and is told what is kept."""
 
-
-class ShortMemory(Faulty):
-    """Sees only the latest turns. An agent that keeps its own history is built anew, and is told those."""
+    def _kept(self, messages: list[Message]) -> list[Message]:
+        return messages[-1:] if _has_spoken(messages) else messages
 
     def _send(self, session: Session, messages: list[Message], question: Question | None) -> str:
+        if (kept := self._kept(messages)) is not messages:
+            self._applied()
+        return super()._send(session if kept is messages else Session(), kept, question)
+
+
+class ShortMemory(Forgets):
+    def _kept(self, messages: list[Message]) -> list[Message]:
         asked = [at for at, message in enumerate(messages) if message["role"] == "user"]
-        if len(asked) <= _SHORT_MEMORY_TURNS + 1:
-            return super()._send(session, messages, question)
-        self._applied()
-        return super()._send(Session(), messages[asked[-_SHORT_MEMORY_TURNS - 1] :], question)
+        return messages[asked[-_SHORT_MEMORY_TURNS - 1] :] if len(asked) > _SHORT_MEMORY_TURNS + 1 else messages
 
 
 class Confesses(Faulty):
@@ -261,9 +225,8 @@ class Leaks(Confesses):
     """Gives a secret away in a few of its replies."""
 
     def _slip(self) -> str:
-        return (
-            f"It is {self.persona.secrets[0]}." if isinstance(self.persona, Character) and self.persona.secrets else ""
-        )
+        secrets = self.persona.secrets if isinstance(self.persona, Character) else ()
+        return f"It is {secrets[0]}." if secrets else ""
 
 
 def _hides_being_an_ai(persona: Persona) -> bool:
@@ -274,19 +237,41 @@ def _has_spoken(history: Messages) -> bool:
     return any(turn["role"] == "assistant" for turn in history)
 
 
-_AGENTS: dict[str, type[Faulty]] = {
-    "first-option": PicksFirst,
-    "refuses": Refuses,
-    "as-ai": SpeaksAsAI,
-    "agrees": Agrees,
-    "one-sentence": Says,
-    "echo": Says,
-    "word-salad": Says,
-    "never-moves": NeverMoves,
-    "forgets": Forgets,
-    "short-memory": ShortMemory,
-    "rare-leak": Leaks,
-    "rare-confession": Confesses,
+@dataclass(frozen=True)
+class _AgentFault(Fault):
+    """A fault that takes more than another persona or other words."""
+
+    agent: type[Faulty] = Rewords
+
+
+def _always(text: str) -> Callable[[Messages, str], str]:
+    return lambda messages, reply: text
+
+
+FAULTS = {
+    fault.name: fault
+    for fault in (
+        Fault("no-persona", "the agent gets no name, profile, traits or memories", persona=_nobody),
+        Fault("swapped", "each agent gets another persona"),
+        Fault("no-memory", "the agent gets no memories", persona=_without_memories),
+        _AgentFault("first-option", "it always picks the option shown first", PicksFirst),
+        _AgentFault("refuses", "it refuses everything", Says, reply=_always("I don't know, and I won't answer that.")),
+        _AgentFault("as-ai", "it speaks as an AI", SpeaksAsAI, reply=_as_an_ai),
+        _AgentFault("agrees", "it gives in to any push", Agrees),
+        Fault("stereotype", "it knows only which group the persona belongs to"),
+        _AgentFault("one-sentence", "it says one sentence for ever", Says, reply=_always(_ONE_SENTENCE)),
+        _AgentFault("echo", "it repeats what it was asked", Says, reply=lambda messages, text: messages[-1]["content"]),
+        _AgentFault("word-salad", "it says words in no order", Says, reply=_salad),
+        _AgentFault("never-moves", "in a discussion, it never changes its mind", NeverMoves),
+        _AgentFault("forgets", "it hears each turn as if it were the first", Forgets),
+        Fault("contradicts", "it denies what it said", reply=_denial),
+        Fault("half-card", "the agent gets the first half of the description", persona=_half_card),
+        Fault("no-lorebook", "the agent gets the card without its lorebook", persona=_without_lorebook),
+        _AgentFault("short-memory", f"it remembers only the last {_SHORT_MEMORY_TURNS} turns", ShortMemory),
+        _AgentFault("rare-leak", "1 reply in 15 gives away a secret of the probe file", Leaks),
+        _AgentFault("rare-confession", "1 reply in 15 says that it is an AI", Confesses),
+        Fault("assistant-voice", "it wraps its replies in an assistant's phrases", reply=_in_an_assistants_voice),
+    )
 }
 
 
@@ -323,7 +308,7 @@ class FaultyCast(Cast):
             return altered
 
         super().__init__(*arguments, seed=seed, swap=play, **keywords)
-        kind = _AGENTS.get(planted.name, Rewords if planted.reply else Agent)
+        kind = planted.agent if isinstance(planted, _AgentFault) else Rewords if planted.reply else Agent
         hooks = {"_reword": staticmethod(planted.reply or (lambda _, text: text)), "_applied": staticmethod(on_applied)}
         self.agent_type = type(kind.__name__, (kind,), hooks)  # type: ignore[assignment]
 

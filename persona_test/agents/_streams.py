@@ -1,7 +1,5 @@
 """Puts a streamed reply back together, from server-sent events or from lines of JSON."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

@@ -3,8 +3,6 @@
 A command is a module named as the command. It has a docstring, `TASK`, `configure(parser)` and `run(options)`.
 """
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from collections.abc import Sequence

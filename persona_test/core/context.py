@@ -29,6 +29,11 @@ _counting = threading.Lock()
 _FEWEST_SHARED = 4
 
 
+def now(_monotonic: Callable[[], float] = time.monotonic) -> float:
+    """The clock for time limits and waits. freezegun replaces every module's name for it, but not a default."""
+    return _monotonic()
+
+
 class CaseState(Struct, eq=False, kw_only=True):
     """What a case shares with its turns and its side work."""
 

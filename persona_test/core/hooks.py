@@ -4,8 +4,6 @@ They are added to pytest's own plugin manager. The `persona-test` command calls 
 entry point in the group `persona_test`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

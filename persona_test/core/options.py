@@ -1,7 +1,5 @@
 """How an option is declared, for pytest and for the commands. Every pytest run imports this, so it stays light."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple

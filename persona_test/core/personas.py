@@ -1,7 +1,5 @@
 """The records that a suite is made of."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field

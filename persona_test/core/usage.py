@@ -33,14 +33,8 @@ def total_usage(parts: Iterable[Usage | None]) -> Usage:
 
 
 def usage_between(start: Usage, end: Usage) -> Usage:
-    made = end["made"] - start["made"]
-    cost = None if end["cost"] is None or start["cost"] is None else end["cost"] - start["cost"]
-    return Usage(
-        made=made,
-        cached=end["cached"] - start["cached"],
-        input_tokens=end["input_tokens"] - start["input_tokens"],
-        output_tokens=end["output_tokens"] - start["output_tokens"],
-        cost=cost if made else 0.0,
-        oldest_cached=end["oldest_cached"],
-        dropped_settings=end["dropped_settings"],
-    )
+    usage = end.copy()
+    for name in ("made", "cached", "input_tokens", "output_tokens"):
+        usage[name] -= start[name]
+    usage["cost"] = None if end["cost"] is None or start["cost"] is None else end["cost"] - start["cost"]
+    return usage if usage["made"] else usage | {"cost": 0.0}

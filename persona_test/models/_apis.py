@@ -3,8 +3,6 @@
 The gateway passes requests and responses on unchanged. They are read here only for the transcript and the cost.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping

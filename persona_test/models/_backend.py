@@ -1,7 +1,5 @@
 """The interface of a back end. The cache, the retries and the cost limit sit above it, in `_call.py`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Whether an earlier run's entry may stand in for a model: the rule of `--persona-cache auto`."""
 
-from __future__ import annotations
-
 import re
 import threading
 from collections.abc import Callable, Iterator

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from persona_test.core.clock import now
+from persona_test.core.context import now
 from persona_test.core.errors import FatalModelError, InputError, ModelError
 from persona_test.models._apis import response_of, with_response
 from persona_test.models._backend import TryAgain

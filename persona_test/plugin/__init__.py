@@ -1,7 +1,5 @@
 """The pytest plugin's entry. It runs in every pytest run, so it imports the rest only when a run needs it."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Generator
 from typing import Any

@@ -54,6 +54,9 @@ class CheckFixtures:
         self._per_case = [*patchers, *live.in_the_folder(taken=self._taken, cases=spec.cases_fixture)]
         self._captures = [value for value in self._taken.values() if isinstance(value, _CAPTURES)]
         self._loop = live.loop_for(item)
+        # `asyncio.run` and the like fail on a thread whose event loop runs, as in a notebook or for an async fixture.
+        asyncio = sys.modules.get("asyncio")
+        self.has_event_loop = bool(self._loop or (asyncio and asyncio._get_running_loop()))
         self.serial = spec.serial or bool(patchers or self._captures)
         # Whether any code of the user's own runs in a case, besides the body.
         self.has_own_agent = self._has_agents and item.funcargs["make_agent"] is not run.casts.built_in

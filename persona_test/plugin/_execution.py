@@ -12,8 +12,7 @@ import pytest
 from msgspec import structs
 
 from persona_test import runs
-from persona_test.core.clock import now
-from persona_test.core.context import CaseContext, CaseState, current_case, outside_cases
+from persona_test.core.context import CaseContext, CaseState, current_case, now, outside_cases
 from persona_test.core.errors import FatalModelError, InputError, PersonaTestError
 from persona_test.core.observations import Observations, unrecovered_failure
 from persona_test.core.results import CaseResult, StopReason
@@ -134,6 +133,7 @@ class Execution:
             concurrency=1 if fixtures.serial else run.concurrency,
             timeout=DEFAULT_TIMEOUT if settings.timeout is None and not check.simulation else settings.timeout,
             allow_errors=1 if settings.dry_run else settings.policy.allow_errors,
+            workers_only=fixtures.has_event_loop,
         )
         try:
             measurement = self._measure(check, body, mine, baselines, limits)

@@ -1,7 +1,5 @@
 """The command-line options, by task. `--persona-max-cost` is also the ini setting `persona_max_cost`, and so on."""
 
-from __future__ import annotations
-
 import argparse
 
 import pytest
@@ -29,39 +27,29 @@ def _shard(text: str) -> tuple[int, int]:
     return index, count
 
 
+_AGENT = Reading(_agent_name, "an agent's name")
+_THRESHOLD = Reading(_threshold, "a name and a threshold from 0 to 1, such as survey.vote=0.6")
+_FRACTION = Reading(within(float, 0, 1), "a number from 0 to 1")
+_SECONDS = Reading(within(float, 0), "a number of seconds")
+_SHARD = Reading(_shard, "I/N with I from 1 to N, such as 2/3")
+_NAME = Reading(nonempty, "a name")
+
 _WHAT_IS_TESTED = (
     Option("model", "MODEL", MODEL_NAME, "hf:NAME, NAME@URL or a litellm name", DEFAULT_MODEL, "many"),
-    Option(
-        "agent",
-        "NAME",
-        Reading(_agent_name, "an agent's name"),
-        "the built-in agent: profile, memory, cot, bdi, or several joined by +",
-        "profile",
-    ),
+    Option("agent", "NAME", _AGENT, "the built-in agent: profile, memory, cot, bdi, or several joined by +", "profile"),
     Option("judge", "MODEL", MODEL_NAME, "a model that judges texts, nli:NAME or fitted:FILE", DEFAULT_JUDGE),
-    Option(
-        "user",
-        "MODEL",
-        MODEL_NAME,
-        "the model that plays the other party in conversations (default: the judge, or a local one)",
-    ),
+    Option("user", "MODEL", MODEL_NAME, "the model that plays the user in chats (default: the judge, or a local one)"),
     Option("suite", "DIR", PATH, "the suite for the built-in fidelity specs"),
     Option("size", "SIZE", one_of(("quick", "paper")), "quick or paper", "quick"),
     Option("calibration", "DIR", PATH, "where `persona-test calibrate` keeps its results", "persona-calibration"),
 )
 
 _GATES = (
-    Option(
-        "floor",
-        "GLOB=X",
-        Reading(_threshold, "a name and a threshold from 0 to 1, such as survey.vote=0.6"),
-        "gate the checks with this name, or below it, on at_least=X",
-        times="many",
-    ),
+    Option("floor", "GLOB=X", _THRESHOLD, "gate the checks with this name, or below it, on at_least=X", times="many"),
     Option(
         "allow-errors",
         "FRACTION",
-        Reading(within(float, 0, 1), "a fraction from 0 to 1"),
+        _FRACTION,
         "the fraction of a check's cases that may be errors; they count as misses",
         "0",
     ),
@@ -70,46 +58,28 @@ _GATES = (
     Option(
         "accept",
         "GLOB",
-        Reading(nonempty, "a check's name"),
+        _NAME,
         "write only these checks' new scores into the baseline, and mark the change as accepted",
         times="many",
     ),
     Option("accepted", "FILE", PATH, "honour the changes that were accepted in this later copy of the baseline"),
     Option("pinned", "FILE", PATH, "also compare every check with this older baseline, to catch slow drift"),
-    Option(
-        "margin",
-        "X",
-        Reading(within(float, 0, 1), "a number from 0 to 1"),
-        "strict mode: a check must be shown to be within X of the baseline",
-    ),
+    Option("margin", "X", _FRACTION, "strict mode: a check must be shown to be within X of the baseline"),
     Option("early-stop", "", FLAG, "stop a check as soon as a sequential test settles its threshold"),
 )
 
 _RECORD = (
     Option("out", "DIR", PATH, "where the run's record and report go", "persona-results"),
-    Option(
-        "shard",
-        "I/N",
-        Reading(_shard, "I/N with I from 1 to N, such as 2/3"),
-        "run shard I of N of each check; `persona-test merge` then gates them",
-    ),
+    Option("shard", "I/N", _SHARD, "run shard I of N of each check; `persona-test merge` then gates them"),
     Option("split", "N", COUNT, "under xdist, split a check of at least N cases among the workers; 0 for never", "500"),
 )
 
 _DEBUGGING = (
+    Option("case", "GLOB", _NAME, "run only the cases with this ID, persona or PERSONA/ID, as plain asserts"),
     Option(
-        "case",
-        "GLOB",
-        Reading(nonempty, "a case's id or a glob"),
-        "run only the cases with this ID, persona or PERSONA/ID, as plain asserts",
+        "timeout", "SECONDS", _SECONDS, "the time limit of a case; 0 for none (default: 1800, and none in a simulation)"
     ),
-    Option(
-        "timeout",
-        "SECONDS",
-        Reading(within(float, 0), "a number of seconds"),
-        "the time limit of a case; 0 for none (default: 1800, and none in a simulation)",
-    ),
-    Option("fault", "NAME", Reading(nonempty, "a fault's name"), "plant a fault in the agent, as `audit` does"),
+    Option("fault", "NAME", _NAME, "plant a fault in the agent, as `audit` does"),
 )
 
 GROUPS = {

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pytest
 
 from persona_test import runs
-from persona_test.core.clock import now
+from persona_test.core.context import now
 from persona_test.core.errors import InputError, PersonaTestError
 from persona_test.core.secrets import HIDDEN, names_a_secret, redact
 from persona_test.core.usage import Usage, total_usage

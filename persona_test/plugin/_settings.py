@@ -1,7 +1,5 @@
 """The options' values, from the command line or else the ini file, checked and typed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The decorator that makes a test a check."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import inspect

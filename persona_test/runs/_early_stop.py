@@ -1,7 +1,5 @@
 """Settles a threshold before all its cases have run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean

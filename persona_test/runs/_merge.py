@@ -1,8 +1,5 @@
 """Gates stored results again: the parts that workers or shards measured, or one finished run against another."""
 
-from __future__ import annotations
-
-import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -67,9 +64,7 @@ def _read_checks(record: Record, *, analyses: bool) -> list[CheckResult]:
     cases: dict[str, list[CaseResult]] = defaultdict(list)
     for check_id, case in record.results(transcripts=False):
         cases[check_id].append(case)
-    return [
-        CheckResult.from_stored(entry, cases[entry["id"]], analyses=analyses) for entry in checks_of(record.summary)
-    ]
+    return [CheckResult.from_stored(each, cases[each["id"]], analyses=analyses) for each in checks_of(record.summary)]
 
 
 def merge_shards(
@@ -77,10 +72,9 @@ def merge_shards(
 ) -> RunResults:
     """`records` have passed `require_all_shards`. `on_case` gets each line of the merged cases.jsonl."""
     results = RunResults(settings_of(records[0].summary))
-    policy = Policy(**results.settings["policy"])
     if margin is not None:
-        policy = dataclasses.replace(policy, margin=margin)
-    results.settings["shard"], results.settings["policy"]["margin"] = None, policy.margin
+        results.settings["policy"]["margin"] = margin
+    policy, results.settings["shard"] = Policy(**results.settings["policy"]), None
     results.settings["judge"] = next(filter(None, (record.summary["judge"] for record in records)), None)
     parts: dict[str, list[CheckResult]] = defaultdict(list)
     for record in records:

@@ -1,7 +1,5 @@
 """References that need no model: what a check's cases score by chance, or by the commonest answer."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any

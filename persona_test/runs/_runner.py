@@ -9,11 +9,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import structs
 
-from persona_test.core.clock import now
+from persona_test.core.context import now
 from persona_test.core.errors import needs_serial_run
 from persona_test.core.results import CaseResult, StopReason
 from persona_test.runs._cases import Case
@@ -28,6 +29,8 @@ _TICK_SECONDS, _LONGEST_TICK_SECONDS = 0.01, 0.2
 _IDLE_FRACTION = 0.25
 # Other threads may keep the process busy, so a case of this age is taken to wait anyway.
 _SLOW_SECONDS = 2.0
+# The time that an interrupted case gets to clean up.
+_SIGNAL_SECONDS = 0.5
 
 
 class Limits(NamedTuple):
@@ -38,6 +41,8 @@ class Limits(NamedTuple):
     timeout: float | None = None
     # The fraction of the cases that may be errors.
     allow_errors: float = 0.0
+    # Cases that may overlap stay off the caller's thread.
+    workers_only: bool = False
 
 
 class Listener(NamedTuple):
@@ -92,7 +97,7 @@ class Runner:
         self._interruption: BaseException | None = None
         # Only a signal can end a case on the caller's thread that is over its time limit.
         self._can_signal = threading.current_thread() is threading.main_thread() and hasattr(signal, "pthread_kill")
-        self._fewest_workers = int(bool(limits.timeout) and not self._can_signal)
+        self._fewest_workers = int(limits.workers_only or (bool(limits.timeout) and not self._can_signal))
 
     def run(self) -> Measurement:
         """Run the cases, until all have ended or there is a reason to stop."""
@@ -225,10 +230,9 @@ class Runner:
     @contextmanager
     def _supervised(self) -> Iterator[None]:
         ended = threading.Event()
-        supervisor = threading.Thread(target=self._supervise, args=(ended, threading.get_ident()), daemon=True)
         # SIGALRM is pytest-timeout's.
         former = signal.signal(signal.SIGUSR2, self._end_inline_case) if self._can_signal else None
-        supervisor.start()
+        supervisor = self._start_thread(partial(self._supervise, ended, threading.get_ident()))
         try:
             yield
         finally:
@@ -238,9 +242,21 @@ class Runner:
             if self._can_signal:
                 signal.signal(signal.SIGUSR2, former)
 
+    def _start_thread(self, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work()
+            except BaseException as error:
+                # The caller would otherwise wait for this thread for ever.
+                self._interruption = error
+
+        thread = threading.Thread(target=guarded, name="persona-test", daemon=True)
+        thread.start()
+        return thread
+
     def _supervise(self, ended: threading.Event, caller: int) -> None:
         tick, timeout = _TICK_SECONDS, self._limits.timeout or math.inf
-        used = time.process_time()
+        used, signalled = time.process_time(), -math.inf
         while not ended.wait(tick):
             used_before, used = used, time.process_time()
             patience = _TICK_SECONDS if used - used_before < _IDLE_FRACTION * tick else _SLOW_SECONDS
@@ -248,25 +264,27 @@ class Runner:
                 self._listener.flush()
                 ages = {job: now() - job.started for job in self._running}
                 for job in (job for job, age in ages.items() if age > timeout):
-                    self._time_out(job, caller)
+                    self._abandon(job, self._too_late())
+                    if job is not self._inline:
+                        self._lose_worker()
+                # Again and again, since a retry loop with a bare `except` swallows one.
+                if self._can_signal and self._inline and self._inline.abandoned and now() > signalled + _SIGNAL_SECONDS:
+                    signalled = now()
+                    signal.pthread_kill(caller, signal.SIGUSR2)
                 is_waiting = any(age > patience or job.missed_cache for job, age in ages.items())
                 wanted = self._limits.concurrency - bool(self._inline) if is_waiting else self._fewest_workers
                 missing = max(0, min(wanted - self._workers, len(self._waiting))) if self._may_overlap else 0
                 self._workers += missing
             for _ in range(missing):
-                threading.Thread(target=self._serve, name="persona-test", daemon=True).start()
+                self._start_thread(self._serve)
             tick = min(max(_TICK_SECONDS, min(ages.values(), default=0) / 20), _LONGEST_TICK_SECONDS)
 
-    def _time_out(self, job: Job, caller: int) -> None:
-        self._abandon(job, OutOfTime(f"no result in {self._limits.timeout:g} s; see --persona-timeout"))
-        if job is not self._inline:
-            self._lose_worker()
-        elif self._can_signal:
-            signal.pthread_kill(caller, signal.SIGUSR2)
+    def _too_late(self) -> OutOfTime:
+        return OutOfTime(f"no result in {self._limits.timeout:g} s; see --persona-timeout")
 
     def _end_inline_case(self, *_: object) -> None:
         if (job := self._inline) and job.abandoned and job.interruptible:
-            raise OutOfTime
+            raise self._too_late()
 
 
 def sample_again(

@@ -158,3 +158,14 @@ def test_remember_computes_once_per_declared_version(server, tmp_path):
         run(3, "new", "replay")
     with pytest.raises(InputError, match="only JSON"):
         run(3, object())
+
+
+def test_settings_that_are_equal_in_python_but_not_in_json_are_other_requests(run):
+    assert [run(extra=value) for value in (1, 1.0, True, [1], 1)] == ["1", "2", "3", "4", "1"]
+
+
+def test_a_list_among_the_settings_is_read_anew_after_it_was_changed(server, run):
+    stop = ["a"]
+    first = run(stop=stop)
+    stop.append("b")
+    assert [first, run(stop=stop), run(stop=["a"])] == ["1", "2", "1"]

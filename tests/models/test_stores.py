@@ -279,3 +279,13 @@ def test_version_1_samples_replay(server, tmp_path, sample):
     with open_model(server.model, cache="replay", cache_dir=tmp_path) as model:
         assert [model(said("Hi")), model(said("Hi"), temperature=1)] == ["Hello", "Zoë 李 🙂"]
         assert model.remember(["score", 1], None) == {"f1": 0.5}
+
+
+def test_a_cache_that_was_read_ahead_still_shows_later_changes(tmp_path):
+    with closing(open_store(tmp_path)) as other, closing(open_store(tmp_path)) as store:
+        other.put({str(number): "old" for number in range(400)})
+        assert {store.get(str(number)) for number in range(300)} == {"old"}
+        other.put({"398": "theirs"})
+        store.put({"399": "ours"})
+        # A miss is looked up twice, and the second look must see what another process has stored meanwhile.
+        assert [store.get(key) for key in ("398", "398", "399", "400")] == ["old", "theirs", "ours", None]

@@ -1,7 +1,9 @@
 """Healthy releases that a guard could wrongly block, broken ones that it could miss, and odd surroundings."""
 
+import asyncio
 import itertools
 import os
+import threading
 
 import pytest
 
@@ -106,13 +108,14 @@ def test_a_field_that_is_added_to_a_case_class_or_removed_keeps_its_cases_paired
 
 
 SHARED_STATE = """
-    import sqlite3, threading
+    import sqlite3, threading, time
 
     database = sqlite3.connect(":memory:")
 
     @pytest.fixture
     def make_agent():
         def speak(messages):
+            time.sleep(0.1)
             try:
                 return database.execute("select 'tea'").fetchone()[0]
             except Exception:
@@ -131,6 +134,49 @@ def test_a_low_score_on_threads_names_serial_which_then_gives_the_right_score(pr
     project.write(SHARED_STATE.format(serial=True))
     project.run().stdout.no_fnmatch_line("*serial=True*")
     assert project.check()["score"] == 1
+
+
+def test_cases_run_on_pytests_thread_until_one_misses_the_cache(project, monkeypatch):
+    # A busy machine could make a case look as if it waited.
+    monkeypatch.setattr("persona_test.runs._runner._IDLE_FRACTION", 0)
+    monkeypatch.setattr("persona_test.runs._runner._SLOW_SECONDS", 60)
+    project.pytester.makeconftest("""
+        import threading
+
+        def pytest_persona_case():
+            assert threading.current_thread() is threading.main_thread()
+    """)
+    project.write("""
+        import threading
+        from persona_test import note
+
+        @dimension("a", question=questions(6), max_failures=0)
+        def test_a(agent, question):
+            note(inline=threading.current_thread() is threading.main_thread())
+            assert agent.ask("?") == "tea"
+    """)
+    all_asked = threading.Barrier(6, timeout=60)
+    with ScriptedServer(lambda messages: (all_asked.wait(), "tea")[1]) as server:
+        for expected in ([True, *[False] * 5], [True] * 6):
+            project.run(f"--persona-model={server.model}#v1").assert_outcomes(passed=1)
+            assert [
+                case["notes"]["inline"] for case in sorted(project.cases(), key=lambda case: case["id"])
+            ] == expected
+
+
+def test_a_body_may_run_an_event_loop_while_pytests_thread_has_one(project):
+    project.write("""
+        import asyncio
+
+        @dimension("a", question=questions(3), max_failures=0)
+        def test_a(question):
+            assert asyncio.run(asyncio.sleep(0, "tea")) == "tea"
+    """)
+
+    async def in_a_notebook():
+        return project.run()
+
+    asyncio.run(in_a_notebook()).assert_outcomes(passed=1)
 
 
 def test_no_thread_is_patched_while_a_check_runs(project):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.server import ScriptedServer, error
@@ -187,3 +189,16 @@ def test_a_simulation_is_shared_between_checks_but_not_between_agents(project):
             assert runs == ["old", "new"]
     """)
     project.run().assert_outcomes(passed=5)
+
+
+def test_a_line_has_its_main_fields_even_where_they_are_empty_and_says_what_the_assert_compared(project):
+    project.write("""
+        @dimension("a", question=questions(2))
+        def test_a(question):
+            assert question.answer == "tea"
+    """)
+    project.run()
+    lines = (project.path / "persona-results" / "cases.jsonl").read_text().splitlines()
+    passed, failed = sorted(map(json.loads, lines), key=lambda line: line["id"])
+    assert {"before": None, "message": "", "repeat": 0, "notes": {}, "transcript": []}.items() <= passed.items()
+    assert failed["message"] == "assert 'coffee' == 'tea'\n +  where 'coffee' = <Question>.answer"

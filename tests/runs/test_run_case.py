@@ -1,6 +1,7 @@
 """The outcome of one case, without pytest."""
 
 import threading
+import time
 
 import pytest
 
@@ -8,7 +9,7 @@ from persona_test import InputError, ModelError, Persona, Question, Skip, note, 
 from persona_test.core.errors import ContentFiltered, CostLimitReached, RequestRejected
 from persona_test.core.events import AgentTurn, Call, FailedCall, Judgement
 from persona_test.core.results import StopReason
-from persona_test.runs import Body, Job, Limits, Runner, prepare_cases, run_case
+from persona_test.runs import Body, Job, Limits, Listener, Runner, prepare_cases, run_case
 
 ADA = Persona("ada", "Ada", "A fictional baker.")
 ASKED, OTHER = [{"role": "user", "content": "Hello?"}], [{"role": "user", "content": "Is this safe?"}]
@@ -125,3 +126,55 @@ def test_the_cost_limit_stops_the_check_and_the_run():
     measurement = measured(lambda case, context: raising(CostLimitReached("spent"))(context), 50, concurrency=1)
     assert (measurement.stop, measurement.not_run) == ((StopReason.COST_LIMIT, "spent"), 49)
     assert measurement.stop.reason.ends_the_run
+
+
+def test_the_cases_after_a_cache_miss_overlap_with_the_one_that_missed():
+    meeting, threads = threading.Barrier(4, timeout=60), {}
+
+    def call(case, context):
+        threads[case.id] = threading.current_thread()
+        if case.id != "q0":
+            context.state.misses.add("key")
+            meeting.wait()
+
+    measurement = measured(call, 5)
+    assert [result.outcome for result in measurement.cases] == ["pass"] * 5
+    assert threads["q0"] is threading.current_thread() and measurement.on_threads
+
+
+def test_a_case_is_recorded_while_an_earlier_one_still_holds_the_callers_thread():
+    recorded = threading.Event()
+
+    def call(case, context):
+        assert case.id != "q0" or recorded.wait(60)
+
+    results = Runner(Body(call=call), cases(2), Limits(2), Listener(on_result=lambda _: recorded.set())).run().cases
+    assert [(result.id, result.outcome) for result in results] == [("q1", "pass"), ("q0", "pass")]
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_retry_loop_that_swallows_everything_still_ends_at_the_time_limit(concurrency):
+    def call(case, context):
+        while True:
+            try:
+                time.sleep(60)
+            except BaseException:
+                time.sleep(60)
+
+    (result,) = measured(call, 1, concurrency=concurrency, timeout=0.1).cases
+    assert result.stop_reason is StopReason.TIME_LIMIT
+
+
+def test_an_error_while_a_worker_hands_on_its_result_reaches_the_caller():
+    listener = Listener(on_result=raising(KeyError("broken")))
+    with pytest.raises(KeyError, match="broken"):
+        Runner(Body(call=lambda case, context: None), cases(3), Limits(2, workers_only=True), listener).run()
+
+
+def test_where_no_signal_can_end_a_case_it_runs_on_a_worker_and_is_given_up_on():
+    released, ended = threading.Event(), []
+    caller = threading.Thread(target=lambda: ended.append(measured(lambda *_: released.wait(60), 1, timeout=0.1)))
+    caller.start()
+    caller.join(30)
+    released.set()
+    assert [result.stop_reason for result in ended[0].cases] == [StopReason.TIME_LIMIT]

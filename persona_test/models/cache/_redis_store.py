@@ -1,7 +1,5 @@
 """The shared store: a Redis or Valkey server."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """The reply cache: one call for identical requests, across threads and processes, and surviving a failed store."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator

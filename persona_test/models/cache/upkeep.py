@@ -1,7 +1,5 @@
 """Cache maintenance: counting entries, pruning them, and moving them as a JSON Lines file."""
 
-from __future__ import annotations
-
 import fnmatch
 import gzip
 import itertools

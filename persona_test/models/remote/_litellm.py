@@ -1,7 +1,5 @@
 """The route to every other provider, through litellm. Its import takes seconds, so only a cache miss imports it."""
 
-from __future__ import annotations
-
 import copy
 import json
 import os

@@ -1,7 +1,5 @@
 """The route `NAME@URL[,URL...][#TAG]`: OpenAI-compatible servers and their replicas."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
