@@ -67,9 +67,10 @@ def parts(line):
 def test_every_pinned_name_still_takes_its_arguments():
     now = dict(map(parts, interface()))
     pinned = dict(map(parts, PINNED.read_text(encoding="utf-8").splitlines()))
-    for arguments in (*now.values(), *pinned.values()):
-        # Options are given by name, so only their set is promised.
-        arguments.sort(key=lambda argument: argument if argument.startswith("--") else "")
+    by_keyword = {parts(line)[0] for line in PINNED.read_text(encoding="utf-8").splitlines() if "(*, " in line}
+    for name, arguments in (*now.items(), *pinned.items()):
+        # Options and keywords are given by name, so only their set is promised.
+        arguments.sort(key=lambda argument: argument if argument.startswith("--") or name in by_keyword else "")
     kept = {name: [argument for argument in now[name] if argument in pinned[name]] for name in pinned if name in now}
     assert kept == pinned
 

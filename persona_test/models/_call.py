@@ -191,7 +191,14 @@ class Caller:
         if call.role == "model" and not self.version.is_pinned:
             self._run.note_unpinned_call(call.case)
         key, call.is_cached = digest(self.identity, revision, sample), True
-        entry = self._look_up(call, key, is_unpinned) or self._missed(call, sample, is_unpinned)
+        if (entry := self._look_up(call, key, is_unpinned)) is None:
+            call.case.state.misses.add(key)
+            key = digest(self.identity, self.version.revision(fetch=self._cache.mode != "replay"), sample)
+            confirming = self.version.confirming() if call.awaits_snapshot else nullcontext()
+            with confirming, self._cache.single_flight(key) as flight:
+                # Another process may have stored it meanwhile.
+                entry = flight.entry or self._look_up(call, key, is_unpinned) or self._new_entry(call, key, sample)
+                flight.entry = entry
         if entry.kind in _REJECTIONS:
             raise with_response(_REJECTIONS[entry.kind](entry.value), entry.response)
         if self._address and call.role == "model" and entry.kind == "reply" and entry.value.served_by:
@@ -199,28 +206,6 @@ class Caller:
         if call.is_cached:
             self._run.budget.count_cached(entry.created, getattr(entry.value, "dropped_settings", ()))
         return entry
-
-    def _missed(self, call: PendingCall, sample: str, is_unpinned: bool) -> CacheEntry:
-        """Make the entry, unless another thread or process does so first."""
-        key = digest(self.identity, self.version.revision(fetch=self._cache.mode != "replay"), sample)
-        call.case.state.misses.add(key)
-
-        def make() -> CacheEntry:
-            call.is_cached = False
-            try:
-                entry = self._score(call) if call.scoring else self._generate(call, key, sample)
-            except RequestRejected as error:
-                entry = self._cache.entry(
-                    error.kind.replace("_", " "), str(error), self.name, response=response_of(error)
-                )
-            if self._cache.mode == "off":
-                call.case.state.replies[key] = entry
-            elif entry.kind in _REJECTIONS or call.accepts(entry):
-                self._cache.put(key, entry)
-            return entry
-
-        with self.version.confirming() if call.awaits_snapshot else nullcontext():
-            return self._cache.single_flight(key, lambda: self._look_up(call, key, is_unpinned) or make())
 
     def _look_up(self, call: PendingCall, key: str, is_unpinned: bool) -> CacheEntry | None:
         if self._cache.mode == "off":
@@ -241,6 +226,19 @@ class Caller:
             if is_current is False or call.awaits_snapshot:
                 return None
         return entry if call.accepts(entry) else None
+
+    def _new_entry(self, call: PendingCall, key: str, sample: str) -> CacheEntry:
+        call.is_cached = False
+        try:
+            entry = self._score(call) if call.scoring else self._generate(call, key, sample)
+        except RequestRejected as error:
+            kind = next(kind for kind, cls in _REJECTIONS.items() if isinstance(error, cls))
+            entry = self._cache.entry(kind, str(error), self.name, response=response_of(error))
+        if self._cache.mode == "off":
+            call.case.state.replies[key] = entry
+        elif entry.kind in _REJECTIONS or call.accepts(entry):
+            self._cache.put(key, entry)
+        return entry
 
     def _check_is_distinct(self, served_by: str) -> None:
         """LM Studio and llama.cpp answer to any name with whichever model is loaded."""

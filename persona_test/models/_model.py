@@ -272,9 +272,9 @@ class Model:
             return entry
 
         try:
-            entry = (
-                computed() if refresh else look_up() or cache.single_flight(key_of(), lambda: look_up() or computed())
-            )
+            if (entry := computed() if refresh else look_up()) is None:
+                with cache.single_flight(key_of()) as flight:
+                    entry = flight.entry = flight.entry or look_up() or computed()
         except ModelError as error:
             if not any(getattr(event, "error", None) is error for event in case.events):
                 self.record_failure(error, case=case)

@@ -3,9 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
+
+from msgspec import Struct, field
 
 from persona_test.core.errors import FatalModelError, ModelError
 from persona_test.core.secrets import HIDDEN, sealed, unsealed
@@ -17,6 +18,14 @@ T = TypeVar("T")
 
 # A process renews its locks while it lives, so this is how long a dead one delays the others.
 LOCK_SECONDS = 5.0
+
+
+class Flight(Struct):
+    """The making of one entry, which other threads may wait for."""
+
+    entry: CacheEntry | None = None
+    failure: ModelError | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
 
 
 class ReplyCache:
@@ -41,7 +50,7 @@ class ReplyCache:
         self._planned: dict[str, CacheEntry] | None = {} if dry_run else None
         self._read_failure = ""
         self._can_write = mode != "replay"
-        self._in_flight: dict[str, Future[CacheEntry | None]] = {}
+        self._in_flight: dict[str, Flight] = {}
         self._locks: set[str] = set()
         if self._shared and store:
             threading.Thread(target=self._renew_locks, name="persona-cache-locks", daemon=True).start()
@@ -81,36 +90,38 @@ class ReplyCache:
         else:
             self._write(lambda store: store.put({key: sealed(entry.to_json())}))
 
-    def single_flight(self, key: str, make: Callable[[], CacheEntry]) -> CacheEntry:
-        """After a miss, call `make` while no other thread or process of the run is making this entry.
+    @contextmanager
+    def single_flight(self, key: str) -> Iterator[Flight]:
+        """After a miss, wait until no other thread or process of the run is making this entry.
 
-        A thread that had to wait for another gets that one's entry or `ModelError`.
+        Yields:
+            The flight. If it has no `entry` yet, set one. A thread that waited gets the other's entry or error.
         """
+        mine = Flight()
         if self._store is None:
-            return make()
+            yield mine
+            return
         if self.mode == "replay":
             raise NotCached(
                 f"The cache {self._store.place} has no reply to this request, and a replay makes no calls. "
                 "Run once without --persona-cache replay."
             )
-        mine: Future[CacheEntry | None] = Future()
         while (flight := self._in_flight.setdefault(key, mine)) is not mine:
-            if entry := flight.result():
-                return entry
-        entry, failure = None, None
+            flight.ended.wait()
+            if flight.failure:
+                raise flight.failure
+            if flight.entry:
+                yield flight
+                return
         try:
             with self.locked(key):
-                entry = make()
-            return entry
+                yield mine
         except ModelError as error:
-            failure = error
+            mine.failure = error
             raise
         finally:
             del self._in_flight[key]
-            if failure:
-                mine.set_exception(failure)
-            else:
-                mine.set_result(entry)
+            mine.ended.set()
 
     @contextmanager
     def locked(self, key: str) -> Iterator[None]:
