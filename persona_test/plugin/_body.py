@@ -115,7 +115,7 @@ class CheckFixtures:
             cast = make_cast(values["make_agent"], values["model"]) if self._has_agents else None
             if self._takes_cast:
                 arguments["cast"] = cast
-            if cast and "agent" in arguments:
+            if cast and "agent" in self._taken:
                 arguments["agent"] = cast.agent(case.persona)
             returned = function(**arguments)
             _refuse_soft_assertions(spec.name)
