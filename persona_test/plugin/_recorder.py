@@ -121,6 +121,8 @@ class Recorder:
         self._take_facts(payload["facts"])
         for line in payload["cases"]:
             self.add_case(line)
+        self.flush()
+        self.announce_cases()
         if "dropped" in payload:
             self.drop_check(*payload["dropped"])
         if "entry" not in payload:
