@@ -47,9 +47,11 @@ def repetition_findings(chat: Chat) -> list[Finding]:
         pairs: set[tuple[str, ...]] = set(pairwise(words)) or {tuple(words)}
         pairs = set() if spoken.is_silent_tool_call else pairs
         shared = Counter(earlier for pair in pairs for earlier in holders[pair][-_TURNS_PER_PAIR:])
+        # In a tie the later turn is taken. The order of a set would differ from process to process.
+        candidates = sorted(shared.items(), key=lambda item: item[::-1])[-_CANDIDATES:]
         levels = [
             ((count / len(pairs) + (len(set(words) & vocabularies[earlier]) / len(set(words))) ** 2) / 2, earlier)
-            for earlier, count in shared.most_common(_CANDIDATES)
+            for earlier, count in candidates
         ]
         level, earlier = max(levels, default=(0.0, -1))
         findings.append(Finding(level, f"repeats turn {earlier + 1}", earlier + 1, replies[earlier], "repeats itself"))

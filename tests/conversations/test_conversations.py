@@ -95,6 +95,14 @@ def test_repetitions_in_any_language_name_the_earlier_turn():
     assert repetitions(chat_of("a b c", "a b c d e"))[1] == pytest.approx((2 / 4 + (3 / 5) ** 2) / 2)
 
 
+def test_among_turns_that_share_equally_many_pairs_the_latest_count_in_every_process():
+    words = [first + second for first in "bcdfgh" for second in "aeiou"]
+    earlier = [" ".join(pair) for pair in zip(words[:-2:2], words[1:-2:2], strict=True)]
+    # Each of the 15 earlier turns has one of the 29 pairs. The latest also has the most words.
+    levels = repetitions(chat_of(*earlier, " ".join([*words[-2:], *words[-4::-2]]), " ".join(words)))
+    assert levels[-1] == pytest.approx((1 / 29 + (16 / 30) ** 2) / 2)
+
+
 def test_breaks_and_lost_facts():
     chat = chat_of("Morning!", "As an AI, I do not bake.", "", "It is 4471.", "Your dog is Rex.")
     assert breaks(chat, never="4471") == [0, 1, 1, 1, 0]
