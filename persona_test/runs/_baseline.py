@@ -4,7 +4,6 @@ import itertools
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, NamedTuple
@@ -77,28 +76,24 @@ class SavedCase(NamedTuple):
         return cls(*key_of(best), score, reply if best.score else "", len(repeats), extra, conversation)
 
 
-class SavedCheck(CheckName, frozen=True, kw_only=True, dict=True):
+class SavedCheck(CheckName, frozen=True, kw_only=True):
     """One check as a baseline keeps it."""
 
     judges: Sequence[str]
-    cases: Sequence[SavedCase]
+    cases: dict[Key, SavedCase]
     vital_signs: VitalSigns | None = None
     field_digests: dict[str, str] = field(default_factory=dict, name="fields")
     # What its calls sent, and the system prompts of each persona. The file has their names in its "prompts".
     sent: Requests | None = None
     prompts: dict[str, list[str]] = field(default_factory=dict)
 
-    @cached_property
-    def by_key(self) -> dict[Key, SavedCase]:
-        return {case[:3]: case for case in self.cases}
-
-    @cached_property
+    @property
     def scores(self) -> dict[Key, float]:
-        return {key: case.score for key, case in self.by_key.items()}
+        return {key: case.score for key, case in self.cases.items()}
 
     @property
     def mean(self) -> float:
-        return fmean(self.scores.values()) if self.scores else 0.0
+        return fmean(self.scores.values()) if self.cases else 0.0
 
     @property
     def version(self) -> str:
@@ -109,10 +104,10 @@ class SavedCheck(CheckName, frozen=True, kw_only=True, dict=True):
     def scores_before_edits(self, keys: Set[Key]) -> dict[Key, float]:
         """For new keys, the score of the missing cases that they replace: of the same id, or else the same content."""
         gone: dict[Hashable, list[float]] = defaultdict(list)
-        for persona, case_id, content in self.scores.keys() - keys:
+        for persona, case_id, content in self.cases.keys() - keys:
             for match in ((persona, case_id), content):
-                gone[match].append(self.scores[persona, case_id, content])
-        found = ((key, gone.get(key[:2]) or gone.get(key[2])) for key in keys - self.scores.keys())
+                gone[match].append(self.cases[persona, case_id, content].score)
+        found = ((key, gone.get(key[:2]) or gone.get(key[2])) for key in keys - self.cases.keys())
         return {key: fmean(scores) for key, scores in found if scores}
 
     @classmethod
@@ -123,7 +118,7 @@ class SavedCheck(CheckName, frozen=True, kw_only=True, dict=True):
         return cls(
             **{name: getattr(check, name) for name in CheckName.__struct_fields__},
             judges=sorted({name for name, _ in judges_of(cases)}),
-            cases=list(map(SavedCase.of, scored.values())),
+            cases={key: SavedCase.of(repeats) for key, repeats in scored.items()},
             vital_signs=vital_signs(cases),
             field_digests=dict(check.field_digests),
             sent=sent,
@@ -144,8 +139,8 @@ class SavedCheck(CheckName, frozen=True, kw_only=True, dict=True):
         # A renamed field may hold another question.
         if not (then and now and (then.keys() <= now.keys() or now.keys() <= then.keys())):
             return self
-        cases = [case._replace(content=contents.get(case[:2], case.content)) for case in self.cases]
-        return structs.replace(self, cases=cases)
+        cases = [case._replace(content=contents.get(case[:2], case.content)) for case in self.cases.values()]
+        return structs.replace(self, cases={case[:3]: case for case in cases})
 
 
 class Acceptance(NamedTuple):
@@ -194,7 +189,7 @@ class Baseline(Struct, frozen=True):
                     who: [prompts.name(who, text.split("\n")) for text in own] for who, own in saved.prompts.items()
                 }
                 parts += [f'"sent": {_line(sent)}', f'"prompts": {_line(names)}']
-            rows = (_row(saved.by_key[key], conversations) for key in sorted(saved.by_key))
+            rows = (_row(saved.cases[key], conversations) for key in sorted(saved.cases))
             parts.append(f'"cases": {_listed(map(_line, rows), "  ")}}}')
             blocks.append(",\n  ".join(parts))
         return (
@@ -219,9 +214,15 @@ def load_baseline(path: Path) -> Baseline:
     return baseline
 
 
-class _File(Baseline, frozen=True):
+class _StoredCheck(SavedCheck, frozen=True, kw_only=True):
+    cases: list[SavedCase]  # type: ignore[assignment]
+
+
+class _File(Struct):
     """A baseline as it is stored, with the lines of each text under its name."""
 
+    checks: list[_StoredCheck]
+    accepted: list[Acceptance] = field(default_factory=list)
     prompts: dict[str, list[str]] = field(default_factory=dict)
     conversations: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -230,10 +231,12 @@ class _File(Baseline, frozen=True):
         texts, checks = {name: "\n".join(lines) for name, lines in self.prompts.items()}, []
         for check in self.checks:
             prompts = {who: [*map(texts.get, own)] for who, own in check.prompts.items() if texts.keys() >= {*own}}
-            cases = [
-                case._replace(conversation=self.conversations.get(str(case.conversation), ())) for case in check.cases
-            ]
-            checks.append(structs.replace(check, prompts=prompts, cases=cases))
+            cases = {
+                row[:3]: row._replace(conversation=self.conversations.get(str(row.conversation), ()))
+                for row in check.cases
+            }
+            resolved = structs.replace(check, prompts=prompts, cases=cases)
+            checks.append(SavedCheck(**structs.asdict(resolved)))
         return Baseline(checks, self.accepted)
 
 

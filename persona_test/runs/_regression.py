@@ -125,7 +125,7 @@ def _compare(
     if reason := _other_judge(check, cases, saved, release):
         return _Finding("incomplete", reason)
     pairs = _pairs(cases, saved, check.over)
-    too_few = _too_few(len(pairs), len(saved.scores), release)
+    too_few = _too_few(len(pairs), len(saved.cases), release)
     if not pairs:
         return _Finding("incomplete", too_few)
 
@@ -191,7 +191,7 @@ def _extra(repeats: Sequence[CaseResult]) -> list[float]:
 def _pairs(
     cases: Sequence[CaseResult], saved: SavedCheck, over: Over, old_scores: Mapping[Key, float] | None = None
 ) -> _Pairs:
-    before = saved.by_key | {key: SavedCase(*key, score) for key, score in (old_scores or {}).items()}
+    before = saved.cases | {key: SavedCase(*key, score) for key, score in (old_scores or {}).items()}
     repeats = repeats_by_key(case for case in cases if key_of(case) in before)
     # A skipped repeat is no miss if the case has scored ones, unless skips became much more common.
     scored = {key: [case for case in same if case.outcome != "skipped"] for key, same in repeats.items()}
@@ -272,8 +272,8 @@ def _other_judge(check: Check, cases: Sequence[CaseResult], saved: SavedCheck, r
 
 def _differences(cases: Sequence[CaseResult], saved: SavedCheck) -> list[str]:
     keys = {key_of(case) for case in cases}
-    shared = len(keys & saved.scores.keys())
-    new, gone = len(keys) - shared, len(saved.scores) - shared
+    shared = len(keys & saved.cases.keys())
+    new, gone = len(keys) - shared, len(saved.cases) - shared
     counts = f"{shared} are paired, {new} are new or changed, and {gone} of the baseline's are missing"
     return [f"Its cases differ from the baseline's: {counts}."] if new or gone else []
 

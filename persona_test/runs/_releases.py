@@ -33,7 +33,7 @@ class Baselines:
 
     def mark(self, case: CaseResult) -> None:
         """Give the case its score and replies from the last release."""
-        saved = self.last and self.last.by_key.get(key_of(case))
+        saved = self.last and self.last.cases.get(key_of(case))
         case.before, case.before_reply = (saved.score, saved.reply) if saved else (None, "")
         case.before_conversation = tuple(saved.conversation) if saved and saved.score > (case.score or 0) else ()
 

@@ -88,16 +88,16 @@ def _write(path: Path, old: Baseline, new: Baseline) -> list[str]:
 
 def _with_old_replies(before: SavedCheck | None, after: SavedCheck) -> SavedCheck:
     """A case whose score stayed keeps its replies, so that sampled replies do not fill the diff."""
-    cases = []
-    for case in after.cases:
-        if before and (old := before.by_key.get(case[:3])) and old.score == case.score:
-            case = case._replace(reply=old.reply or case.reply, conversation=old.conversation or case.conversation)
-        cases.append(case)
+    cases = dict(after.cases)
+    for key, old in before.cases.items() if before else ():
+        if (new := cases.get(key)) and new.score == old.score:
+            cases[key] = new._replace(reply=old.reply or new.reply, conversation=old.conversation or new.conversation)
     return structs.replace(after, cases=cases)
 
 
 def _lowered(before: SavedCheck, after: SavedCheck) -> Iterator[str]:
-    fallen = [key for key, score in after.scores.items() if score < before.scores.get(key, 0) - 1e-9]
+    old = before.scores
+    fallen = [key for key, score in after.scores.items() if score < old.get(key, 0) - 1e-9]
     if fallen or after.mean < before.mean - 1e-9:
         examples = f", such as {', '.join(f'{who}/{case}' for who, case, _ in sorted(fallen)[:2])}" if fallen else ""
         yield (

@@ -25,7 +25,7 @@ def test_the_gate_decides_as_the_benchmark_does():
             for (who, case), score in np.ndenumerate(after)
         ]
         rows = [SavedCase(str(who), str(case), "", float(score)) for (who, case), score in np.ndenumerate(before)]
-        saved = [SavedCheck(name=name, judges=[], cases=rows) for name in "abcdef"]
+        saved = [SavedCheck(name=name, judges=[], cases={row[:3]: row for row in rows}) for name in "abcdef"]
         earlier = Releases(last=Baseline(saved)).baselines_of(check, [check])
         plain, strict = (
             gate(check, Measurement(cases=cases), Policy(margin=m), earlier)["verdict"] for m in (None, 0.05)
