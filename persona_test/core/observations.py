@@ -77,7 +77,7 @@ class Observations(Event, kw_only=True):
         dropped_turns: How many turns were dropped to fit the context length.
     """
 
-    # A record leaves out a field that has its default, unless a function other than `dict` or `list` makes that.
+    # With a lambda as its factory, msgspec writes the field to cases.jsonl even when it is empty.
     notes: Notes = field(default_factory=lambda: {})
     transcript: list[Exchange] = field(default_factory=lambda: [])
     turns: int = 0

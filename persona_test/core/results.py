@@ -82,6 +82,7 @@ class CaseResult(Observations, omit_defaults=True, gc=False):
     persona_name: str = ""
     item: str = ""
     content: str = ""
+    # A default from a factory makes msgspec always write the field to cases.jsonl.
     repeat: int = msgspec.field(default_factory=int)
     weight: float = 1.0
     extra_scores: tuple[float, ...] = ()

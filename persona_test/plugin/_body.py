@@ -133,18 +133,27 @@ class CheckFixtures:
 
 @contextlib.contextmanager
 def _explaining_asserts_briefly() -> Iterator[None]:
-    """pytest's diff and its guarded `repr` cost more than a cached case. --persona-case gives its whole explanation."""
-    from _pytest.assertion import rewrite, util
+    """pytest's diff and its safe `repr` cost more than a cached case. --persona-case gives its whole explanation.
 
-    def brief(value: object) -> str:
-        text = show(value) if (show := _BRIEF_REPRS.get(type(value))) else ""
-        return text if 0 < len(text) <= _LONGEST_REPR else guarded(value)
+    pytest has no public switch for this. A private name that it no longer has is left alone, which only costs time.
+    """
 
-    guarded = rewrite._saferepr
+    def with_shortcut(safe_repr: Callable[[object], str]) -> Callable[[object], str]:
+        def brief(value: object) -> str:
+            text = show(value) if (show := _BRIEF_REPRS.get(type(value))) else ""
+            return text if 0 < len(text) <= _LONGEST_REPR else safe_repr(value)
+
+        return brief
+
+    replacements: list[tuple[str, str, Callable[[Any], object]]] = [
+        ("util", "_reprcompare", lambda diff: None),
+        ("rewrite", "_saferepr", with_shortcut),
+        ("rewrite", "_format_explanation", functools.lru_cache),
+    ]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(util, "_reprcompare", None)
-        patch.setattr(rewrite, "_saferepr", brief)
-        patch.setattr(rewrite, "_format_explanation", functools.lru_cache(util.format_explanation))
+        for module_name, name, replace in replacements:
+            if hasattr(module := sys.modules.get(f"_pytest.assertion.{module_name}"), name):
+                patch.setattr(module, name, replace(getattr(module, name)))
         yield
 
 

@@ -67,7 +67,7 @@ class Attempt(NamedTuple):
 
 
 class Job(Struct, eq=False):
-    """A case on its way, which another thread can watch and give up on."""
+    """A running case, which another thread can monitor and abandon."""
 
     case: Case
     # Other cases may run at the same time.

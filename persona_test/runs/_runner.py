@@ -46,7 +46,7 @@ class Limits(NamedTuple):
 
 
 class Listener(NamedTuple):
-    """What hears of a check's cases while they run."""
+    """Callbacks for a check's results."""
 
     # Gets each result as its case ends, on any thread but one at a time.
     on_result: Callable[[CaseResult], None] = lambda result: None
@@ -70,7 +70,7 @@ class Runner:
         body: The check's function.
         cases: Its cases.
         limits: How they may run.
-        listener: Hears of the results.
+        listener: Callbacks for the results.
         early: Settles the check's threshold before all cases have run. It also gives their order.
     """
 

@@ -202,3 +202,15 @@ def test_a_line_has_its_main_fields_even_where_they_are_empty_and_says_what_the_
     passed, failed = sorted(map(json.loads, lines), key=lambda line: line["id"])
     assert {"before": None, "message": "", "repeat": 0, "notes": {}, "transcript": []}.items() <= passed.items()
     assert failed["message"] == "assert 'coffee' == 'tea'\n +  where 'coffee' = <Question>.answer"
+
+
+def test_a_check_runs_where_pytest_lacks_a_private_name_that_shortens_explanations(project, monkeypatch):
+    project.write("""
+        @dimension("a", question=questions(2), max_failures=0)
+        def test_a(question):
+            assert question.answer
+    """)
+    with monkeypatch.context() as patch:
+        patch.delattr("_pytest.assertion.rewrite._saferepr")
+        result = project.run()
+    result.assert_outcomes(passed=1)

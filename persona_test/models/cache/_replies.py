@@ -21,7 +21,7 @@ LOCK_SECONDS = 5.0
 
 
 class Flight(Struct):
-    """The making of one entry, which other threads may wait for."""
+    """A request in flight, whose result other threads may wait for."""
 
     entry: CacheEntry | None = None
     failure: ModelError | None = None
